@@ -1,0 +1,1 @@
+"""Textbook alternatives to the default parts, with one module for each slot."""

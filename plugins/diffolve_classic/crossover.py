@@ -1,0 +1,19 @@
+"""Crossovers other than the binomial one."""
+
+import numpy as np
+from numpy.random import Generator
+
+import diffolve
+from diffolve import Floats, PerTrial, Points, component, hookimpl
+
+
+@component
+class Exponential:
+    """From a random start, take mutant coordinates cyclically: one, and more while U < CR."""
+
+    @hookimpl
+    def crossover(self, parents: Points, mutants: Floats, CR: PerTrial, rng: Generator) -> Floats:
+        n, d = mutants.shape
+        steps_from_start = (np.arange(d) - diffolve.random_rows(rng, d, n)[:, None]) % d
+        # The run reaches k steps past its start with chance CR**k, so one draw decides its length.
+        return np.where(rng.random((n, 1)) < CR**steps_from_start, mutants, parents.x)

@@ -1,0 +1,76 @@
+"""Stopping rules. Each is checked between generations, and the budget always holds too."""
+
+import attrs
+import numpy as np
+
+from diffolve import Run, component, hookimpl, option
+
+
+@component
+class Generations:
+    """Stop after a number of generations."""
+
+    limit: int = option(1000, within="[0, inf)", doc="Generations after the first population")
+
+    @hookimpl
+    def should_stop(self, run: Run) -> str | None:
+        return "generations" if run.generation >= self.limit else None
+
+
+@component
+class Target:
+    """Stop once a feasible point is at least as good as a value."""
+
+    value: float = option(0.0, doc="The value to reach, with the sign that the user sees")
+
+    @hookimpl
+    def should_stop(self, run: Run) -> str | None:
+        goal = -self.value if run.maximize else self.value
+        return "target" if run.best.feasible and run.best.f <= goal else None
+
+
+@component
+class Spread:
+    """Stop when the members have gathered. Equal values alone, as on a plateau, do not count."""
+
+    tolerance: float = option(
+        1e-8, within="(0, 1]", doc="Each variable's range, as a share of its box width"
+    )
+    value_tolerance: float | None = option(
+        None, within="[0, 1]", doc="Also the values' range, as a share of their widest so far"
+    )
+    widest: float = attrs.field(init=False, default=0.0)
+
+    @hookimpl
+    def should_stop(self, run: Run) -> str | None:
+        if self.value_tolerance is not None:
+            f = run.population.f
+            finite = f[np.isfinite(f)]
+            value_range = float(np.ptp(finite)) if len(finite) else 0.0
+            self.widest = max(self.widest, value_range)
+            if len(finite) < len(f) or value_range > self.value_tolerance * self.widest:
+                return None
+        whole = len(run.population) >= run.min_population
+        return "spread" if whole and run.box.spread(run.population.x) < self.tolerance else None
+
+
+@component
+class Stall:
+    """Stop after some generations with no strict gain in the best point."""
+
+    generations: int = option(100, within="[1, inf)", doc="Generations to wait for a gain")
+
+    @hookimpl
+    def should_stop(self, run: Run) -> str | None:
+        return "stall" if run.generation - run.best.generation >= self.generations else None
+
+
+@component
+class Time:
+    """Stop after a wall-clock time. Such a run cannot be repeated exactly."""
+
+    seconds: float = option(60.0, within="(0, inf)", doc="Time limit")
+
+    @hookimpl
+    def should_stop(self, run: Run) -> str | None:
+        return "time" if run.elapsed >= self.seconds else None

@@ -1,0 +1,52 @@
+"""Differential evolution, built from parts that you can swap."""
+
+from diffolve.arrays import Array, Floats, Mask, PerTrial, Rows
+from diffolve.components import component, hookimpl, option
+from diffolve.config.config import Config
+from diffolve.draws import distinct_donors, drawn_ahead, random_mask, random_rows
+from diffolve.engine.box import Box
+from diffolve.engine.outcome import Outcome
+from diffolve.engine.points import Points
+from diffolve.engine.run import Best, Run
+from diffolve.errors import ConfigError, PluginError
+from diffolve.hookspecs import Params
+from diffolve.operators import add_differences, binomial_mask
+from diffolve.optimizer import Optimizer
+from diffolve.result import Result
+from diffolve.solve import maximize, minimize
+from diffolve.variables import Choice, Integer, Real
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Array",
+    "Best",
+    "Box",
+    "Choice",
+    "Config",
+    "ConfigError",
+    "Floats",
+    "Integer",
+    "Mask",
+    "Optimizer",
+    "Outcome",
+    "Params",
+    "PerTrial",
+    "PluginError",
+    "Points",
+    "Real",
+    "Result",
+    "Rows",
+    "Run",
+    "add_differences",
+    "binomial_mask",
+    "component",
+    "distinct_donors",
+    "drawn_ahead",
+    "hookimpl",
+    "maximize",
+    "minimize",
+    "option",
+    "random_mask",
+    "random_rows",
+]

@@ -1,0 +1,27 @@
+"""Array type names, and two operations that the whole engine leans on."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+PerTrial: TypeAlias = float | Floats
+"""One number for all trials, or an (n, 1) column with one for each."""
+
+_A = TypeVar("_A", bound=Array)
+
+
+def extent(array: Array) -> tuple[float, float]:
+    """The least and greatest entry; both are NaN if any entry is."""
+    # On small arrays argmin costs a third of min.
+    return array.item(array.argmin()), array.item(array.argmax())
+
+
+def locked(array: _A) -> _A:
+    """Make the array read-only, and return it."""
+    array.setflags(False)  # type: ignore[call-arg]  # the keyword form is several times slower
+    return array

@@ -1,0 +1,125 @@
+"""`Config`: a checked algorithm, with an optional budget and seed."""
+
+import copy
+import os
+import reprlib
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from diffolve import limits
+from diffolve.config.algorithm import Layer, resolve
+from diffolve.config.files import read_toml
+from diffolve.config.names import canonical, match_keys
+from diffolve.config.parts import Part
+from diffolve.config.values import convert
+from diffolve.errors import ConfigError
+from diffolve.hookspecs import LIST_SLOTS, SLOTS
+
+ConfigLike: TypeAlias = "Config | str | Mapping[str, Any] | os.PathLike[str] | None"
+
+
+class Config:
+    """An algorithm with every part and option resolved and, optionally, a budget and a seed.
+
+    `algorithm` is a preset name, notation such as `"DE/best/2/exp"`, a mapping of `[algorithm]`
+    keys, the result of `to_dict`, a `Path` to a TOML file, or another `Config`. The keyword
+    arguments win over a budget or seed found there.
+    """
+
+    _layers: tuple[Layer, ...]
+    _parts: tuple[Part, ...]
+    _budget: int | None = None
+    _seed: int | None = None
+
+    def __init__(
+        self, algorithm: ConfigLike = None, *, budget: float | None = None, seed: int | None = None
+    ) -> None:
+        if isinstance(algorithm, Config):
+            vars(self).update(vars(algorithm))
+        elif isinstance(algorithm, os.PathLike):
+            document = read_toml(algorithm)
+            try:
+                self._read_document(document)
+            except ConfigError as error:
+                raise ConfigError(f"{os.fspath(algorithm)}: {error}") from None
+        elif isinstance(algorithm, Mapping) and "algorithm" in map(canonical, map(str, algorithm)):
+            self._read_document(algorithm)
+        else:
+            self._set_layers(_layer(algorithm))
+        self._set_run(budget, seed)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """The chosen components, in slot order."""
+        return self._parts
+
+    @property
+    def budget(self) -> int | None:
+        """The most points to evaluate."""
+        return self._budget
+
+    @property
+    def seed(self) -> int | None:
+        """The seed of all random streams."""
+        return self._seed
+
+    @property
+    def algorithm(self) -> dict[str, Any]:
+        """Each slot's name and options, as plain data that `config=` accepts."""
+        tables = {s: [part.to_dict() for part in self._parts if part.slot == s] for s in SLOTS}
+        return {slot: found if slot in LIST_SLOTS else found[0] for slot, found in tables.items()}
+
+    def replace(self, changes: Mapping[str, Any]) -> "Config":
+        """A copy with these `[algorithm]` keys changed. Keys may be dotted: `"control.F"`.
+
+        A new `preset` replaces the base; the parts that were set explicitly still apply to it.
+        """
+        changed = copy.copy(self)
+        changed._set_layers(*self._layers, _layer(changes))
+        return changed
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole config as plain data, in the layout of a TOML file."""
+        run = {"budget": self._budget, "seed": self._seed}
+        given = {key: value for key, value in run.items() if value is not None}
+        return {**given, "algorithm": self.algorithm}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        return f"Config({self.algorithm!r}, budget={self._budget}, seed={self._seed})"
+
+    def _set_layers(self, *layers: Layer) -> None:
+        self._parts, self._layers = resolve(layers), layers
+
+    def _read_document(self, document: Mapping[str, Any]) -> None:
+        for key in document:
+            if canonical(str(key)) in map(canonical, ("preset", *SLOTS)):
+                raise ConfigError(f"{key} belongs under [algorithm]")
+        tables = match_keys(document, ("algorithm", "budget", "seed", "problem"), "top-level key")
+        self._set_layers(_layer(tables.get("algorithm")))
+        self._set_run(tables.get("budget"), tables.get("seed"))
+
+    def _set_run(self, budget: object, seed: object) -> None:
+        if budget is not None:
+            self._budget = count = convert(budget, int, "budget")
+            if not 1 <= count <= limits.MAX_BUDGET:
+                raise ConfigError(f"budget must be from 1 to {limits.MAX_BUDGET:.0e}, got {budget}")
+        if seed is not None:
+            self._seed = number = convert(seed, int, "seed")
+            if number < 0:
+                raise ConfigError(f"seed must be 0 or more, got {seed}")
+
+
+def _layer(algorithm: object) -> Layer:
+    if isinstance(algorithm, str):
+        if algorithm.lower().endswith(".toml"):
+            raise ConfigError(f"text names a preset; for a file, pass pathlib.Path({algorithm!r})")
+        return {"preset": algorithm}
+    if algorithm is None or isinstance(algorithm, Mapping):
+        return dict(algorithm or {})
+    raise ConfigError(
+        "the algorithm must be a preset name, a mapping, a Path or a Config, "
+        f"got {reprlib.repr(algorithm)}"
+    )

@@ -1,0 +1,40 @@
+"""Reading TOML files as people save them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from diffolve import limits
+from diffolve.config.references import anchored
+from diffolve.errors import ConfigError
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The file's tables, with each `file.py:name` in them made relative to the file."""
+    import tomllib
+
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.MAX_FILE_BYTES + 1)
+        if len(data) > limits.MAX_FILE_BYTES:
+            raise ValueError(f"larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+        tables = tomllib.loads(data.decode("utf-8-sig"))
+        return dict(anchor_references(tables, Path(path).parent))
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def anchor_references(value: Any, folder: Path) -> Any:
+    if isinstance(value, Mapping):
+        return {key: anchor_references(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [anchor_references(item, folder) for item in value]
+    if isinstance(value, str) and value.strip().rpartition(":")[2].replace(".", "").isidentifier():
+        return anchored(value, folder)
+    return value

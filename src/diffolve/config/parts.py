@@ -1,0 +1,133 @@
+"""A part: the component chosen for a slot, with its options."""
+
+import copy
+import functools
+import inspect
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+
+from diffolve.components import component, hookimpl
+from diffolve.config import registry
+from diffolve.config.contract import check_hooks
+from diffolve.config.names import match, match_keys
+from diffolve.config.references import is_reference, load_reference, reference_to
+from diffolve.config.values import construct, option_fields, options_of, plain
+from diffolve.errors import ConfigError
+from diffolve.hookspecs import HOOK_NAMES, SLOTS
+
+
+@attrs.frozen(eq=False)
+class Part:
+    slot: str
+    name: str
+    """The registered name, or else a reference such as `module:Class`."""
+    source: Callable[..., Any]
+    """A component class, or a plain function that implements the slot's hook."""
+    entry: registry.Entry | None = None
+    options: Mapping[str, Any] = attrs.field(factory=dict)
+
+    @property
+    def label(self) -> str:
+        """Names the component and its package, for messages."""
+        origin = f"package {self.entry.package}" if self.entry else "not from a registered package"
+        return f"{self.slot} {self.name!r} ({origin})"
+
+    @property
+    def cls(self) -> type:
+        if isinstance(self.source, type):
+            return self.source
+        name = getattr(self.source, "__name__", "")
+        hook = SLOTS[self.slot] or match(name, HOOK_NAMES, f"hook name for {self.label}")
+        return _class_around(self.source, hook)
+
+    def with_options(self, options: Mapping[str, Any]) -> "Part":
+        given = match_keys(options, option_fields(self.cls), f"option of {self.label}")
+        return attrs.evolve(self, options={**self.options, **given})
+
+    def checked(self) -> "Part":
+        """This part with every option converted, validated and filled in."""
+        _check_class(self.cls, self.slot, self.label)
+        options = options_of(construct(self.cls, self.options, self.label))
+        for name, (field, _) in option_fields(self.cls).items():
+            if field.converter and name in self.options:  # or it would be converted twice
+                options[name] = self.options[name]
+        return attrs.evolve(self, options=options)
+
+    def build(self) -> object:
+        """A new component that shares nothing with what the user gave."""
+        return self.cls(**copy.deepcopy(self.options))
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = option_fields(self.cls)
+        # TOML has no null, and an option left at a default of None needs no mention.
+        options = {
+            name: plain(value)
+            for name, value in self.options.items()
+            if value is not None or fields[name][0].default is not None
+        }
+        return {"name": self.name, **options}
+
+
+def choose(slot: str, choice: Any, prefer: str | None = None) -> Part:
+    """The part for a name, a reference, a class, an instance or a function."""
+    if isinstance(choice, str):
+        if not is_reference(choice):
+            return _registered(registry.find(slot, choice, prefer))
+        entry = registry.find_target(slot, choice)
+        if entry:
+            return _registered(entry)
+        return _part(slot, choice.strip(), load_reference(choice), None)
+    is_instance = attrs.has(type(choice))
+    reference = reference_to(type(choice) if is_instance else choice)
+    entry = registry.find_target(slot, reference)
+    return _part(slot, _shortest_name(entry) if entry else reference, choice, entry)
+
+
+def _registered(entry: registry.Entry) -> Part:
+    return _part(entry.kind, _shortest_name(entry), entry.load(), entry)
+
+
+def _shortest_name(entry: registry.Entry) -> str:
+    return entry.name if len(registry.namesakes(entry.kind, entry.name)) == 1 else entry.target
+
+
+def _part(slot: str, name: str, source: Any, entry: registry.Entry | None) -> Part:
+    if attrs.has(type(source)):
+        return Part(slot, name, type(source), entry, options_of(source))
+    part = Part(slot, name, source, entry)
+    if attrs.has(source) if isinstance(source, type) else _is_function(source):
+        return part
+    if isinstance(source, type) or any(hasattr(source, hook) for hook in HOOK_NAMES):
+        raise ConfigError(f"{part.label}: the class lacks the decorator @diffolve.component")
+    raise ConfigError(
+        f"{part.label if entry else slot} must be a name, a table, a component or a function, "
+        f"got {reprlib.repr(source)}"
+    )
+
+
+def _is_function(source: object) -> bool:
+    return inspect.isfunction(source) or inspect.ismethod(source)
+
+
+@functools.lru_cache(maxsize=256)
+def _check_class(cls: type, slot: str, label: str) -> None:
+    if "__attrs_attrs__" not in vars(cls) and inspect.get_annotations(cls):
+        raise ConfigError(f"{label}: the class lacks the decorator @diffolve.component")
+    if "name" in option_fields(cls):
+        raise ConfigError(f"{label}: an option cannot be called 'name'")
+    check_hooks(cls, slot, label)
+
+
+@functools.lru_cache(maxsize=64)
+def _class_around(function: Callable[..., Any], hook: str) -> type:
+    @functools.wraps(function)
+    def implementation(*arguments: Any, **named: Any) -> Any:
+        return function(*arguments, **named)
+
+    # Marking a stand-in leaves the user's function as it was.
+    already_marked = hasattr(function, "diffolve_impl")
+    method = staticmethod(function if already_marked else hookimpl(implementation))
+    return component(type("Function", (), {hook: method, "__doc__": function.__doc__}))

@@ -1,0 +1,95 @@
+"""Finds components, presets and suites through entry points, and loads only those named."""
+
+import functools
+import sys
+from typing import Any
+
+import attrs
+
+from diffolve.config.names import canonical, match
+from diffolve.errors import ConfigError
+
+_PREFIX = "diffolve."
+
+
+@attrs.frozen
+class Entry:
+    """One entry point. Its `kind` is a slot, `presets` or `suites`."""
+
+    kind: str
+    name: str
+    target: str
+    package: str
+    version: str
+
+    def load(self) -> Any:
+        from importlib.metadata import EntryPoint
+
+        try:
+            return EntryPoint(self.name, self.target, _PREFIX + self.kind).load()
+        except (Exception, SystemExit) as error:
+            raise ConfigError(
+                f"{self.name!r} in {_PREFIX}{self.kind}, from package {self.package}, "
+                f"is broken: {type(error).__name__}: {error}"
+            ) from error
+
+
+@functools.lru_cache(maxsize=1)
+def _scan(search_path: tuple[str, ...]) -> dict[str, list[Entry]]:
+    from importlib.metadata import distributions
+
+    found: dict[str, list[Entry]] = {}
+    seen = set()
+    for distribution in distributions(path=list(search_path)):
+        if _PREFIX not in (distribution.read_text("entry_points.txt") or ""):
+            continue
+        metadata = distribution.metadata
+        package, version = metadata["Name"], metadata["Version"]
+        if canonical(str(package)) in seen:  # shadowed by a copy earlier on the path
+            continue
+        seen.add(canonical(str(package)))
+        try:
+            points = distribution.entry_points
+        except (TypeError, ValueError) as error:
+            import warnings
+
+            warnings.warn(f"package {package} has unreadable entry points: {error}", stacklevel=2)
+            continue
+        for point in points:
+            if point.group.startswith(_PREFIX):
+                kind = point.group.removeprefix(_PREFIX).replace("-", "_")
+                entry = Entry(kind, point.name, point.value, package, version)
+                found.setdefault(kind, []).append(entry)
+    return found
+
+
+def entries(kind: str) -> list[Entry]:
+    """Everything registered for a kind, duplicates included, without loading any of it."""
+    return _scan(tuple(sys.path)).get(kind, [])
+
+
+def namesakes(kind: str, name: str) -> list[Entry]:
+    wanted = canonical(name)
+    return [entry for entry in entries(kind) if canonical(entry.name) == wanted]
+
+
+def find(kind: str, name: str, prefer: str | None = None) -> Entry:
+    """The entry with this name. Between duplicates, only the package `prefer` can decide."""
+    if not namesakes(kind, name):
+        _scan.cache_clear()  # it may have been installed while this process ran
+        what = {"presets": "preset", "suites": "suite"}.get(kind, kind)
+        match(name, [entry.name for entry in entries(kind)], what)
+    found = namesakes(kind, name)
+    found = [entry for entry in found if entry.package == prefer] or found
+    if len(found) > 1:
+        rivals = " and ".join(f"{entry.package} (as {entry.target!r})" for entry in found)
+        raise ConfigError(
+            f"{name!r} in {_PREFIX}{kind} is provided by both {rivals}. "
+            "Uninstall one, or use the reference in brackets as the name."
+        )
+    return found[0]
+
+
+def find_target(kind: str, target: str) -> Entry | None:
+    """The entry that points at `module:name`, if there is one."""
+    return next((entry for entry in entries(kind) if entry.target == target), None)

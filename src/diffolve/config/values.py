@@ -1,0 +1,140 @@
+"""Strict conversion of config values to annotated types, and back to plain data."""
+
+import contextlib
+import functools
+import math
+import reprlib
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar
+
+import attrs
+import numpy as np
+
+from diffolve.config.names import match, match_keys
+from diffolve.config.references import reference_to
+from diffolve.errors import ConfigError
+
+_T = TypeVar("_T")
+_EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+def convert(value: Any, kind: Any, where: str) -> Any:
+    """`value` as the annotated type `kind`. Only lossless conversions are made."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if origin in (typing.Union, types.UnionType):
+        return _convert_union(value, arguments, where)
+    if origin is Literal:
+        if all(isinstance(choice, str) for choice in arguments):
+            return match(value, arguments, f"value for {where}")
+        if value in arguments:
+            return arguments[arguments.index(value)]
+        raise ConfigError(f"{where} must be one of {arguments}, got {reprlib.repr(value)}")
+    if (origin or kind) in (tuple, list, Sequence):
+        items = _convert_items(value, origin, arguments, where)
+        return items if (origin or kind) is list else tuple(items)
+    if kind in (int, float):
+        return _convert_number(value, kind, where)
+    if (origin or kind) is np.ndarray and isinstance(value, list | tuple):
+        return np.array(value)
+    if attrs.has(kind) and isinstance(value, Mapping):
+        return construct(kind, value, where)
+    cls = origin or kind
+    if isinstance(cls, type) and _checkable(cls) and not isinstance(value, cls):
+        expected = _EXPECTED.get(cls, f"a {cls.__name__}")
+        raise ConfigError(f"{where} must be {expected}, got {reprlib.repr(value)}")
+    return value
+
+
+def _checkable(cls: type) -> bool:
+    return cls is not Any and not getattr(cls, "_is_protocol", False)
+
+
+def _convert_number(value: Any, kind: type, where: str) -> Any:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        if kind is int and (isinstance(value, Integral) or float(value).is_integer()):
+            return math.floor(value)
+        if kind is float and value == value:  # not NaN
+            with contextlib.suppress(OverflowError):
+                return float(value)
+    raise ConfigError(f"{where} must be {_EXPECTED[kind]}, got {reprlib.repr(value)}")
+
+
+def _convert_union(value: Any, kinds: Sequence[Any], where: str) -> Any:
+    if type(value) in kinds and value == value:
+        return value
+    refusals = []
+    for kind in kinds:
+        try:
+            return convert(value, kind, where)
+        except ConfigError as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def _convert_items(value: Any, origin: Any, kinds: Sequence[Any], where: str) -> list[Any]:
+    if not (isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)):
+        raise ConfigError(f"{where} must be a list, got {reprlib.repr(value)}")
+    if origin is not tuple or kinds[-1] is Ellipsis:
+        kinds = [kinds[0] if kinds else Any] * len(value)
+    if len(value) != len(kinds):
+        raise ConfigError(f"{where} must have {len(kinds)} items, got {len(value)}")
+    return [convert(value[i], kind, f"{where}[{i}]") for i, kind in enumerate(kinds)]
+
+
+@functools.lru_cache(maxsize=256)
+def option_fields(cls: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
+    """The fields that the constructor of an attrs class takes, each with its type."""
+    return {
+        field.alias: (field, _field_type(cls, field)) for field in attrs.fields(cls) if field.init
+    }
+
+
+def _field_type(cls: type, field: "attrs.Attribute[Any]") -> Any:
+    if field.converter or field.type is None:
+        return Any
+    owner = next(base for base in cls.__mro__ if field.name in getattr(base, "__annotations__", ()))
+    # One field at a time: another's annotation may name a type imported only for type checkers.
+    holder = type("Holder", (), {"__annotations__": {"it": field.type}})
+    holder.__module__ = owner.__module__
+    try:
+        return typing.get_type_hints(holder)["it"]
+    except NameError:
+        return Any
+
+
+def construct(cls: type[_T], table: Mapping[str, Any], where: str) -> _T:
+    """An attrs instance from a table of its options."""
+    fields = option_fields(typing.cast(type, cls))
+    given = match_keys(table, fields, f"option of {where}")
+    for name, (field, kind) in fields.items():
+        if name in given:
+            given[name] = convert(given[name], kind, f"{where}: {name}")
+        elif field.default is attrs.NOTHING:
+            raise ConfigError(f"{where} needs the option {name!r}")
+    try:
+        return cls(**given)
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"{where}: {error.args[0] if error.args else error!r}") from None
+
+
+def options_of(instance: object) -> dict[str, Any]:
+    fields = option_fields(typing.cast(type, type(instance)))
+    return {name: getattr(instance, field.name) for name, (field, _) in fields.items()}
+
+
+def plain(value: Any) -> Any:
+    """`value` as lists, dicts, numbers and text. Classes and functions become references."""
+    if isinstance(value, type | types.FunctionType):
+        return reference_to(value)
+    if attrs.has(type(value)):
+        return plain(options_of(value))
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,25 @@
+"""DE/rand/1/bin (Storn and Price 1997): the parts that fill every slot a config leaves open."""
+
+from typing import Any
+
+ALGORITHM: dict[str, Any] = {
+    "initializer": "uniform",
+    "population": "fixed",
+    "update": "deferred",
+    "control": "fixed",
+    "mutation": "rand",
+    "repair": "clip",
+    "crossover": "binomial",
+    "constraint_handling": "feasibility",
+    "selection": "greedy",
+    "stopping": ["budget"],
+    "extras": [],
+}
+
+ABBREVIATIONS = {"bin": "binomial", "exp": "exponential"}
+"""How the DE/x/y/z notation shortens crossovers."""
+
+
+def population_of(size: object) -> dict[str, Any]:
+    """What a plain number means in the population slot."""
+    return {"name": "fixed", "size": size}

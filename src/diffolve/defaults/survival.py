@@ -1,0 +1,59 @@
+"""The default parts that decide which points stay, and for how long."""
+
+from typing import Literal
+
+import numpy as np
+
+from diffolve import Floats, Points, Rows, Run, component, hookimpl, option
+
+
+@component
+class FixedPopulation:
+    """A constant number of members."""
+
+    size: int | None = option(
+        None, within="[4, inf)", doc="Members; by default 5 for each variable, from 40 to 100"
+    )
+
+    @hookimpl
+    def population_size(self, run: Run) -> int:
+        return self.size or max(min(5 * run.dim, 100), 40, run.min_population)
+
+
+@component
+class Deferred:
+    """Every member gets a trial from the frozen generation; winners are installed together."""
+
+    @hookimpl
+    def choose_targets(self, run: Run) -> Rows:
+        return np.arange(len(run.population.f))
+
+
+@component
+class Feasibility:
+    """Less violation wins, and then the lower value (Deb 2000)."""
+
+    @hookimpl
+    def sort_key(self, points: Points) -> tuple[Floats, Floats]:
+        return points.violation, points.f
+
+
+@component
+class Greedy:
+    """A trial replaces its own target if it is no worse."""
+
+    ties: Literal["trial", "target"] = option("trial", doc="Who stays when both are equally good")
+
+    @hookimpl
+    def select(self, targets: Rows, parents: Points, trials: Points) -> Rows:
+        wins = trials.key <= parents.key if self.ties == "trial" else trials.key < parents.key
+        return np.where(wins, targets, -1)
+
+
+@component
+class Budget:
+    """Stop when the budget is spent. The engine holds that cap under any other rule too."""
+
+    @hookimpl
+    def should_stop(self, run: Run) -> str | None:
+        return "budget" if run.nfev >= run.budget else None

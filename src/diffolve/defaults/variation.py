@@ -1,0 +1,71 @@
+"""The default parts that make new points."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+import diffolve
+from diffolve import Floats, Params, PerTrial, Points, Rows, Run, component, hookimpl, option
+
+
+@component
+class Uniform:
+    """Each coordinate is l + U·(u - l)."""
+
+    @hookimpl
+    def initialize(self, run: Run, size: int, rng: Generator) -> Floats:
+        return run.box.from_unit(rng.random((size, run.dim)))
+
+
+@component
+class FixedControl:
+    """The same F and CR for every trial."""
+
+    F: float = option(0.7, within="[0, 2)", doc="Scale of the differences")
+    CR: float = option(0.9, within="[0, 1]", doc="Chance of taking a mutant's coordinate")
+
+    @hookimpl
+    def control(self) -> Params:
+        return {"F": self.F, "CR": self.CR}
+
+
+@component
+class Rand:
+    """v = r1 + F·(r2 - r3), from distinct random members (Storn and Price 1997)."""
+
+    pairs: int = option(1, within="[1, 100]", doc="Number of differences")
+
+    @property
+    def min_population(self) -> int:
+        return 2 * self.pairs + 2
+
+    @hookimpl
+    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+        x = run.population.x
+        donors = diffolve.distinct_donors(rng, len(x), targets, 2 * self.pairs + 1)
+        return diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F)
+
+
+@component
+class Clip:
+    """Put a coordinate on the bound that it crossed."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats) -> Floats:
+        return run.box.clip(x)
+
+
+@component
+class Binomial:
+    """Take each mutant coordinate with chance CR, and one for certain (Storn and Price 1997)."""
+
+    forced: Literal["always", "if-needed"] = option(
+        "always", doc="Force a coordinate in every trial, or only where none was taken"
+    )
+
+    @hookimpl
+    def crossover(self, parents: Points, mutants: Floats, CR: PerTrial, rng: Generator) -> Floats:
+        n, d = mutants.shape
+        mask = diffolve.binomial_mask(rng, n, d, CR, self.forced == "always")
+        return np.where(mask, mutants, parents.x)

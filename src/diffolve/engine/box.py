@@ -1,0 +1,75 @@
+"""The box that components search."""
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Floats, Mask, extent, locked
+
+
+@attrs.frozen(eq=False)
+class Box:
+    """Limits of each variable, in the coordinates that components work in.
+
+    An integer variable reaches half a step past its least and greatest value, so that each value
+    owns an equal share. Members keep their fractions, which lets small steps add up; the
+    objective only sees `snap`ped points. A log-scaled variable appears as its logarithm.
+    """
+
+    lower: Floats
+    upper: Floats
+    integers: Mask
+    width: Floats = attrs.field(init=False)
+    low: float | Floats = attrs.field(init=False)
+    """`lower`, as one number if all are equal: NumPy broadcasts that much faster."""
+    high: float | Floats = attrs.field(init=False)
+    """`upper`, likewise."""
+    _shared: tuple[float, float] = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        for array in (self.lower, self.upper, self.integers):
+            locked(array)
+        derived = {
+            "width": locked(self.upper - self.lower),
+            "low": _collapsed(self.lower),
+            "high": _collapsed(self.upper),
+            "_shared": (float(self.lower.max()), float(self.upper.min())),
+        }
+        for name, value in derived.items():
+            object.__setattr__(self, name, value)
+
+    def contains(self, x: Floats) -> bool:
+        """Whether every point is inside. NaN is outside."""
+        least, greatest = extent(x)
+        if least >= self._shared[0] and greatest <= self._shared[1]:
+            return True
+        return bool(np.count_nonzero((x >= self.low) & (x <= self.high)) == x.size)
+
+    def outside(self, x: Floats) -> Mask:
+        """Which coordinates are beyond a bound."""
+        return (x < self.low) | (x > self.high)
+
+    def clip(self, x: Floats) -> Floats:
+        """The nearest points inside. Also mends a formula's last-digit overshoot."""
+        return x.clip(self.low, self.high)
+
+    def from_unit(self, shares: Floats) -> Floats:
+        """Map points of the unit cube into the box."""
+        return self.clip(self.lower + shares * self.width)
+
+    def spread(self, x: Floats) -> float:
+        """The widest range of the points in any variable, as a share of that variable's width."""
+        least, greatest = self.snap(np.stack([x.min(axis=0), x.max(axis=0)]))
+        return float(((greatest - least) / np.where(self.width > 0, self.width, 1.0)).max())
+
+    def snap(self, x: Floats) -> Floats:
+        """A copy with the integer variables rounded to their nearest valid value."""
+        whole = self.integers
+        x = x.copy()
+        rounded = np.floor(x[..., whole] + 0.5)
+        x[..., whole] = rounded.clip(np.ceil(self.lower[whole]), np.floor(self.upper[whole])) + 0.0
+        return x
+
+
+def _collapsed(limits: Floats) -> float | Floats:
+    least, greatest = extent(limits)
+    return least if least == greatest else limits

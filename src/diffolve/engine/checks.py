@@ -1,0 +1,120 @@
+"""Checks on what hooks return, so that a component's mistake never becomes a wrong result."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from diffolve.arrays import Array, Floats, PerTrial, Rows, extent, locked
+from diffolve.engine.box import Box
+from diffolve.engine.dispatch import Hook
+
+_FLOAT = np.dtype(np.float64)
+_INDEX = np.dtype(np.intp)
+_ENGINE_COLUMNS = ("violation", "inequalities", "equalities")
+
+
+def _described(answer: Any) -> str:
+    if isinstance(answer, np.ndarray):
+        return f"an array of {answer.dtype} with shape {answer.shape}"
+    return reprlib.repr(answer)
+
+
+def _array(hook: Hook, answer: Any, dtype: np.dtype[Any], kinds: str, wanted: str) -> Array:
+    try:
+        array = np.asarray(answer)
+    except ValueError:  # ragged
+        array = np.asarray(None)
+    if array.dtype.kind not in kinds:
+        raise hook.mistake(f"returned {_described(answer)}; expected {wanted}")
+    return array.astype(dtype, copy=False)
+
+
+def shaped(hook: Hook, answer: Any, shape: tuple[int, ...]) -> Floats:
+    """Real numbers of exactly this shape."""
+    if type(answer) is not np.ndarray or answer.dtype is not _FLOAT:
+        answer = _array(hook, answer, _FLOAT, "fiub", f"numbers with shape {shape}")
+    if answer.shape != shape:
+        raise hook.mistake(f"returned shape {answer.shape}; expected {shape}")
+    return answer  # type: ignore[no-any-return]
+
+
+def finite(hook: Hook, x: Floats, what: str = "a point") -> Floats:
+    least, greatest = extent(x)
+    if not -math.inf < least <= greatest < math.inf:
+        raise hook.mistake(f"returned {what} with NaN or infinity")
+    return x
+
+
+def inside(hook: Hook, x: Floats, box: Box) -> Floats:
+    if not box.contains(x):
+        row, column = np.argwhere(box.outside(finite(hook, x)))[0]
+        raise hook.mistake(
+            f"returned a point outside the box: variable {column} is {x[row, column]}, "
+            f"not in [{box.lower[column]}, {box.upper[column]}]"
+        )
+    return x
+
+
+def new_points(hook: Hook, answer: Any, box: Box, at_least: int) -> Floats:
+    """A private copy of `at_least` or more points in the box."""
+    wanted = f"shape (n, {len(box.lower)}) with n >= {at_least}"
+    x = _array(hook, answer, _FLOAT, "fiu", wanted)
+    if x.ndim != 2 or x.shape[1] != len(box.lower) or len(x) < at_least:
+        raise hook.mistake(f"returned shape {x.shape}; expected {wanted}")
+    return inside(hook, x, box).copy()
+
+
+def rows(hook: Hook, answer: Any, least: int, size: int, count: int | None = None) -> Rows:
+    """Numbers from `least` to `size` - 1: `count` of them, or else one or more."""
+    if type(answer) is not np.ndarray or answer.dtype is not _INDEX:
+        answer = _array(hook, answer, _INDEX, "iu", "row numbers")
+    if answer.ndim != 1 or not len(answer) or (count is not None and len(answer) != count):
+        raise hook.mistake(f"returned shape {answer.shape}; expected ({count or 'n > 0'},)")
+    low, high = extent(answer)
+    if low < least or high >= size:
+        raise hook.mistake(f"returned rows from {low} to {high}; expected {least} to {size - 1}")
+    return answer  # type: ignore[no-any-return]
+
+
+def count(hook: Hook, answer: Any) -> int:
+    if type(answer) is not int and (isinstance(answer, bool) or not isinstance(answer, Integral)):
+        raise hook.mistake(f"returned {_described(answer)}; expected a whole number")
+    if answer < 1:
+        raise hook.mistake(f"returned {answer}; expected at least 1")
+    return int(answer)
+
+
+def params(hook: Hook, answer: Any, n: int) -> dict[str, PerTrial]:
+    """Finite numbers and read-only (n, 1) columns, `F` and `CR` among them."""
+    if not (isinstance(answer, dict | Mapping) and "F" in answer and "CR" in answer):
+        raise hook.mistake(f"returned {_described(answer)}; expected a mapping with F and CR")
+    checked: dict[str, PerTrial] = {}
+    for name, value in answer.items():
+        if isinstance(value, float) or (type(value) is not np.ndarray and isinstance(value, Real)):
+            if not math.isfinite(value):
+                raise hook.mistake(f"returned {name} = {value}")
+            checked[name] = float(value)
+            continue
+        if name in _ENGINE_COLUMNS:
+            raise hook.mistake(f"returned a column named {name!r}, which the engine uses")
+        column = _array(hook, value, _FLOAT, "fiub", f"{name} to be a number or a column")
+        if column.shape not in ((n, 1), (n,)):
+            raise hook.mistake(f"returned {name} with shape {column.shape}; expected ({n}, 1)")
+        checked[name] = locked(finite(hook, column.reshape(n, 1), name))
+    return checked
+
+
+def reason(hook: Hook, answer: Any) -> str | None:
+    if answer is not None and not (isinstance(answer, str) and answer):
+        raise hook.mistake(f"returned {_described(answer)}; expected a reason as text, or None")
+    return answer
+
+
+def flag(hook: Hook, answer: Any) -> bool:
+    if answer is not None and not isinstance(answer, bool | np.bool_):
+        raise hook.mistake(f"returned {_described(answer)}; expected True, False or None")
+    return bool(answer)

@@ -1,0 +1,69 @@
+"""One generation, top to bottom."""
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Floats, Rows, locked
+from diffolve.engine.members import Members, params_at
+from diffolve.engine.outcome import Outcome, gains
+from diffolve.engine.points import Points, concatenate
+from diffolve.engine.steps import Steps
+from diffolve.hookspecs import Params
+
+
+@attrs.define(eq=False)
+class Generation:
+    """A generation under way. Its trials are judged in order: all at once, or one by one."""
+
+    targets: Rows
+    params: Params
+    lookahead: int | None
+    parents: Points
+    """The parents of `trials`, row for row."""
+    trials: Floats | None = None
+    """Built and not yet stale; the first `offset` of them have been judged."""
+    offset: int = 0
+    judged: int = 0
+    verdicts: list[tuple[Points, Points, Rows]] = attrs.field(factory=list)
+
+    @classmethod
+    def begin(cls, steps: Steps, population: Points) -> "Generation":
+        targets = steps.choose_targets()
+        parents = population.take(targets)
+        return cls(targets, steps.control(parents), steps.lookahead(), parents)
+
+    def next_trials(self, steps: Steps, population: Points) -> Floats:
+        if self.lookahead is None:
+            return steps.trials(self.targets, self.parents, self.params)
+        if self.trials is None or self.offset == len(self.trials):
+            ahead = slice(self.judged, self.judged + self.lookahead)
+            self.parents, self.offset = population.take(self.targets[ahead]), 0
+            params = params_at(self.params, ahead)
+            self.trials = steps.trials(self.targets[ahead], self.parents, params)
+        return self.trials[self.offset : self.offset + 1]
+
+    def judge(self, steps: Steps, members: Members, trials: Points) -> None:
+        targets, parents, n = self.targets, self.parents, len(trials.f)
+        these = slice(self.judged, self.judged + n)
+        if n < len(targets):
+            targets, parents = targets[these], parents[self.offset : self.offset + n]
+        claims = steps.select(targets, parents, trials)
+        if members.install(trials, claims, self.params, self.judged):
+            self.trials = None
+        self.offset += n
+        self.judged += n
+        if steps.after_generation.providers:
+            self.verdicts.append((parents, trials, claims))
+
+    def outcome(self) -> Outcome:
+        parents, trials, claims = self.verdicts[0]
+        if len(self.verdicts) > 1:
+            all_parents, all_trials, all_claims = zip(*self.verdicts, strict=True)
+            parents, trials = concatenate(all_parents)[:], concatenate(all_trials)[:]
+            claims = np.concatenate(all_claims)
+        targets, params = self.targets, self.params
+        if self.judged < len(targets):
+            targets, params = targets[: self.judged], params_at(params, slice(self.judged))
+        accepted = locked(claims >= 0)
+        gain = locked(gains(parents, trials, accepted))
+        return Outcome(targets, parents, trials, params, accepted, gain)

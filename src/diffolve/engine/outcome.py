@@ -1,0 +1,40 @@
+"""What a generation achieved, for components that adapt."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Floats, Mask, PerTrial, Rows
+from diffolve.engine.points import Points
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """The n trials of one generation."""
+
+    targets: Rows
+    parents: Points
+    """The targets as they were before selection."""
+    trials: Points
+    params: Mapping[str, PerTrial]
+    """What `control` returned for these trials."""
+    accepted: Mask
+    """(n,) whether selection gave the trial a row."""
+    gain: Floats
+    """(n,) how much an accepted trial improved on its parent's key, else 0. Always finite."""
+
+
+def gains(parents: Points, trials: Points, accepted: Mask) -> Floats:
+    """The fall in the first part of the key that differs."""
+    before, after = parents.key, trials.key
+    improved = accepted & (after < before)
+    if after.dtype.kind == "c":
+        tied = before.real == after.real
+        before, after = (np.where(tied, key.imag, key.real) for key in (before, after))
+    gain: Floats = np.subtract(before, after, out=np.zeros(len(after)), where=improved)
+    if gain.item(gain.argmax()) == np.inf:
+        # Replacing a failed point counts like the best finite gain, so that weights stay usable.
+        endless = gain == np.inf
+        gain[endless] = gain.max(where=~endless, initial=0.0) or 1.0
+    return gain

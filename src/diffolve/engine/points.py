@@ -1,0 +1,93 @@
+"""Evaluated points, held as one array for each property."""
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Array, Floats, Rows, locked
+
+
+@attrs.frozen(eq=False)
+class Points:
+    """n evaluated points. The arrays are read-only."""
+
+    x: Floats
+    """(n, d) coordinates."""
+    f: Floats
+    """(n,) values to minimize. A failed evaluation is +inf, never NaN."""
+    key: Array
+    """(n,) what the search steers by, lower being better: compare it, or use `argsort` or `argmin`.
+
+    Without constraints it is `f`. With them it is complex, because NumPy orders complex numbers
+    by real part first and imaginary part second.
+    """
+    columns: Mapping[str, Floats] = attrs.field(factory=dict)
+    """What else travels with the rows. A `control` column is NaN where a member has none yet."""
+
+    @property
+    def violation(self) -> Floats:
+        """(n,) sum of constraint violations: 0 if feasible, +inf if a constraint was NaN."""
+        return self._column("violation")
+
+    @property
+    def inequalities(self) -> Floats:
+        """(n, m) values that should be at most 0."""
+        return self._column("inequalities", 0)
+
+    @property
+    def equalities(self) -> Floats:
+        """(n, p) values that should be 0, within `run.equality_tolerance`."""
+        return self._column("equalities", 0)
+
+    def _column(self, name: str, *width: int) -> Floats:
+        column = self.columns.get(name)
+        return locked(np.zeros((len(self), *width))) if column is None else column
+
+    def __len__(self) -> int:
+        return len(self.f)
+
+    def __getitem__(self, rows: slice) -> "Points":
+        """A read-only view of a range of rows."""
+        f = locked(self.f[rows])
+        key = f if self.key is self.f else locked(self.key[rows])
+        columns = self.columns and {
+            name: locked(column[rows]) for name, column in self.columns.items()
+        }
+        return Points(locked(self.x[rows]), f, key, columns)
+
+    def take(self, rows: Rows) -> "Points":
+        """A read-only copy of the given rows."""
+        f = locked(self.f.take(rows))
+        key = f if self.key is self.f else locked(self.key.take(rows))
+        columns = self.columns and {
+            name: locked(column.take(rows, 0)) for name, column in self.columns.items()
+        }
+        return Points(locked(self.x.take(rows, 0)), f, key, columns)
+
+
+def no_points(dim: int) -> Points:
+    f = np.empty(0)
+    return Points(np.empty((0, dim)), f, f)
+
+
+def blank_column(like: Floats, rows: int) -> Floats:
+    return np.full((rows, *like.shape[1:]), np.nan)
+
+
+def concatenate(parts: Sequence[Points]) -> Points:
+    """The rows of all parts, in new writable arrays."""
+    f = np.concatenate([part.f for part in parts])
+    plain = all(part.key is part.f for part in parts)
+    key = f if plain else np.concatenate([part.key for part in parts])
+    examples = {name: column for part in parts for name, column in part.columns.items()}
+    columns = {
+        name: np.concatenate(
+            [
+                part.columns[name] if name in part.columns else blank_column(like, len(part))
+                for part in parts
+            ]
+        )
+        for name, like in examples.items()
+    }
+    return Points(np.concatenate([part.x for part in parts]), f, key, columns)

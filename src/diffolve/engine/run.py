@@ -1,0 +1,82 @@
+"""The state of a run, as components see it."""
+
+import time
+
+import attrs
+
+from diffolve.arrays import Floats
+from diffolve.engine.box import Box
+from diffolve.engine.points import Points
+
+
+@attrs.frozen(eq=False)
+class Best:
+    """The best point ever evaluated: feasible first, then least violation, then least `f`."""
+
+    x: Floats
+    f: float
+    violation: float
+    generation: int
+    """The generation that found it, counting from 1; 0 for the first population."""
+
+    @property
+    def feasible(self) -> bool:
+        """Whether it has a value and meets every constraint."""
+        return self.violation == 0 and self.f < float("inf")
+
+
+@attrs.define(eq=False, kw_only=True)
+class Run:
+    """What components may read. Only the engine writes to it."""
+
+    box: Box
+    budget: int
+    equality_tolerance: float
+    maximize: bool
+    """Whether `f` is the negative of what the user sees."""
+    min_population: int
+    """The fewest members that all components of this run can work with."""
+    population: Points
+    """The members. Their arrays change in place, so copy what you keep."""
+    best: Best
+    constrained: bool = False
+    """Whether the problem has constraints; known from the first evaluation on."""
+    nfev: int = 0
+    nfailed: int = 0
+    generation: int = 0
+    """Finished generations, over all restarts."""
+    restarts: int = 0
+    restarted_at: int = 0
+    """`nfev` at the latest restart."""
+    stop_reason: str | None = None
+    clock_origin: float = attrs.field(factory=time.monotonic)
+
+    @property
+    def lower(self) -> Floats:
+        """(d,) lower bounds."""
+        return self.box.lower
+
+    @property
+    def upper(self) -> Floats:
+        """(d,) upper bounds."""
+        return self.box.upper
+
+    @property
+    def dim(self) -> int:
+        """The number of variables."""
+        return len(self.box.lower)
+
+    @property
+    def remaining(self) -> int:
+        """Evaluations left in the budget."""
+        return self.budget - self.nfev
+
+    @property
+    def progress(self) -> float:
+        """The share spent, from 0 to 1, of the budget that was left at the latest (re)start."""
+        return (self.nfev - self.restarted_at) / (self.budget - self.restarted_at)
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds that the run has taken, not counting the time between a save and a load."""
+        return time.monotonic() - self.clock_origin

@@ -1,0 +1,120 @@
+"""The engine's loop: what to evaluate next, and what to do with the values."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from diffolve import limits
+from diffolve.arrays import Floats, locked
+from diffolve.config.parts import Part
+from diffolve.engine.box import Box
+from diffolve.engine.dispatch import Dispatcher
+from diffolve.engine.gate import Gate
+from diffolve.engine.generation import Generation
+from diffolve.engine.members import Members
+from diffolve.engine.points import Points, no_points
+from diffolve.engine.run import Best, Run
+from diffolve.engine.steps import Steps
+
+
+class Search:
+    """Always has a batch open at its gate, until the run has stopped.
+
+    The batch holds the trials of `generation`, or the proposal of component number `proposer`,
+    or else new members.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        box: Box,
+        *,
+        budget: int,
+        seed: int,
+        equality_tolerance: float,
+        maximize: bool,
+    ) -> None:
+        self.dispatcher = Dispatcher(parts, seed)
+        needs = [getattr(each, "min_population", 0) for each in self.dispatcher.components]
+        nobody = no_points(len(box.lower))
+        self.run = Run(
+            box=box,
+            budget=budget,
+            equality_tolerance=equality_tolerance,
+            maximize=maximize,
+            min_population=max(limits.MIN_POPULATION, *needs),
+            population=nobody,
+            best=Best(locked(np.full(len(box.lower), np.nan)), math.inf, math.inf, 0),
+        )
+        self.steps = Steps(self.dispatcher, self.run)
+        self.gate = Gate(self.run)
+        self.members = Members(self.run, nobody)
+        self.generation: Generation | None = None
+        self.proposer: int | None = None
+
+    def start(self, x0: Floats | None = None) -> None:
+        """Draw a new population, whose first members are `x0`."""
+        self.members.replace(no_points(self.run.dim))
+        self.steps.on_start.call(self.run)
+        x = self.steps.initialize(self.steps.population_size())
+        self.gate.admit(x if x0 is None else np.concatenate([x0, x[len(x0) :]]))
+
+    def advance(self, stop_requested: Callable[[], bool] | None) -> None:
+        """Digest the finished batch and open the next. Asks about stopping after a generation."""
+        run, steps, generation = self.run, self.steps, self.generation
+        points = steps.keyed(self.gate.close())
+        if steps.after_evaluation.providers:
+            steps.after_evaluation.call(run, points)
+        if run.constrained and not self.members.store.columns.keys() >= points.columns.keys():
+            # Every earlier evaluation failed before it could reveal the constraints.
+            self.members.replace(no_points(run.dim))
+            self.generation = generation = self.proposer = None
+        if generation is None:
+            self._take_in(points)
+        else:
+            generation.judge(steps, self.members, points)
+            if generation.judged < len(generation.targets) and run.nfev < run.budget:
+                self.gate.admit(generation.next_trials(steps, run.population))
+                return
+            self.generation = None
+            run.generation += 1
+            if generation.verdicts:
+                steps.after_generation.call(run, generation.outcome())
+            if stop_requested and stop_requested():
+                run.stop_reason = "callback"
+                return
+        self.plan()
+
+    def plan(self) -> None:
+        """Between generations: resize, then propose, stop, restart, refill or breed."""
+        run, steps, members = self.run, self.steps, self.members
+        if run.constrained:
+            members.set_key(steps.sort_key(run.population))
+        size = steps.population_size()
+        if size < len(run.population.f):
+            members.keep_best(size)
+        run.stop_reason = run.stop_reason or steps.stop_reason()
+        if run.nfev >= run.budget:
+            run.stop_reason = run.stop_reason or "budget"
+        elif size > len(run.population.f) and not run.stop_reason:
+            self.gate.admit(steps.initialize(size - len(run.population.f)))
+        elif proposal := steps.proposal():
+            self.proposer = proposal[0]
+            self.gate.admit(proposal[1])
+        elif run.stop_reason:
+            return
+        elif steps.should_restart():
+            run.restarts += 1
+            run.restarted_at = run.nfev
+            self.start()
+        else:
+            self.generation = Generation.begin(steps, run.population)
+            self.gate.admit(self.generation.next_trials(steps, run.population))
+
+    def _take_in(self, points: Points) -> None:
+        proposer, self.proposer = self.proposer, None
+        if proposer is None:
+            self.members.add(points)
+        elif (claims := self.steps.receive(proposer, points)) is not None:
+            self.members.install(points, claims, {})

@@ -1,0 +1,1 @@
+"""Calling the user's functions on the points that an `Optimizer` asks for."""

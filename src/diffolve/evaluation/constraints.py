@@ -1,0 +1,100 @@
+"""The user's constraints, brought to the forms g <= 0 and h = 0."""
+
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Floats
+from diffolve.errors import ConfigError
+from diffolve.returns import as_floats
+
+
+@attrs.frozen(eq=False)
+class Constraint:
+    """`lower` <= function(x) <= `upper`. Where the two are equal, it is an equality."""
+
+    label: str
+    function: Callable[[Any], Any]
+    lower: Floats
+    upper: Floats
+    takes_array: bool = False
+    """Whether it needs coordinates even where the variables are named."""
+
+    def at_point(self, point: Any) -> Floats:
+        """(m,) values."""
+        return self._checked(self._call(point).reshape(-1))
+
+    def at_batch(self, points: Any, n: int) -> Floats:
+        """(n, m) values."""
+        values = self._call(points)
+        if values.ndim not in (1, 2) or len(values) != n:
+            raise ValueError(
+                f"{self.label} returned shape {values.shape}; expected ({n},) or ({n}, m), "
+                "with one point in each row"
+            )
+        return self._checked(values[:, None] if values.ndim == 1 else values)
+
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """(n, m) values as inequalities and equalities."""
+        lower, upper = np.broadcast_arrays(self.lower, self.upper, values[0])[:2]
+        equal = lower == upper
+        above, below = ~equal & (upper < np.inf), ~equal & (lower > -np.inf)
+        g = np.hstack([values[:, above] - upper[above], lower[below] - values[:, below]])
+        return g, values[:, equal] - lower[equal]
+
+    def _call(self, argument: Any) -> Floats:
+        expected = "real numbers, such as g(x) for g(x) <= 0"
+        return as_floats(self.function(argument), f"{self.label} returned", expected)
+
+    def _checked(self, values: Floats) -> Floats:
+        if self.lower.size not in (1, values.shape[-1]):
+            raise ValueError(
+                f"{self.label} returned {values.shape[-1]} values for a point, "
+                f"but has {self.lower.size} limits"
+            )
+        return values
+
+
+@attrs.frozen(eq=False)
+class _Product:
+    matrix: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        # Not BLAS, whose rounding depends on how many points come in one call.
+        product: Floats = np.einsum("...j,ij->...i", x, self.matrix)
+        return product
+
+
+def read_constraints(given: Any, dim: int) -> tuple[Constraint, ...]:
+    """Callables, and SciPy's `NonlinearConstraint`, `LinearConstraint` and `Bounds`."""
+    if given is None:
+        return ()
+    items = given if isinstance(given, list | tuple) else [given]
+    return tuple(_read(item, f"constraint {i}", dim) for i, item in enumerate(items))
+
+
+def _read(item: Any, label: str, dim: int) -> Constraint:
+    if callable(item):
+        return Constraint(label, item, np.array([-np.inf]), np.zeros(1))
+    if not (hasattr(item, "lb") and hasattr(item, "ub")):
+        raise ConfigError(
+            f"{label} must be a function g for g(x) <= 0, or SciPy's NonlinearConstraint or "
+            f"LinearConstraint, got {reprlib.repr(item)}"
+        )
+    try:
+        lower, upper = np.array(np.broadcast_arrays(item.lb, item.ub), float).reshape(2, -1)
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"{label} has unusable limits: {error}") from None
+    if not ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all():
+        raise ConfigError(f"{label} has limits that nothing can meet: {item.lb} to {item.ub}")
+    if hasattr(item, "fun"):
+        return Constraint(label, item.fun, lower, upper)
+    if not hasattr(item, "A"):
+        return Constraint(label, np.asarray, lower, upper, takes_array=True)
+    matrix = np.atleast_2d(item.A.toarray() if hasattr(item.A, "toarray") else np.asarray(item.A))
+    if matrix.shape[1] != dim:
+        raise ConfigError(f"{label} has {matrix.shape[1]} columns, for {dim} variables")
+    return Constraint(label, _Product(matrix.astype(float)), lower, upper, takes_array=True)

@@ -1,0 +1,35 @@
+"""Evaluation in the calling process."""
+
+import time
+
+from diffolve.arrays import Floats
+from diffolve.evaluation.task import Task
+from diffolve.optimizer import Optimizer
+
+_REPORT_SECONDS = 0.25
+
+
+def run_vectorized(optimizer: Optimizer, task: Task) -> None:
+    points = optimizer.ask()
+    if len(points) == points.shape[1] > 1:
+        # A square batch would hide a function written for SciPy's transposed layout.
+        points = points[:-1]
+    optimizer.tell(*task.at_batch(points))
+    while not optimizer.done:
+        optimizer.tell(*task.at_batch(optimizer.ask()))
+
+
+def run_pointwise(optimizer: Optimizer, task: Task, watched: bool) -> None:
+    """Values are told even if a later point raises and, if `watched`, several times a second."""
+    while not optimizer.done:
+        values: list[float] = []
+        raw: list[list[Floats]] = []
+        due = watched and time.monotonic() + _REPORT_SECONDS
+        try:
+            for value in task.at_each(optimizer.ask(), raw):
+                values.append(value)
+                if due and time.monotonic() > due:
+                    break
+        finally:
+            if values:
+                optimizer.tell(*task.gathered(values, raw))

@@ -1,0 +1,158 @@
+"""Every hook that the engine calls, in the order of a run.
+
+An implementation names only the parameters that it needs. For n trials in d variables,
+`targets` is (n,) row numbers of `run.population`; `parents` holds those rows; `x` and `mutants`
+are (n, d); `F` and `CR` are numbers or (n, 1) columns; `params` is all that `control` returned.
+`rng` is a NumPy generator that belongs to the hook. Components always minimize, and never change
+their arguments.
+"""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import pluggy
+from numpy.random import Generator
+
+from diffolve.arrays import Floats, PerTrial, Rows
+from diffolve.engine.outcome import Outcome
+from diffolve.engine.points import Points
+from diffolve.engine.run import Run
+
+Params = Mapping[str, PerTrial]
+
+SLOTS = {
+    "initializer": "initialize",
+    "population": "population_size",
+    "update": "choose_targets",
+    "control": "control",
+    "mutation": "mutate",
+    "repair": "repair",
+    "crossover": "crossover",
+    "constraint_handling": "sort_key",
+    "selection": "select",
+    "stopping": "should_stop",
+    "extras": None,
+}
+"""Each slot, and the hook that its component must implement."""
+
+LIST_SLOTS = ("stopping", "extras")
+
+_event = pluggy.HookspecMarker("diffolve")
+_question = _event(firstresult=True)
+
+
+class Hooks(Protocol):
+    """The hook specifications. Any component may wrap any of them with `wrapper=True`."""
+
+    @_event
+    def on_start(self, run: Run, rng: Generator) -> None:
+        """A population is about to be drawn: at the start, and at each restart.
+
+        Reset state here. Raise `ConfigError` to refuse a run that the component cannot serve.
+        """
+
+    @_question
+    def population_size(self, run: Run) -> int:
+        """The number of members from now on, at least `run.min_population`.
+
+        The worst members go when it falls; the initializer adds members when it rises.
+        """
+
+    @_question
+    def initialize(self, run: Run, size: int, rng: Generator) -> Floats:
+        """At least `size` points in the box. All are evaluated, and the best are kept."""
+
+    @_question
+    def choose_targets(self, run: Run, rng: Generator) -> Rows:
+        """The rows that get a trial in this generation, in order. A row may repeat."""
+
+    @_question
+    def lookahead(self, run: Run) -> int | None:
+        """Declare that trials go stale at an acceptance, and how many to build at once.
+
+        They are then evaluated one by one, and those not yet evaluated are built again after
+        each acceptance. Without an answer, the generation is built and evaluated as one batch.
+        """
+
+    @_question
+    def control(self, run: Run, parents: Points, rng: Generator) -> Params:
+        """`F`, `CR` and any other parameters of the generation, each a number or a column.
+
+        Columns travel with accepted trials, and come back in `parents.columns`.
+        """
+
+    @_question
+    def mutate(
+        self,
+        run: Run,
+        targets: Rows,
+        parents: Points,
+        F: PerTrial,
+        params: Params,
+        rng: Generator,
+    ) -> Floats:
+        """One finite mutant for each target. Mutants may leave the box."""
+
+    @_question
+    def repair(self, run: Run, x: Floats, parents: Points, rng: Generator) -> Floats:
+        """The mutants, brought into the box. Asked again if crossover leaves the box."""
+
+    @_question
+    def crossover(
+        self,
+        run: Run,
+        parents: Points,
+        mutants: Floats,
+        CR: PerTrial,
+        params: Params,
+        rng: Generator,
+    ) -> Floats:
+        """One trial from each parent and its mutant."""
+
+    @_question
+    def sort_key(self, run: Run, points: Points) -> Floats | tuple[Floats, Floats]:
+        """One number for each point, lower being better; or two, the second breaking ties.
+
+        It becomes `points.key`, so it must not depend on the other points of the call. Failed
+        points rank last whatever it says. Not asked when the problem has no constraints.
+        """
+
+    @_event
+    def after_evaluation(self, run: Run, points: Points, rng: Generator) -> None:
+        """A batch was evaluated and counted: new members, trials or a proposal."""
+
+    @_question
+    def select(
+        self, run: Run, targets: Rows, parents: Points, trials: Points, rng: Generator
+    ) -> Rows:
+        """The population row that each trial takes, or -1. The best claimant of a row wins."""
+
+    @_event
+    def after_generation(self, run: Run, outcome: Outcome, rng: Generator) -> None:
+        """A generation's winners were installed. Adaptation learns here."""
+
+    @_question
+    def should_stop(self, run: Run) -> str | None:
+        """A reason to stop, or None. Asked between generations and between proposals."""
+
+    @_question
+    def propose(self, run: Run, rng: Generator) -> Floats | None:
+        """Extra points to evaluate between generations, or None.
+
+        Asked again after each `receive`, until it gives None. It is still asked once a stopping
+        rule has set `run.stop_reason`, so that a final polish can run.
+        """
+
+    @_question
+    def receive(self, run: Run, points: Points, rng: Generator) -> Rows | None:
+        """Take this component's proposal back, evaluated, and cut short if the budget ended.
+
+        Returns None or, like `select`, the population row that each point takes.
+        """
+
+    @_question
+    def should_restart(self, run: Run) -> bool | None:
+        """True to discard the population and draw a new one. The best point is remembered."""
+
+
+HOOK_NAMES = tuple(name for name in vars(Hooks) if not name.startswith("_"))

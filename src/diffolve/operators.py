@@ -1,0 +1,39 @@
+"""Formulas that many components share."""
+
+import numpy as np
+
+from diffolve.arrays import Floats, Mask, PerTrial, Rows
+from diffolve.draws import drawn_ahead, random_mask, random_rows
+
+
+def add_differences(base: Floats, x: Floats, donors: Rows, F: PerTrial) -> Floats:
+    """base + F·(x[donors[0]] - x[donors[1]] + x[donors[2]] - x[donors[3]] + ...)."""
+    step: Floats = x.take(donors[0], 0)
+    step -= x.take(donors[1], 0)
+    for pair in range(2, len(donors), 2):
+        step += x.take(donors[pair], 0) - x.take(donors[pair + 1], 0)
+    step *= F
+    step += base
+    return step
+
+
+def binomial_mask(
+    rng: np.random.Generator, n: int, d: int, CR: PerTrial, always_force: bool = True
+) -> Mask:
+    """(n, d) flags, each True with chance CR, and one forced: in every row, or in empty ones."""
+    draw = _draw_mask if isinstance(CR, np.ndarray) else _draw_mask_ahead
+    return draw(rng, n, d, CR, always_force)
+
+
+def force_one(mask: Mask, forced: Rows, always: bool) -> Mask:
+    """Set the flag at each row's `forced` index, in place."""
+    rows = np.arange(len(mask))
+    mask[rows, forced] |= always or ~mask.any(axis=1)
+    return mask
+
+
+def _draw_mask(rng: np.random.Generator, n: int, d: int, CR: PerTrial, always: bool) -> Mask:
+    return force_one(random_mask(rng, n, d, CR), random_rows(rng, d, n), always)
+
+
+_draw_mask_ahead = drawn_ahead(_draw_mask)

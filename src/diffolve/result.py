@@ -1,0 +1,77 @@
+"""What a run found."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Floats
+from diffolve.config.config import Config
+from diffolve.config.values import plain
+
+
+@attrs.frozen(eq=False, repr=False, kw_only=True)
+class Result:
+    """The best point ever evaluated, and what it cost. Values have the user's sign."""
+
+    x: Floats
+    """The best point: feasible first, then least violation, then best value."""
+    fun: float
+    """The objective at `x`; infinitely bad if no evaluation gave a value."""
+    nfev: int
+    """Evaluated points."""
+    nit: int
+    """Generations."""
+    nfailed: int
+    """Evaluations that gave NaN."""
+    feasible: bool
+    """Whether `x` has a value and meets every constraint."""
+    violation: float
+    """The sum of the constraint violations at `x`."""
+    stop_reason: str | None
+    """The rule that ended the run, or None while it goes on. No reason proves optimality."""
+    seed: int
+    """The seed used, also when none was given."""
+    config: Config
+    """The resolved algorithm, budget and seed. Passing it back repeats the run."""
+    history: Floats
+    """Rows of (evaluations, value of the best point), thinned to fewer than 1,000."""
+    population: Floats
+    """The members' coordinates, one to a row."""
+    population_values: Floats
+    """The objective at each member."""
+    params: dict[str, Any] | None
+    """`x` as a dict, if the variables are named."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as data for strict JSON: a number that is not finite becomes None."""
+        fields = attrs.asdict(self, recurse=False)
+        fields["config"] = self.config.to_dict()
+        fields["history"] = [[int(nfev), value] for nfev, value in self.history.tolist()]
+        return dict(_strict(plain(fields)))
+
+    def __repr__(self) -> str:
+        x = np.array2string(self.x, precision=8, threshold=30, separator=", ", prefix=" " * 13)
+        no_value = math.isinf(self.fun) and not self.feasible
+        lines = {
+            "fun": f"{self.fun:.10g}" + (" (no finite value was seen)" if no_value else ""),
+            **({"params": repr(self.params)} if self.params else {"x": x}),
+            "feasible": str(self.feasible)
+            + (f" (violation {self.violation:.4g})" if self.violation else ""),
+            "stop_reason": self.stop_reason or "none yet",
+            "nfev": f"{self.nfev}" + (f" ({self.nfailed} failed)" if self.nfailed else ""),
+            "nit": str(self.nit),
+            "seed": str(self.seed),
+        }
+        return "\n".join(f"{name:>11}: {text}" for name, text in lines.items())
+
+
+def _strict(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {str(key): _strict(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_strict(item) for item in data]
+    if isinstance(data, float):
+        return data if math.isfinite(data) else None
+    return data if data is None or isinstance(data, int | str) else repr(data)

@@ -1,0 +1,207 @@
+"""The user's variables: checks bounds and `x0`, and turns searched points into the user's."""
+
+import reprlib
+from collections.abc import Mapping, Sequence, Sized
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from diffolve import limits
+from diffolve.arrays import Array, Floats, Mask
+from diffolve.config.names import match
+from diffolve.config.values import convert
+from diffolve.engine.box import Box
+from diffolve.errors import ConfigError
+from diffolve.variables import Choice, Integer, Real, Variable
+
+
+class _SciPyBounds(Protocol):
+    @property
+    def lb(self) -> Any: ...
+    @property
+    def ub(self) -> Any: ...
+
+
+BoundsLike: TypeAlias = ArrayLike | _SciPyBounds | Mapping[str, Variable | Sequence[float]]
+StartLike: TypeAlias = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+class Space:
+    """Checked bounds, integrality and starting points.
+
+    Points have three forms: as components search them (see `Box`), as arrays in the user's
+    units (`decode`) and, for named variables, as dicts (`params`).
+    """
+
+    def __init__(
+        self, bounds: BoundsLike, integrality: ArrayLike | None = None, x0: StartLike | None = None
+    ) -> None:
+        self.variables: dict[str, Variable] = {}
+        if isinstance(bounds, Mapping):
+            if integrality is not None:
+                raise ConfigError("with named variables, use Integer instead of integrality")
+            self.variables = {name: _variable(name, kind) for name, kind in bounds.items()}
+            bounds = [_limits(kind) for kind in self.variables.values()]
+            integrality = [not isinstance(kind, Real) for kind in self.variables.values()]
+        self.lower, self.upper = self._checked_limits(bounds)
+        integers = self._checked_integers(integrality)
+        self._has_integers = bool(integers.any())
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[integers], upper[integers] = np.ceil(lower[integers]), np.floor(upper[integers])
+        self._refuse(lower > upper, "holds no whole number")
+        self._refuse(integers & (np.maximum(-lower, upper) >= 2**52), "is too large for integers")
+        margin = 0.5 * (integers & (lower < upper))
+        known = np.stack([lower - margin, upper + margin])
+        if x0 is not None:
+            known = np.concatenate([known, self._checked_start(x0, integers)])
+        # exp(log(v)) is not always v, so the logs of bounds and x0 are looked up instead.
+        self._exact_logs: dict[int, tuple[Floats, Floats]] = {}
+        for column, kind in enumerate(self.variables.values()):
+            if isinstance(kind, Real) and kind.log:
+                values = np.sort(known[:, column])
+                self._exact_logs[column] = np.log(values), values
+                known[:, column] = np.log(known[:, column].copy())
+        self.box = Box(known[0].copy(), known[1].copy(), integers)
+        self.x0 = None if x0 is None else known[2:]
+
+    @property
+    def dim(self) -> int:
+        return len(self.lower)
+
+    def decode(self, x: Floats) -> Floats:
+        """A copy of (n, d) searched points, in the user's units."""
+        points = self.box.snap(x) if self._has_integers else x.copy()
+        for column, (logs, values) in self._exact_logs.items():
+            searched = x[:, column]
+            nearest = logs.searchsorted(searched).clip(max=len(logs) - 1)
+            computed = np.exp(searched).clip(values[0], values[-1])
+            points[:, column] = np.where(logs[nearest] == searched, values[nearest], computed)
+        return points
+
+    def params(self, point: Floats) -> dict[str, Any]:
+        """One decoded point as a dict of the named variables."""
+        named = zip(self.variables.items(), point.tolist(), strict=True)
+        return {name: _value(kind, number) for (name, kind), number in named}
+
+    def columns(self, points: Floats) -> dict[str, Array]:
+        """Decoded points as one array for each named variable."""
+        named = zip(self.variables.items(), points.T, strict=True)
+        return {name: _values(kind, numbers) for (name, kind), numbers in named}
+
+    def _refuse(self, wrong: Mask | np.bool_, fault: str) -> None:
+        if wrong.any():
+            column = int(wrong.argmax())
+            name = repr(list(self.variables)[column]) if self.variables else f"x[{column}]"
+            limits = f"({self.lower[column]:g}, {self.upper[column]:g})"
+            raise ConfigError(f"variable {column}, {name}, with bounds {limits}, {fault}")
+
+    def _checked_limits(self, bounds: Any) -> tuple[Floats, Floats]:
+        if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
+            bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+        if isinstance(bounds, Sized) and np.iterable(bounds) and len(bounds) > limits.MAX_VARIABLES:
+            raise ConfigError(f"bounds may have at most {limits.MAX_VARIABLES:,} variables")
+        pairs = _pairs(bounds)
+        self.lower, self.upper = lower, upper = pairs[:, 0].copy(), pairs[:, 1].copy()
+        self._refuse(~np.isfinite(pairs).all(axis=1), "needs finite bounds")
+        self._refuse(lower > upper, "has its lower bound above its upper")
+        huge = (abs(pairs) > limits.MAX_BOUND).any(axis=1)
+        self._refuse(huge, f"must lie within ±{limits.MAX_BOUND:g}")
+        return lower, upper
+
+    def _checked_integers(self, integrality: ArrayLike | None) -> Mask:
+        if integrality is None:
+            return np.zeros(self.dim, bool)
+        flags = _numbers(integrality, "biuf")
+        if flags is None or flags.shape != (self.dim,) or not np.isin(flags, (0, 1)).all():
+            raise ConfigError(
+                f"integrality needs one True or False for each of the {self.dim} variables, "
+                f"got {reprlib.repr(integrality)}"
+            )
+        return flags.astype(bool)
+
+    def _checked_start(self, x0: Any, integers: Mask) -> Floats:
+        rows = [x0] if isinstance(x0, Mapping) else x0
+        if self.variables and isinstance(rows, list | tuple):
+            rows = [self._encode(row) if isinstance(row, Mapping) else row for row in rows]
+        points = _numbers(rows)
+        if points is None or points.ndim > 2 or np.atleast_1d(points).shape[-1] != self.dim:
+            raise ConfigError(
+                f"x0 must be one or more points of {self.dim} numbers, got {reprlib.repr(x0)}"
+            )
+        points = points.reshape(-1, self.dim)
+        inside = (points >= self.lower) & (points <= self.upper)
+        self._refuse(~inside.all(axis=0), "does not contain x0")
+        self._refuse(integers & (points % 1 != 0).any(axis=0), "needs a whole number in x0")
+        return points
+
+    def _encode(self, params: Mapping[str, Any]) -> list[Any]:
+        for name in params.keys() - self.variables.keys():
+            meant = match(name, self.variables, "variable in x0")
+            raise ConfigError(f"the variable {name!r} in x0 is spelt {meant!r}")
+        row = []
+        for name, kind in self.variables.items():
+            if name not in params:
+                raise ConfigError(f"x0 lacks the variable {name!r}")
+            if isinstance(kind, Choice) and params[name] not in kind.values:
+                raise ConfigError(f"x0: {name!r} must be one of {kind.values}")
+            row.append(
+                kind.values.index(params[name]) if isinstance(kind, Choice) else params[name]
+            )
+        return row
+
+
+def _numbers(data: Any, kinds: str = "iuf") -> Floats | None:
+    """`data` as a float array, or None if it is ragged or holds anything but numbers."""
+    try:
+        array = np.asarray(data)
+        if array.dtype == object and all(isinstance(item, int | float) for item in array.flat):
+            array = array.astype(float)  # integers beyond 64 bits
+    except (ValueError, OverflowError):
+        return None
+    return array.astype(float) if array.dtype.kind in kinds else None
+
+
+def _pairs(bounds: Any) -> Floats:
+    if np.iterable(bounds) and not isinstance(bounds, Sized):
+        bounds = list(bounds)  # such as zip(lower, upper)
+    pairs = _numbers(bounds)
+    if pairs is not None and pairs.ndim == 2 and pairs.shape[1] == 2 and len(pairs):
+        return pairs
+    wanted = "bounds needs one (low, high) pair of numbers for each variable"
+    for column, pair in enumerate(bounds if isinstance(bounds, list | tuple) else ()):
+        if getattr(_numbers(pair), "shape", None) != (2,):
+            raise ConfigError(f"{wanted}; variable {column} has {reprlib.repr(pair)}")
+    raise ConfigError(f"{wanted}, and at least one variable; got {reprlib.repr(bounds)}")
+
+
+def _variable(name: object, kind: Any) -> Variable:
+    where = f"variable {name!r}"
+    if not isinstance(name, str):
+        raise ConfigError(f"{where}: a name must be text")
+    if not isinstance(kind, Variable):
+        kind = Real(*convert(kind, tuple[float, float], f"{where}, as (low, high),"))
+    if isinstance(kind, Choice) and not kind.values:
+        raise ConfigError(f"{where} has no values to choose from")
+    log = isinstance(kind, Real) and convert(kind.log, bool, f"{where}: log")
+    if log and convert(kind.low, float, f"{where}: low") <= 0:
+        raise ConfigError(f"{where} is log-scaled, so low must be above 0, got {kind.low}")
+    checked: Variable = kind
+    return checked
+
+
+def _limits(kind: Variable) -> tuple[float, float]:
+    return (0, len(kind.values) - 1) if isinstance(kind, Choice) else (kind.low, kind.high)
+
+
+def _value(kind: Variable, number: float) -> Any:
+    if isinstance(kind, Choice):
+        return kind.values[int(number)]
+    return int(number) if isinstance(kind, Integer) else number
+
+
+def _values(kind: Variable, numbers: Floats) -> Array:
+    if isinstance(kind, Choice):
+        values: Array = np.fromiter(kind.values, object)
+        return values.take(numbers.astype(np.intp))
+    return numbers.astype(int) if isinstance(kind, Integer) else numbers

@@ -12,6 +12,7 @@ from diffolve.errors import ConfigError, PluginError
 from diffolve.hookspecs import Params
 from diffolve.operators import add_differences, binomial_mask
 from diffolve.optimizer import Optimizer
+from diffolve.problems import Problem
 from diffolve.result import Result
 from diffolve.solve import maximize, minimize
 from diffolve.variables import Choice, Integer, Real
@@ -34,6 +35,7 @@ __all__ = [
     "PerTrial",
     "PluginError",
     "Points",
+    "Problem",
     "Real",
     "Result",
     "Rows",

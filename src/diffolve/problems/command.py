@@ -1,0 +1,129 @@
+"""An external program as an objective or constraint."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import attrs
+import numpy as np
+
+from diffolve import limits
+from diffolve.arrays import Floats
+from diffolve.config.values import plain
+from diffolve.errors import ConfigError
+from diffolve.returns import as_floats
+
+# Waits until the other end of its standard input closes, then ends its own process group.
+_WATCHDOG = "import os, signal; os.read(0, 1); os.killpg(0, signal.SIGKILL)"
+
+
+class CommandError(RuntimeError):
+    """An external command failed, or printed no value."""
+
+
+@attrs.frozen
+class Command:
+    """Runs without a shell, reads the point as JSON, and prints the value as its last line."""
+
+    arguments: tuple[str, ...]
+    folder: Path
+
+    def __attrs_post_init__(self) -> None:
+        if not self.arguments or any("\0" in argument for argument in self.arguments):
+            raise ConfigError('a command is a list such as ["python", "simulate.py"]')
+        program = self.arguments[0]
+        if not shutil.which(self._program):
+            hint = "Give the program and each argument as an item of its own."
+            if (self.folder / program).is_file():
+                hint = f"Make it executable and write {os.path.join('.', program)!r}, "
+                hint += "or name its interpreter first."
+            raise ConfigError(f"cannot run {program!r} in {self.folder}. {hint}")
+
+    def __str__(self) -> str:
+        return f"the command `{shlex.join(self.arguments)}`"
+
+    def __call__(self, point: Any) -> float | Floats:
+        request = json.dumps(plain(point), default=str) + "\n"  # TOML choices may be dates
+        # A file, unlike a pipe, neither fills memory nor waits for a child left running.
+        with tempfile.TemporaryFile() as output:
+            status = self._run(request, output)
+            line = _last_line(output)
+        if status:
+            fate = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
+            printed = f", after printing {line[-200:]!r}" if line else ""
+            raise CommandError(f"{self} {fate}{printed}. Its input was {request.strip():.200}")
+        try:
+            return _numbers(line)
+        except (TypeError, ValueError):
+            printed = f"{line[-200:]!r} as its last line" if line else "nothing"
+            raise CommandError(
+                f"{self} printed {printed}; expected a number, such as 1.5e-3 or nan, "
+                "or a JSON list where several values are due"
+            ) from None
+
+    @property
+    def _program(self) -> str:
+        program = self.arguments[0]
+        return str(self.folder / program) if os.path.dirname(program) else program
+
+    def _run(self, request: str, output: IO[bytes]) -> int:
+        with (
+            _process_group() as group,
+            subprocess.Popen(
+                [self._program, *self.arguments[1:]],
+                cwd=self.folder,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                process_group=group,
+            ) as process,
+        ):
+            try:
+                process.communicate(request.encode())
+            except BaseException:
+                process.kill()
+                process.wait()
+                raise
+            return process.returncode
+
+
+@contextlib.contextmanager
+def _process_group() -> Iterator[int | None]:
+    """A group whose members all end with the block, even if this process is killed outright."""
+    if sys.platform == "win32":
+        yield None
+        return
+    watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG]
+    with subprocess.Popen(watchdog, stdin=subprocess.PIPE, process_group=0) as leader:
+        try:
+            yield leader.pid
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):  # all have ended
+                os.killpg(leader.pid, signal.SIGKILL)
+
+
+def _last_line(output: IO[bytes]) -> str:
+    start = output.seek(max(0, output.seek(0, os.SEEK_END) - limits.MAX_FILE_BYTES))
+    lines = output.read().decode("utf-8-sig", "replace").strip().splitlines()
+    if start and len(lines) < 2:
+        raise CommandError(
+            f"a command's last line may have {limits.MAX_FILE_BYTES:,} bytes at most"
+        )
+    return lines[-1].strip() if lines else ""
+
+
+def _numbers(line: str) -> float | Floats:
+    if not line.startswith("["):
+        return float(line)
+    cells = np.array(json.loads(line), object)
+    return as_floats(
+        np.where(cells == np.array(None), np.nan, cells).tolist(), "printed", "numbers"
+    )

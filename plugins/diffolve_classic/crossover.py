@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 import diffolve
-from diffolve import Floats, PerTrial, Points, component, hookimpl
+from diffolve import Floats, PerTrial, Points, Run, component, hookimpl
 
 
 @component
@@ -17,3 +17,12 @@ class Exponential:
         steps_from_start = (np.arange(d) - diffolve.random_rows(rng, d, n)[:, None]) % d
         # The run reaches k steps past its start with chance CR**k, so one draw decides its length.
         return np.where(rng.random((n, 1)) < CR**steps_from_start, mutants, parents.x)
+
+
+@component
+class Arithmetic:
+    """u = x + U·(v - x), with one U for each trial (Price et al. 2005). It does not use CR."""
+
+    @hookimpl
+    def crossover(self, run: Run, parents: Points, mutants: Floats, rng: Generator) -> Floats:
+        return run.box.clip(parents.x + rng.random((len(mutants), 1)) * (mutants - parents.x))

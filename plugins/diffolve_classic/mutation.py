@@ -1,23 +1,123 @@
-"""Mutations built from the best member and random donors."""
+"""Mutations built from the target x, the best member and distinct random donors r1, r2, ..."""
 
+import numpy as np
 from numpy.random import Generator
 
 import diffolve
-from diffolve import Floats, PerTrial, Rows, Run, component, hookimpl, option
+from diffolve import Floats, PerTrial, Points, Rows, Run, component, hookimpl, option
 
 
 @component
-class BestBase:
-    """v = best + F·(r1 - r2) (Storn and Price 1997)."""
-
+class _Differences:
     pairs: int = option(1, within="[1, 100]", doc="Number of differences")
+
+
+@component
+class _OnGivenBase(_Differences):
+    """Adds random differences to a base that needs no donor."""
 
     @property
     def min_population(self) -> int:
         return 2 * self.pairs + 1
 
-    @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+    def _step(self, base: Floats, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x = run.population.x
         donors = diffolve.distinct_donors(rng, len(x), targets, 2 * self.pairs)
-        return diffolve.add_differences(x[run.population.key.argmin()], x, donors, F)
+        return diffolve.add_differences(base, x, donors, F)
+
+
+@component
+class _OnRandomBase(_Differences):
+    """Needs one more donor, for its base."""
+
+    @property
+    def min_population(self) -> int:
+        return 2 * self.pairs + 2
+
+    def _donors(self, run: Run, targets: Rows, rng: Generator) -> Rows:
+        return diffolve.distinct_donors(rng, len(run.population.x), targets, 2 * self.pairs + 1)
+
+
+def _best(run: Run) -> Floats:
+    best: Floats = run.population.x[run.population.key.argmin()]
+    return best
+
+
+@component
+class BestBase(_OnGivenBase):
+    """v = best + F·(r1 - r2) (Storn and Price 1997)."""
+
+    @hookimpl
+    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+        return self._step(_best(run), run, targets, F, rng)
+
+
+@component
+class CurrentToBest(_OnGivenBase):
+    """v = x + F·(best - x) + F·(r1 - r2) (Storn 1996)."""
+
+    @hookimpl
+    def mutate(
+        self, run: Run, targets: Rows, parents: Points, F: PerTrial, rng: Generator
+    ) -> Floats:
+        return self._step(parents.x + F * (_best(run) - parents.x), run, targets, F, rng)
+
+
+@component
+class RandToBest(_OnRandomBase):
+    """v = r1 + F·(best - r1) + F·(r2 - r3), as in SciPy's `randtobest1`."""
+
+    @hookimpl
+    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+        x, donors = run.population.x, self._donors(run, targets, rng)
+        r1 = x.take(donors[0], 0)
+        return diffolve.add_differences(r1 + F * (_best(run) - r1), x, donors[1:], F)
+
+
+@component
+class CurrentToRand(_OnRandomBase):
+    """v = x + U·(r1 - x) + F·(r2 - r3), with one U for each trial (Price 1999).
+
+    With CR = 1 the search does not depend on how the axes are rotated.
+    """
+
+    @hookimpl
+    def mutate(
+        self, run: Run, targets: Rows, parents: Points, F: PerTrial, rng: Generator
+    ) -> Floats:
+        x, donors = run.population.x, self._donors(run, targets, rng)
+        r1 = x.take(donors[0], 0)
+        base = parents.x + rng.random((len(r1), 1)) * (r1 - parents.x)
+        return diffolve.add_differences(base, x, donors[1:], F)
+
+
+@component
+class Trigonometric(_OnRandomBase):
+    """Mostly `rand`; sometimes a step from three donors' centre (Fan and Lampinen 2003).
+
+    v = (r1 + r2 + r3)/3 + (p2 - p1)(r1 - r2) + (p3 - p2)(r2 - r3) + (p1 - p3)(r3 - r1),
+    where pk is donor k's share of their three |f|. Donors with an infinite f share the whole among
+    them. Unlike the other mutations, it changes when a constant is added to f.
+    """
+
+    chance: float = option(0.05, within="[0, 1]", doc="Share of trigonometric trials")
+
+    @hookimpl
+    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+        x, donors = run.population.x, self._donors(run, targets, rng)
+        mutants = diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F)
+        chosen = np.flatnonzero(rng.random(len(targets)) < self.chance)
+        if len(chosen):
+            corners = donors[:3, chosen]
+            # The formula, gathered by donor: rk has the coefficient 1/3 + 1 - 3·pk.
+            coefficients = 4 / 3 - 3 * _shares(abs(run.population.f[corners]))
+            mutants[chosen] = (coefficients[:, :, None] * x[corners]).sum(axis=0)
+        return mutants
+
+
+def _shares(sizes: Floats) -> Floats:
+    """Each column divided by its sum, also where that is 0 or overflows."""
+    greatest = sizes.max(axis=0)
+    scaled = np.divide(sizes, greatest, out=np.ones_like(sizes), where=sizes < greatest)
+    shares: Floats = scaled / scaled.sum(axis=0)
+    return shares

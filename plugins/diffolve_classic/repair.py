@@ -1,9 +1,9 @@
-"""Ways to bring a mutant back into the box. None touches a coordinate that is inside."""
+"""Ways to bring a mutant back into the box. Only `project` moves coordinates that are inside."""
 
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Run, component, hookimpl
+from diffolve import Floats, Points, Run, component, hookimpl
 
 
 @component
@@ -34,3 +34,68 @@ class Reinitialize:
         if box.contains(x):
             return x
         return np.where(box.outside(x), box.from_unit(rng.random(x.shape)), x)
+
+
+@component
+class Midpoint:
+    """Put a violating coordinate half-way from its parent to the bound (Zhang, Sanderson 2009)."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats, parents: Points) -> Floats:
+        if run.box.contains(x):
+            return x
+        clipped = run.box.clip(x)
+        return np.where(clipped == x, x, (clipped + parents.x) / 2)
+
+
+@component
+class Wrap:
+    """A violating coordinate comes back in at the other side: l + (v - l) mod (u - l)."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats) -> Floats:
+        box = run.box
+        if box.contains(x):
+            return x
+        wrapped = box.low + (x - box.low) % np.where(box.width > 0, box.width, 1.0)
+        return np.where(box.outside(x), box.clip(wrapped), x)
+
+
+@component
+class Bounce:
+    """Draw a violating coordinate uniformly from its parent to the bound (Price et al. 2005)."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats, parents: Points, rng: Generator) -> Floats:
+        box = run.box
+        if box.contains(x):
+            return x
+        clipped = box.clip(x)
+        between = parents.x + rng.random(x.shape) * (clipped - parents.x)
+        return np.where(clipped == x, x, box.clip(between))
+
+
+@component
+class Project:
+    """Shorten the step from the parent: x + a·(v - x), with the largest a <= 1 that is inside."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats, parents: Points) -> Floats:
+        box = run.box
+        if box.contains(x):
+            return x
+        clipped, step = box.clip(x), x - parents.x
+        # A fixed variable can only be out by a rounding error, which must not cancel the step.
+        blocked = (clipped != x) & (box.width > 0)
+        room = np.divide(clipped - parents.x, step, out=np.ones_like(x), where=blocked)
+        share = room.min(axis=1, keepdims=True)
+        return np.where(share < 1, box.clip(parents.x + share * step), clipped)
+
+
+@component
+class Parent:
+    """A violating coordinate keeps its parent's value."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats, parents: Points) -> Floats:
+        return np.where(run.box.outside(x), parents.x, x)

@@ -1,15 +1,20 @@
 """Update orders other than the deferred one."""
 
 import numpy as np
+from numpy.random import Generator
 
-from diffolve import Rows, Run, component, hookimpl, option
+from diffolve import Rows, Run, component, hookimpl, option, random_rows
+
+_AHEAD = 12
 
 
 @component
 class Immediate:
     """A later trial of a generation uses the winners installed earlier in it."""
 
-    ahead: int = option(12, within="[1, inf)", doc="Trials built at once; it only affects speed")
+    ahead: int = option(
+        _AHEAD, within="[1, inf)", doc="Trials built at once; it only affects speed"
+    )
 
     @hookimpl
     def choose_targets(self, run: Run) -> Rows:
@@ -18,3 +23,18 @@ class Immediate:
     @hookimpl
     def lookahead(self) -> int:
         return self.ahead
+
+
+@component
+class RandomTargets:
+    """N targets, drawn uniformly with replacement (Stanovov and Semenkin 2024)."""
+
+    immediate: bool = option(False, doc="Later trials use the winners installed before them")
+
+    @hookimpl
+    def choose_targets(self, run: Run, rng: Generator) -> Rows:
+        return random_rows(rng, len(run.population), len(run.population))
+
+    @hookimpl
+    def lookahead(self) -> int | None:
+        return _AHEAD if self.immediate else None

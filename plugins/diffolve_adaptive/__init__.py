@@ -1,0 +1,1 @@
+"""Parts that learn during a run or follow its progress, and the papers' presets made of them."""

@@ -1,0 +1,88 @@
+"""The success history of SHADE and its relatives: means of F and CR that worked."""
+
+import math
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from diffolve import Floats, PerTrial, drawn_ahead
+
+_SPREAD = 0.1
+_TERMINAL = -1.0
+
+
+@attrs.define(eq=False, kw_only=True)
+class SuccessMemory:
+    """Slots that each hold a mean of F and of CR. A slot whose CR is negative gives CR = 0."""
+
+    F: list[float]
+    CR: list[float]
+    rate: float = 1.0
+    """How far a slot moves towards the means of a generation's successes."""
+    lehmer_CR: bool = True
+    """Whether CR has a Lehmer mean, like F, or an arithmetic one."""
+    anchor: float | None = None
+    """If set, the last slot reads as this for both means, whatever it has learnt."""
+    cursor: int = 0
+    table: Floats = attrs.field()
+    """(3, slots): the means as `draw` reads them, and the arc of angles that give F > 0."""
+
+    @table.default
+    def _tabulate(self) -> Floats:
+        return np.column_stack([self._reading(slot) for slot in range(len(self.F))])
+
+    def draw(self, rng: Generator, n: int) -> tuple[Floats, Floats]:
+        """(n, 1) columns: from a random slot, F is Cauchy above 0 and CR normal, both at most 1."""
+        noise = _noise(rng, n, len(self.F))
+        drawn = self.table.take(noise[:, :1].astype(np.intp), 1)
+        F, CR = drawn[0], drawn[1]
+        # A Cauchy draw is the cotangent of a uniform angle, so a shorter arc truncates it.
+        F += _SPREAD / np.tan(drawn[2] * noise[:, 1:2])
+        CR += noise[:, 2:]
+        np.minimum(drawn, 1.0, out=drawn)
+        np.maximum(drawn, 0.0, out=drawn)
+        return F, CR
+
+    def learn(self, F: PerTrial, CR: PerTrial, gain: Floats) -> None:
+        """Move the next slot towards the means weighted by the (n,) gains, unless all are 0."""
+        weights = relative(gain)
+        if weights is None:
+            return
+        if self.lehmer_CR:
+            mean_CR = lehmer_mean(CR, weights) or _TERMINAL
+        else:
+            mean_CR = float((weights * np.ravel(CR)).sum() / weights.sum())
+        slot, rate = self.cursor, self.rate
+        self.F[slot] = (1 - rate) * self.F[slot] + rate * lehmer_mean(F, weights)
+        self.CR[slot] = (1 - rate) * self.CR[slot] + rate * mean_CR
+        self.table[:, slot] = self._reading(slot)
+        self.cursor = (slot + 1) % len(self.F)
+
+    def _reading(self, slot: int) -> tuple[float, float, float]:
+        F, CR = self.F[slot], self.CR[slot]
+        if self.anchor is not None and slot == len(self.F) - 1:
+            F = CR = self.anchor
+        # No normal draw of this spread climbs from the terminal mark to above 0.
+        return F, _TERMINAL if CR < 0 else CR, math.pi / 2 + math.atan(F / _SPREAD)
+
+
+def relative(gain: Floats) -> Floats | None:
+    """The gains as shares of the greatest, so that sums cannot overflow; None if all are 0."""
+    greatest: float = gain.item(gain.argmax()) if len(gain) else 0.0
+    return gain / greatest if greatest > 0 else None
+
+
+def lehmer_mean(values: PerTrial, weights: Floats) -> float:
+    """Σ w·v² / Σ w·v, or 0 if every value with a weight is 0."""
+    if not isinstance(values, np.ndarray):  # a wrapper of `control` may have fixed it
+        return values
+    values = values.ravel()
+    total = weights.dot(values)
+    return float((weights * values).dot(values) / total) if total else 0.0
+
+
+@drawn_ahead
+def _noise(rng: Generator, n: int, slots: int) -> Floats:
+    """Rows of a slot, a share of the arc in (0, 1], and a normal deviation."""
+    return np.array([rng.random(n) * slots, 1 - rng.random(n), rng.normal(0, _SPREAD, n)]).T

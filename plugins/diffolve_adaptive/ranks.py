@@ -1,0 +1,14 @@
+"""Draws that favour good members."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from diffolve import Rows
+
+
+def biased_ranks(rng: Generator, size: int, n: int, decay: float) -> Rows:
+    """n numbers from `range(size)`, each with a chance proportional to exp(-decay·number)."""
+    ranks = np.log1p(rng.random(n) * math.expm1(-decay * size)) / -decay
+    return np.minimum(ranks.astype(np.intp), size - 1)

@@ -1,0 +1,56 @@
+"""Selections in which a trial need not take its own parent's row."""
+
+import attrs
+import numpy as np
+
+from diffolve import Floats, Points, Rows, Run, component, hookimpl
+
+_BLOCK_DISTANCES = 1 << 17
+
+
+@component
+class Crowding:
+    """A trial replaces the member nearest to it, if it is no worse (Thomsen 2004).
+
+    Distance is Euclidean, with each variable as a share of its box width. Members stay spread
+    over several optima. A generation compares every trial with every member.
+    """
+
+    @hookimpl
+    def select(self, run: Run, trials: Points) -> Rows:
+        members, box = run.population, run.box
+        width = np.where(box.width > 0, box.width, 1.0)
+        # Measured from a member, so that a gathered population keeps its digits.
+        origin = members.x[0]
+        rivals = _nearest((trials.x - origin) / width, (members.x - origin) / width)
+        return np.where(trials.key <= members.key[rivals], rivals, -1)
+
+
+def _nearest(points: Floats, members: Floats) -> Rows:
+    from scipy.spatial.distance import cdist
+
+    rows = max(1, _BLOCK_DISTANCES // len(members))
+    blocks = (points[start : start + rows] for start in range(0, len(points), rows))
+    return np.concatenate([cdist(block, members, "sqeuclidean").argmin(axis=1) for block in blocks])
+
+
+@component
+class Oldest:
+    """A trial no worse than its parent overwrites the rows in turn (Stanovov and Semenkin 2024).
+
+    The row that it takes is the one written longest ago, even if that holds a better point, so
+    the population is the most recently accepted points.
+    """
+
+    cursor: int = attrs.field(init=False, default=0)
+
+    @hookimpl
+    def on_start(self) -> None:
+        self.cursor = 0
+
+    @hookimpl
+    def select(self, run: Run, parents: Points, trials: Points) -> Rows:
+        wins, size = trials.key <= parents.key, len(run.population)
+        rows = self.cursor - 1 + wins.cumsum()
+        self.cursor = (rows.item(-1) + 1) % size
+        return np.where(wins, rows % size, -1)

@@ -1,6 +1,9 @@
 """Differential evolution, built from parts that you can swap."""
 
-from diffolve.arrays import Array, Floats, Mask, PerTrial, Rows
+import importlib
+from types import ModuleType
+
+from diffolve.arrays import REJECTED, Array, Floats, Mask, PerTrial, Rows, all_rows
 from diffolve.components import component, hookimpl, option
 from diffolve.config.config import Config
 from diffolve.draws import distinct_donors, drawn_ahead, random_mask, random_rows
@@ -17,9 +20,18 @@ from diffolve.result import Result
 from diffolve.solve import maximize, minimize
 from diffolve.variables import Choice, Integer, Real
 
+
+def __getattr__(name: str) -> ModuleType:
+    """Load the heavy subpackages on first use."""
+    if name in ("compat", "study", "testing"):
+        return importlib.import_module(f"diffolve.{name}")
+    raise AttributeError(f"module 'diffolve' has no attribute {name!r}")
+
+
 __version__ = "0.1.0"
 
 __all__ = [
+    "REJECTED",
     "Array",
     "Best",
     "Box",
@@ -41,6 +53,7 @@ __all__ = [
     "Rows",
     "Run",
     "add_differences",
+    "all_rows",
     "binomial_mask",
     "component",
     "distinct_donors",

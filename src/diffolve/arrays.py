@@ -1,5 +1,6 @@
-"""Array type names, and two operations that the whole engine leans on."""
+"""Array type names, and the operations that the whole engine leans on."""
 
+import functools
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -25,3 +26,13 @@ def locked(array: _A) -> _A:
     """Make the array read-only, and return it."""
     array.setflags(False)  # type: ignore[call-arg]  # the keyword form is several times slower
     return array
+
+
+@functools.lru_cache(maxsize=4)
+def all_rows(n: int) -> Rows:
+    """The read-only numbers 0 to n - 1. As targets, they need neither a check nor a gather."""
+    return locked(np.arange(n))
+
+
+REJECTED: Rows = locked(np.array(-1))
+"""The -1 of `select`. NumPy takes it twice as fast as the Python number."""

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 import attrs
 import numpy as np
 
-from diffolve.arrays import Array, Mask, PerTrial, Rows, locked
+from diffolve.arrays import Array, Mask, PerTrial, Rows, all_rows, locked
 
-_BUFFER_BYTES = 1 << 18
+_BUFFER_BYTES = 1 << 17
 _Sampler = TypeVar("_Sampler", bound=Callable[..., Array])
 
 
@@ -54,7 +54,7 @@ def drawn_ahead(sampler: _Sampler) -> _Sampler:
                 return buffer.rows[start : start + n]
             # Growing step by step wastes little when the arguments keep changing.
             fit = _BUFFER_BYTES * len(buffer.rows) // max(buffer.rows.nbytes, 1)
-            count = max(n, min(4 * len(buffer.rows), fit - fit % n))
+            count = max(n, min(2 * len(buffer.rows), fit - fit % n))
         rows = locked(sampler(rng, count, *arguments))
         rng.buffers[name] = Buffer(arguments, rows, n)
         return rows[:n]
@@ -74,12 +74,23 @@ def distinct_donors(rng: np.random.Generator, size: int, targets: Rows, k: int) 
             f"{k} donors and a target need {k + 1} members, but there are {size}; "
             f"declare min_population = {k + 1} on the component"
         )
-    donors: Rows = _distinct_offsets(rng, len(targets), size, k).T + targets
-    donors %= size
+    donors: Rows
+    if len(targets) == size and (targets is all_rows(size) or (targets == all_rows(size)).all()):
+        donors = _donors_of_all_rows(rng, 1, size, k)[0].copy()
+    else:
+        donors = _distinct_offsets_ahead(rng, len(targets), size, k).T + targets
+        donors %= size
     return donors
 
 
 @drawn_ahead
+def _donors_of_all_rows(rng: np.random.Generator, generations: int, size: int, k: int) -> Rows:
+    offsets = _distinct_offsets(rng, generations * size, size, k).T
+    donors: Rows = offsets.reshape(k, generations, size).swapaxes(0, 1) + all_rows(size)
+    donors -= size * (donors >= size)
+    return donors
+
+
 def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Rows:
     """Rows of k different numbers from 1 to size - 1."""
     offsets = (rng.random((k, n)) * np.arange(size - 1, size - 1 - k, -1)[:, None]).astype(np.intp)
@@ -91,9 +102,16 @@ def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Ro
     return offsets.T
 
 
+_distinct_offsets_ahead = drawn_ahead(_distinct_offsets)
+
+
 def random_mask(rng: np.random.Generator, n: int, d: int, chance: PerTrial) -> Mask:
-    """An (n, d) mask that is True with the given chance, to within 2**-32."""
-    # Two draws from each raw word take half the time of rng.random.
-    draws = rng.bit_generator.random_raw((n * d + 1) // 2).view(np.uint32)[: n * d].reshape(n, d)
-    mask: Mask = draws < chance * 2.0**32
+    """An (n, d) mask that is True with the given chance."""
+    if not isinstance(rng, Stream):  # its raw words may have fewer than 64 bits
+        return rng.random((n, d)) < chance
+    # Four draws from each raw word take a quarter of the time of rng.random. Rounding the limit
+    # up or down at random keeps the chance exact.
+    draws = rng.bit_generator.random_raw((n * d + 3) // 4).view(np.uint16)[: n * d].reshape(n, d)
+    limit = chance * 2.0**16 + rng.random()
+    mask: Mask = draws < (limit.astype(np.int32) if isinstance(limit, np.ndarray) else int(limit))
     return mask

@@ -10,8 +10,9 @@ def add_differences(base: Floats, x: Floats, donors: Rows, F: PerTrial) -> Float
     """base + F·(x[donors[0]] - x[donors[1]] + x[donors[2]] - x[donors[3]] + ...)."""
     step: Floats = x.take(donors[0], 0)
     step -= x.take(donors[1], 0)
-    for pair in range(2, len(donors), 2):
-        step += x.take(donors[pair], 0) - x.take(donors[pair + 1], 0)
+    if len(donors) > 2:
+        for plus, minus in zip(donors[2::2], donors[3::2], strict=True):
+            step += x.take(plus, 0) - x.take(minus, 0)
     step *= F
     step += base
     return step
@@ -27,8 +28,9 @@ def binomial_mask(
 
 def force_one(mask: Mask, forced: Rows, always: bool) -> Mask:
     """Set the flag at each row's `forced` index, in place."""
-    rows = np.arange(len(mask))
-    mask[rows, forced] |= always or ~mask.any(axis=1)
+    n, d = mask.shape
+    places = np.arange(0, n * d, d) + forced
+    mask.put(places if always else places[~mask.any(axis=1)], True)
     return mask
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from diffolve.arrays import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
-from diffolve.engine.batch import Batch
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 from diffolve.result import Result
@@ -80,9 +79,9 @@ class Optimizer:
 
     def ask(self) -> Floats:
         """The (n, d) points that await values. Asking again gives the same points."""
-        batch = self._open_batch()
+        batch = self._search.gate.batch or _refuse_when_done()
         batch.asked = True
-        return self.space.decode(batch.open_points())
+        return self.space.decode(batch.x if batch.waiting is None else batch.x[batch.waiting])
 
     def tell(
         self,
@@ -97,7 +96,8 @@ class Optimizer:
         NaN marks a failed point. `inequalities` (k, m) should be at most 0 and `equalities` (k, p)
         should be 0; they may be left out where all k points failed. A refused call changes nothing.
         """
-        search, batch = self._search, self._open_batch()
+        search = self._search
+        batch = search.gate.batch or _refuse_when_done()
         if not batch.asked:
             raise RuntimeError("tell() came before ask(): these points have not been handed out")
         f = as_floats(values, "tell() got", "one real number a point")
@@ -158,12 +158,6 @@ class Optimizer:
         if bar:
             bar.close(self.nfev)
 
-    def _open_batch(self) -> Batch:
-        batch = self._search.gate.batch
-        if batch is None:
-            raise RuntimeError("the run is done; call result()")
-        return batch
-
     def _callback_stops(self) -> bool:
         assert self._callback is not None
         answer = self._callback(self.result())
@@ -189,6 +183,10 @@ class Optimizer:
             gate.inequality_count, gate.equality_count = counts
             run.constrained = True
         return np.concatenate([g, h], axis=1) if run.constrained else None
+
+
+def _refuse_when_done() -> NoReturn:
+    raise RuntimeError("the run is done; call result()")
 
 
 def _checked_table(given: ArrayLike | None, name: str, k: int) -> Floats:

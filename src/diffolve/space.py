@@ -56,11 +56,11 @@ class Space:
         if x0 is not None:
             known = np.concatenate([known, self._checked_start(x0, integers)])
         # exp(log(v)) is not always v, so the logs of bounds and x0 are looked up instead.
-        self._exact_logs: dict[int, tuple[Floats, Floats]] = {}
+        self._exact_logs: list[tuple[int, Floats, Floats]] = []
         for column, kind in enumerate(self.variables.values()):
             if isinstance(kind, Real) and kind.log:
                 values = np.sort(known[:, column])
-                self._exact_logs[column] = np.log(values), values
+                self._exact_logs.append((column, np.log(values), values))
                 known[:, column] = np.log(known[:, column].copy())
         self.box = Box(known[0].copy(), known[1].copy(), integers)
         self.x0 = None if x0 is None else known[2:]
@@ -72,7 +72,7 @@ class Space:
     def decode(self, x: Floats) -> Floats:
         """A copy of (n, d) searched points, in the user's units."""
         points = self.box.snap(x) if self._has_integers else x.copy()
-        for column, (logs, values) in self._exact_logs.items():
+        for column, logs, values in self._exact_logs:
             searched = x[:, column]
             nearest = logs.searchsorted(searched).clip(max=len(logs) - 1)
             computed = np.exp(searched).clip(values[0], values[-1])

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from diffolve import Floats, Points, Rows, Run, component, hookimpl, option
+from diffolve import REJECTED, Floats, Points, Rows, Run, all_rows, component, hookimpl, option
 
 
 @component
@@ -26,7 +26,7 @@ class Deferred:
 
     @hookimpl
     def choose_targets(self, run: Run) -> Rows:
-        return np.arange(len(run.population.f))
+        return all_rows(len(run.population.f))
 
 
 @component
@@ -47,7 +47,7 @@ class Greedy:
     @hookimpl
     def select(self, targets: Rows, parents: Points, trials: Points) -> Rows:
         wins = trials.key <= parents.key if self.ties == "trial" else trials.key < parents.key
-        return np.where(wins, targets, -1)
+        return np.where(wins, targets, REJECTED)
 
 
 @component

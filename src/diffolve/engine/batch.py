@@ -23,9 +23,6 @@ class Batch:
             return len(self.waiting)
         return len(self.x) if self.values is None else 0
 
-    def open_points(self) -> Floats:
-        return self.x if self.waiting is None else self.x[self.waiting]
-
     def fill(self, values: Floats, constraints: Floats | None, among_open: Rows | None) -> None:
         """Store values for these open points; by default, for the first ones."""
         n = len(self.x)

@@ -60,24 +60,28 @@ def inside(hook: Hook, x: Floats, box: Box) -> Floats:
 
 
 def new_points(hook: Hook, answer: Any, box: Box, at_least: int) -> Floats:
-    """A private copy of `at_least` or more points in the box."""
+    """A private, read-only copy of `at_least` or more points in the box."""
     wanted = f"shape (n, {len(box.lower)}) with n >= {at_least}"
     x = _array(hook, answer, _FLOAT, "fiu", wanted)
     if x.ndim != 2 or x.shape[1] != len(box.lower) or len(x) < at_least:
         raise hook.mistake(f"returned shape {x.shape}; expected {wanted}")
-    return inside(hook, x, box).copy()
+    return locked(inside(hook, x, box).copy())
 
 
-def rows(hook: Hook, answer: Any, least: int, size: int, count: int | None = None) -> Rows:
-    """Numbers from `least` to `size` - 1: `count` of them, or else one or more."""
+def rows(hook: Hook, answer: Any, least: int, size: int, count: int = 0) -> tuple[Rows, float]:
+    """Numbers from `least` to `size` - 1, `count` of them if given; and the greatest."""
     if type(answer) is not np.ndarray or answer.dtype is not _INDEX:
         answer = _array(hook, answer, _INDEX, "iu", "row numbers")
-    if answer.ndim != 1 or not len(answer) or (count is not None and len(answer) != count):
+    n = answer.size
+    if answer.ndim != 1 or n != (count or n or 1):
         raise hook.mistake(f"returned shape {answer.shape}; expected ({count or 'n > 0'},)")
-    low, high = extent(answer)
+    if n == 1:
+        low = high = answer.item()
+    else:
+        low, high = extent(answer)
     if low < least or high >= size:
         raise hook.mistake(f"returned rows from {low} to {high}; expected {least} to {size - 1}")
-    return answer  # type: ignore[no-any-return]
+    return answer, high
 
 
 def count(hook: Hook, answer: Any) -> int:
@@ -90,7 +94,7 @@ def count(hook: Hook, answer: Any) -> int:
 
 def params(hook: Hook, answer: Any, n: int) -> dict[str, PerTrial]:
     """Finite numbers and read-only (n, 1) columns, `F` and `CR` among them."""
-    if not (isinstance(answer, dict | Mapping) and "F" in answer and "CR" in answer):
+    if not (isinstance(answer, (dict, Mapping)) and "F" in answer and "CR" in answer):
         raise hook.mistake(f"returned {_described(answer)}; expected a mapping with F and CR")
     checked: dict[str, PerTrial] = {}
     for name, value in answer.items():

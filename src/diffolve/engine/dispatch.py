@@ -1,8 +1,8 @@
 """Calls hooks. Pluggy registers, checks and wraps them; unwrapped ones are called directly."""
 
-import operator
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 import pluggy
@@ -29,8 +29,10 @@ class Hook:
 
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        # Inspecting every dunder attribute would take most of a short run's time.
-        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
+        # Pluggy's careful look at every attribute would take most of a short run's time.
+        if name.startswith("__") or not callable(getattr(type(plugin), name, None)):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
 
     def parse_hookspec_opts(self, module_or_class: Any, name: str) -> pluggy.HookspecOpts | None:
         return super().parse_hookspec_opts(module_or_class, name) if name in HOOK_NAMES else None
@@ -76,20 +78,21 @@ class Dispatcher:
         impls = caller.get_hookimpls()[::-1]
         labels = [self.parts[int(impl.plugin_name)].label for impl in impls]
         providers = " with ".join(reversed(labels))
-        rng: tuple[Stream, ...] = ()
-        if impls and "rng" in spec.argnames:
-            rng = (self.streams.setdefault(name, Stream(self._seed, name)),)
+        if name not in self.streams and any("rng" in i.argnames + i.kwargnames for i in impls):
+            self.streams[name] = Stream(self._seed, name)
+        rng = self.streams.get(name)
 
         def through_pluggy(*arguments: Any) -> Any:
             return caller(**dict(zip(spec.argnames, arguments, strict=True)))
 
         if any(_wraps(impl) or impl.kwargnames for impl in impls):
-            calls = [_guarded(through_pluggy, tuple, rng, f"{providers}: {name}")]
+            takers = [(through_pluggy, spec.argnames, providers)]
         else:
-            calls = [
-                _guarded(impl.function, _picker(spec.argnames, impl), rng, f"{label}: {name}")
-                for impl, label in zip(impls, labels, strict=True)
-            ]
+            takers = [(i.function, i.argnames, who) for i, who in zip(impls, labels, strict=True)]
+        calls = [
+            _adapter(spec.argnames, wanted)(function, rng, f"{who}: {name}")
+            for function, wanted, who in takers
+        ]
         if len(calls) == 1:
             return Hook(name, calls[0], providers)
         return Hook(name, _in_turn(calls, spec.opts["firstresult"]), providers)
@@ -99,26 +102,35 @@ def _wraps(impl: pluggy.HookImpl) -> bool:
     return impl.wrapper or impl.hookwrapper
 
 
-def _picker(offered: Sequence[str], impl: pluggy.HookImpl) -> Callable[[Any], Any]:
-    """A function that picks the tuple of arguments that an implementation names."""
-    places = [offered.index(name) for name in impl.argnames]
-    if len(places) > 1:
-        return operator.itemgetter(*places)
-    return operator.itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
-
-
-def _guarded(
-    function: Callable[..., Any], pick: Callable[[Any], Any], rng: tuple[Stream, ...], who: str
-) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
+_ADAPTER = """
+def bind(function, rng, who):
+    def call({given}):
         try:
-            return function(*pick(arguments + rng))
-        except ConfigError as error:
-            raise ConfigError(f"{who}: {error}") from None
+            return function({wanted})
         except Exception as error:
-            raise PluginError(f"{who} raised {type(error).__name__}: {error}") from error
-
+            blame(who, error)
     return call
+"""
+
+
+@functools.lru_cache(maxsize=256)
+def _adapter(offered: tuple[str, ...], wanted: tuple[str, ...]) -> Callable[..., Any]:
+    """Binds a function that takes some of a hook's parameters into one that takes them all.
+
+    Compiled, because picking from *args costs four times as much. All names are the
+    specification's own: pluggy has refused any others.
+    """
+    given = ", ".join(name for name in offered if name != "rng")
+    namespace: dict[str, Any] = {"blame": _blame}
+    exec(_ADAPTER.format(given=given, wanted=", ".join(wanted)), namespace)
+    bind: Callable[..., Any] = namespace["bind"]
+    return bind
+
+
+def _blame(who: str, error: Exception) -> NoReturn:
+    if isinstance(error, ConfigError):
+        raise ConfigError(f"{who}: {error}") from None
+    raise PluginError(f"{who} raised {type(error).__name__}: {error}") from error
 
 
 def _in_turn(calls: Sequence[Callable[..., Any]], first_answer: bool) -> Callable[..., Any]:

@@ -24,8 +24,9 @@ class Gate:
     history: list[tuple[int, float]] = attrs.field(factory=list)
 
     def admit(self, x: Floats) -> None:
-        """Open a batch of points that are known to be in the box, cut to the budget."""
-        self.batch = Batch(locked(x[: self.run.budget - self.run.nfev]))
+        """Open a batch of read-only points, known to be in the box, cut to the budget."""
+        remaining = self.run.budget - self.run.nfev
+        self.batch = Batch(x if len(x) <= remaining else x[:remaining])
 
     def close(self) -> Points:
         """Count the finished batch and return its points, keyed by their values."""
@@ -33,18 +34,23 @@ class Gate:
         assert batch is not None and batch.values is not None
         self.batch = None
         f = batch.values
-        best = int(f.argmin())
-        if math.isnan(f.item(best)):
+        best = int(f.argmin()) if len(f) > 1 else 0
+        value = f.item(best)
+        if value != value:  # argmin finds NaN first
             failed = np.isnan(f)
             run.nfailed += int(np.count_nonzero(failed))
             f = np.where(failed, np.inf, f)
             best = int(f.argmin())
+            value = f.item(best)
         columns, violation = {}, 0.0
         if run.constrained:
             columns = self._constraint_columns(batch)
             best = int(np.lexsort((f, columns["violation"], f == np.inf))[0])
-            violation = columns["violation"].item(best)
-        self._consider(batch.x, best, f.item(best), violation)
+            value, violation = f.item(best), columns["violation"].item(best)
+        old = run.best
+        rank = (value == math.inf, violation, value)
+        if rank < (old.f == math.inf, old.violation, old.f) or not run.nfev:
+            self._record(batch.x, best, value, violation)
         run.nfev += len(f)
         return Points(batch.x, locked(f), f, columns)
 
@@ -68,10 +74,8 @@ class Gate:
         violation[np.isnan(violation)] = np.inf
         return {"violation": locked(violation), "inequalities": locked(g), "equalities": locked(h)}
 
-    def _consider(self, x: Floats, row: int, f: float, violation: float) -> None:
-        run, old = self.run, self.run.best
-        if run.nfev and (f == math.inf, violation, f) >= (old.f == math.inf, old.violation, old.f):
-            return
+    def _record(self, x: Floats, row: int, f: float, violation: float) -> None:
+        run = self.run
         generation = run.generation + 1 if len(run.population.f) else run.generation
         run.best = Best(locked(x[row].copy()), f, violation, generation)
         nfev = run.nfev + row + 1

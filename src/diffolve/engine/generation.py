@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, Rows, locked
+from diffolve.arrays import Floats, Rows, all_rows, locked
 from diffolve.engine.members import Members, params_at
 from diffolve.engine.outcome import Outcome, gains
 from diffolve.engine.points import Points, concatenate
@@ -29,7 +29,9 @@ class Generation:
     @classmethod
     def begin(cls, steps: Steps, population: Points) -> "Generation":
         targets = steps.choose_targets()
-        parents = population.take(targets)
+        # Only an outcome looks at the parents after they have been overwritten.
+        shared = targets is all_rows(len(population.f)) and not steps.after_generation.providers
+        parents = population if shared else population.take(targets)
         return cls(targets, steps.control(parents), steps.lookahead(), parents)
 
     def next_trials(self, steps: Steps, population: Points) -> Floats:
@@ -44,11 +46,12 @@ class Generation:
 
     def judge(self, steps: Steps, members: Members, trials: Points) -> None:
         targets, parents, n = self.targets, self.parents, len(trials.f)
-        these = slice(self.judged, self.judged + n)
         if n < len(targets):
-            targets, parents = targets[these], parents[self.offset : self.offset + n]
-        claims = steps.select(targets, parents, trials)
-        if members.install(trials, claims, self.params, self.judged):
+            targets = targets[self.judged : self.judged + n]
+            parents = parents[self.offset : self.offset + n]
+        claims, any_accepted = steps.select(targets, parents, trials)
+        if any_accepted:
+            members.install(trials, claims, self.params, self.judged)
             self.trials = None
         self.offset += n
         self.judged += n
@@ -59,7 +62,10 @@ class Generation:
         parents, trials, claims = self.verdicts[0]
         if len(self.verdicts) > 1:
             all_parents, all_trials, all_claims = zip(*self.verdicts, strict=True)
-            parents, trials = concatenate(all_parents)[:], concatenate(all_trials)[:]
+            parents, trials = (
+                concatenate(all_parents).read_only(),
+                concatenate(all_trials).read_only(),
+            )
             claims = np.concatenate(all_claims)
         targets, params = self.targets, self.params
         if self.judged < len(targets):

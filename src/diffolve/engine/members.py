@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import Array, PerTrial, Rows
+from diffolve.arrays import REJECTED, Array, PerTrial, Rows
 from diffolve.engine.points import Points, blank_column, concatenate
 from diffolve.engine.run import Run
 from diffolve.hookspecs import Params
@@ -18,7 +18,7 @@ class Members:
 
     def replace(self, store: Points) -> None:
         self.store = store
-        self.run.population = store[:]
+        self.run.population = store.read_only()
 
     def add(self, points: Points) -> None:
         self.replace(concatenate([self.store, points]))
@@ -32,19 +32,12 @@ class Members:
         kept.sort()
         self.replace(concatenate([self.store.take(kept)]))
 
-    def install(self, points: Points, claims: Rows, params: Params, first_param: int = 0) -> bool:
-        """Write points over the rows that they claim, and say whether any did.
+    def install(self, points: Points, claims: Rows, params: Params, first_param: int = 0) -> None:
+        """Write points over the rows that they claim.
 
         The columns among `params`, from row `first_param` on, travel with the points.
         """
-        winners = (claims >= 0).nonzero()[0]
-        if not len(winners):
-            return False
-        rows = claims[winners]
-        if len(set(rows.tolist())) < len(rows):
-            winners = winners[points.key[winners].argsort(kind="stable")]
-            rows, best_claimants = np.unique(claims[winners], return_index=True)
-            winners = winners[best_claimants]
+        winners, rows = _settled(claims, points.key)
         store = self.store
         store.x[rows] = points.x.take(winners, 0)
         store.f[rows] = points.f[winners]
@@ -53,15 +46,27 @@ class Members:
         for name, column in points.columns.items():
             store.columns[name][rows] = column.take(winners, 0)
         for name, value in params.items():
-            if isinstance(value, np.ndarray):
+            if not isinstance(value, float):
                 self._column(name, value)[rows] = value[first_param:].take(winners, 0)
-        return True
 
     def _column(self, name: str, like: Array) -> Array:
         if name not in self.store.columns:
             columns = {**self.store.columns, name: blank_column(like, len(self.store))}
             self.replace(attrs.evolve(self.store, columns=columns))
         return self.store.columns[name]
+
+
+def _settled(claims: Rows, key: Array) -> tuple[Rows, Rows] | tuple[int, int]:
+    """Which points win a row, and those rows. The best claimant of a row wins it."""
+    if len(claims) == 1 and claims.item() >= 0:
+        return 0, claims.item()  # numbers index several times faster than arrays
+    winners = (claims != REJECTED).nonzero()[0]
+    rows = claims[winners]
+    if len(set(rows.tolist())) < len(rows):
+        winners = winners[key[winners].argsort(kind="stable")]
+        rows, best_claimants = np.unique(claims[winners], return_index=True)
+        winners = winners[best_claimants]
+    return winners, rows
 
 
 def params_at(params: Params, rows: slice) -> dict[str, PerTrial]:

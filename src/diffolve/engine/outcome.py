@@ -9,7 +9,7 @@ from diffolve.arrays import Floats, Mask, PerTrial, Rows
 from diffolve.engine.points import Points
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Outcome:
     """The n trials of one generation."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from diffolve.arrays import Array, Floats, Rows, locked
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)  # a frozen class without slots is three times as fast to make
 class Points:
     """n evaluated points. The arrays are read-only."""
 
@@ -48,13 +48,18 @@ class Points:
         return len(self.f)
 
     def __getitem__(self, rows: slice) -> "Points":
-        """A read-only view of a range of rows."""
-        f = locked(self.f[rows])
-        key = f if self.key is self.f else locked(self.key[rows])
-        columns = self.columns and {
-            name: locked(column[rows]) for name, column in self.columns.items()
-        }
-        return Points(locked(self.x[rows]), f, key, columns)
+        """A view of a range of rows."""
+        f = self.f[rows]
+        key = f if self.key is self.f else self.key[rows]
+        columns = self.columns and {name: column[rows] for name, column in self.columns.items()}
+        return Points(self.x[rows], f, key, columns)
+
+    def read_only(self) -> "Points":
+        """A read-only view of points whose arrays are writable."""
+        view = self[:]
+        for array in (view.x, view.f, view.key, *view.columns.values()):
+            locked(array)
+        return view
 
     def take(self, rows: Rows) -> "Points":
         """A read-only copy of the given rows."""

@@ -9,7 +9,7 @@ from diffolve.engine.box import Box
 from diffolve.engine.points import Points
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Best:
     """The best point ever evaluated: feasible first, then least violation, then least `f`."""
 

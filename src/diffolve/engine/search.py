@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
 from diffolve import limits
@@ -57,19 +58,23 @@ class Search:
         """Draw a new population, whose first members are `x0`."""
         self.members.replace(no_points(self.run.dim))
         self.steps.on_start.call(self.run)
-        x = self.steps.initialize(self.steps.population_size())
-        self.gate.admit(x if x0 is None else np.concatenate([x0, x[len(x0) :]]))
+        size = self.steps.population_size()
+        _keep_heap_for(size * self.run.dim)
+        x = self.steps.initialize(size)
+        self.gate.admit(x if x0 is None else locked(np.concatenate([x0, x[len(x0) :]])))
 
     def advance(self, stop_requested: Callable[[], bool] | None) -> None:
         """Digest the finished batch and open the next. Asks about stopping after a generation."""
         run, steps, generation = self.run, self.steps, self.generation
-        points = steps.keyed(self.gate.close())
+        points = self.gate.close()
+        if run.constrained:
+            points = attrs.evolve(points, key=locked(steps.sort_key(points)))
+            if "violation" not in run.population.columns:
+                # Any earlier evaluation failed before it could reveal the constraints.
+                self.members.replace(no_points(run.dim))
+                self.generation = generation = self.proposer = None
         if steps.after_evaluation.providers:
             steps.after_evaluation.call(run, points)
-        if run.constrained and not self.members.store.columns.keys() >= points.columns.keys():
-            # Every earlier evaluation failed before it could reveal the constraints.
-            self.members.replace(no_points(run.dim))
-            self.generation = generation = self.proposer = None
         if generation is None:
             self._take_in(points)
         else:
@@ -118,3 +123,12 @@ class Search:
             self.members.add(points)
         elif (claims := self.steps.receive(proposer, points)) is not None:
             self.members.install(points, claims, {})
+
+
+def _keep_heap_for(coordinates: int) -> None:
+    """Stop glibc from returning a generation's scratch memory, only to fault it in again.
+
+    It keeps twice the largest block freed so far, counting blocks up to 32 MiB. Without this
+    untouched block, large populations run at half speed.
+    """
+    np.empty(min(5 * coordinates, 4_000_000))

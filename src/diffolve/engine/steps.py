@@ -1,12 +1,11 @@
 """Each hook as a typed step whose answer has been checked."""
 
-import attrs
 import numpy as np
 
 from diffolve import limits
-from diffolve.arrays import Array, Floats, PerTrial, Rows, locked
+from diffolve.arrays import Array, Floats, PerTrial, Rows, all_rows, locked
 from diffolve.engine import checks
-from diffolve.engine.dispatch import Dispatcher, Hook
+from diffolve.engine.dispatch import Dispatcher
 from diffolve.engine.points import Points
 from diffolve.engine.run import Run
 from diffolve.errors import ConfigError
@@ -53,8 +52,9 @@ class Steps:
         return checks.new_points(hook, hook.call(self._run, size), self._run.box, size)
 
     def choose_targets(self) -> Rows:
-        hook, run = self._choose_targets, self._run
-        return locked(checks.rows(hook, hook.call(run), 0, len(run.population.f))[:])
+        hook, size = self._choose_targets, len(self._run.population.f)
+        answer, everyone = hook.call(self._run), all_rows(size)
+        return everyone if answer is everyone else locked(checks.rows(hook, answer, 0, size)[0][:])
 
     def lookahead(self) -> int | None:
         hook = self._lookahead
@@ -78,7 +78,7 @@ class Steps:
             checks.inside(repair, mutants, run.box)
             trials = repair.call(run, checks.finite(crossover, trials), parents)
             trials = checks.inside(repair, checks.shaped(repair, trials, shape), run.box)
-        return trials
+        return locked(trials.view())  # a view, because the array may be a component's own
 
     def sort_key(self, points: Points) -> Array:
         hook, n = self._sort_key, len(points)
@@ -94,14 +94,12 @@ class Steps:
             raise hook.mistake("returned NaN")
         return key
 
-    def keyed(self, points: Points) -> Points:
-        if not self._run.constrained:
-            return points
-        return attrs.evolve(points, key=locked(self.sort_key(points)))
-
-    def select(self, targets: Rows, parents: Points, trials: Points) -> Rows:
-        hook = self._select
-        return self._claims(hook, hook.call(self._run, targets, parents, trials), trials)
+    def select(self, targets: Rows, parents: Points, trials: Points) -> tuple[Rows, bool]:
+        """The row that each trial claims, and whether any does."""
+        hook, run = self._select, self._run
+        answer = hook.call(run, targets, parents, trials)
+        claims, greatest = checks.rows(hook, answer, -1, len(run.population.f), len(targets))
+        return claims, greatest >= 0
 
     def stop_reason(self) -> str | None:
         return checks.reason(self._should_stop, self._should_stop.call(self._run))
@@ -123,7 +121,6 @@ class Steps:
     def receive(self, proposer: int, points: Points) -> Rows | None:
         hook = self._receivers.get(proposer)
         answer = hook and hook.call(self._run, points)
-        return None if hook is None or answer is None else self._claims(hook, answer, points)
-
-    def _claims(self, hook: Hook, answer: object, points: Points) -> Rows:
-        return checks.rows(hook, answer, -1, len(self._run.population.f), len(points.f))
+        if hook is None or answer is None:
+            return None
+        return checks.rows(hook, answer, -1, len(self._run.population), len(points))[0]

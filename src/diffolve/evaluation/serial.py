@@ -24,12 +24,10 @@ def run_pointwise(optimizer: Optimizer, task: Task, watched: bool) -> None:
     while not optimizer.done:
         values: list[float] = []
         raw: list[list[Floats]] = []
-        due = watched and time.monotonic() + _REPORT_SECONDS
+        deadline = time.monotonic() + _REPORT_SECONDS if watched else 0.0
         try:
-            for value in task.at_each(optimizer.ask(), raw):
-                values.append(value)
-                if due and time.monotonic() > due:
-                    break
+            task.at_each(optimizer.ask(), values, raw, deadline)
         finally:
             if values:
-                optimizer.tell(*task.gathered(values, raw))
+                told, inequalities, equalities = task.gathered(values, raw)
+                optimizer.tell(told, inequalities, equalities)

@@ -1,0 +1,158 @@
+"""Joins a TOML file and the command line's flags into one checked job."""
+
+import contextlib
+import os
+import reprlib
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from diffolve.config.config import Config
+from diffolve.config.files import anchor_references, read_toml
+from diffolve.config.names import canonical, match, match_keys
+from diffolve.config.references import is_reference
+from diffolve.config.values import convert
+from diffolve.errors import ConfigError
+from diffolve.hookspecs import SLOTS
+from diffolve.problems import Problem, read_problem
+from diffolve.problems.table import KEYS as PROBLEM_KEYS
+from diffolve.problems.table import allow_imports_from
+
+_TOP = ""
+_KEYS = {
+    _TOP: ("budget", "seed", "problem", "algorithm", "run"),
+    "problem": PROBLEM_KEYS,
+    "algorithm": ("preset", *SLOTS),
+    "run": ("workers", "checkpoint", "on_error", "timeout", "cache"),
+}
+_HOMES = {canonical(key): table for table, keys in _KEYS.items() for key in keys}
+
+Change = tuple[str, Any]
+"""A dotted key, and its new value."""
+
+
+@attrs.frozen
+class Job:
+    problem: Problem
+    config: Config
+    settings: dict[str, Any]
+    """The arguments of `minimize` that say how points are evaluated."""
+
+
+def parse_change(text: str) -> Change:
+    """`KEY=VALUE`, with the value read as TOML or else as a bare name."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals and value):
+        raise ConfigError(f"--set takes KEY=VALUE, such as repair=reflect; got {text!r}")
+    try:
+        (parsed,) = tomllib.loads(f"value = {value}").values()
+    except (ValueError, RecursionError):
+        if value[0] in "[{\"'":
+            raise ConfigError(
+                f"--set {key}: {reprlib.repr(value)} is not valid TOML. Inside brackets, text "
+                """needs quotes, as in --set 'stopping=["budget", "stall"]'"""
+            ) from None
+        parsed = value
+    return key, anchor_references(parsed, Path.cwd())
+
+
+def load_job(target: str, changes: Sequence[Change]) -> Job:
+    """The job for a TOML file or an objective's name. Moves to the file's folder.
+
+    There, relative paths mean the same from wherever the command was given, also those in the
+    objective's own code.
+    """
+    start = Path.cwd()
+    file = _file_named(target)
+    if file:
+        document = read_toml(file)
+    else:
+        document = {"problem": {"objective": anchor_references(target, start)}}
+    folder = file.parent.resolve() if file and file.is_file() else start
+    allow_imports_from(folder, start)
+    os.chdir(folder)
+    with _blaming(file):
+        tables = _tables(document)
+        top = tables[_TOP]
+        config = Config(
+            {"algorithm": tables["algorithm"]}, budget=top.get("budget"), seed=top.get("seed")
+        )
+        _resolve_checkpoint(tables["run"], folder)
+    for key, value in changes:
+        config = _apply(key, value, tables, config)
+    _resolve_checkpoint(tables["run"], start)
+    with _blaming(file):
+        return Job(read_problem(tables["problem"], folder), config, tables["run"])
+
+
+def _file_named(target: str) -> Path | None:
+    path = Path(target)
+    if path.suffix.lower() == ".py":
+        raise ConfigError(f"give a TOML file, or name the function, as in {target}:loss")
+    if path.suffix.lower() == ".toml" or os.path.isfile(path):
+        return path
+    return None if is_reference(target) or target == path.stem else path
+
+
+@contextlib.contextmanager
+def _blaming(file: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{file}: {error}" if file else str(error)) from None
+
+
+def _tables(document: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    tables = {_TOP: _keyed(_TOP, document)}
+    for name in ("problem", "algorithm", "run"):
+        tables[name] = _keyed(name, tables[_TOP].get(name, {}))
+    return tables
+
+
+def _keyed(name: str, table: Any) -> dict[str, Any]:
+    """The table with its keys in their valid spelling; a key in the wrong table is sent home."""
+    if name == "algorithm" and isinstance(table, str):
+        return {"preset": table}
+    if not isinstance(table, Mapping):
+        raise ConfigError(f"{name} must be a table, headed [{name}]; got {reprlib.repr(table)}")
+    for key in table:
+        home = _HOMES.get(canonical(key), name)
+        if home != name:
+            place = f"under [{home}]" if home else "at the top of the file, above all tables"
+            raise ConfigError(f"{key} belongs {place}")
+    if name == "algorithm":  # whose keys may be dotted
+        return dict(table)
+    return match_keys(table, _KEYS[name], f"key of [{name}]" if name else "top-level key")
+
+
+def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Config) -> Config:
+    """Change one of `tables`, or return a changed config. Keys need not name their table."""
+    path = key.split(".")
+    if len(path) > 1 and canonical(path[0]) in _KEYS:
+        home = canonical(path.pop(0))
+    else:
+        known = [each for keys in _KEYS.values() for each in keys if each not in _KEYS]
+        home = _HOMES[canonical(match(path[0], known, "key for --set"))]
+    path[0] = match(path[0], _KEYS[home], f"key of [{home}]")
+    if home == "algorithm":
+        return config.replace({".".join(path): value})
+    if home == _TOP:
+        if len(path) > 1 or path[0] in _KEYS:
+            raise ConfigError(f"--set {key}: there is no such key")
+        return Config(config, **{path[0]: value})
+    table = tables[home]
+    for step in path[:-1]:
+        table = table.setdefault(step, {})
+        if not isinstance(table, dict):
+            raise ConfigError(f"--set {key}: {step} is not a table")
+    table[path[-1]] = value
+    return config
+
+
+def _resolve_checkpoint(settings: dict[str, Any], folder: Path) -> None:
+    if "checkpoint" in settings:
+        name = convert(settings["checkpoint"], str, "checkpoint")
+        settings["checkpoint"] = os.path.join(folder, os.path.expanduser(name))

@@ -1,0 +1,194 @@
+"""`diffolve run`."""
+
+import json
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+import attrs
+import typer
+
+from diffolve.cli.job import Job, load_job, parse_change
+from diffolve.cli.streams import reserve_stdout, tell
+from diffolve.errors import ConfigError
+from diffolve.problems import Problem
+from diffolve.result import Result
+
+_CALLING_MODULES = tuple(
+    f"diffolve.{name}" for name in ("cli", "problems", "solve", "evaluation", "returns")
+)
+
+
+def _flag(*names: str, group: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=group, show_default=False
+    )
+
+
+def run(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="PROBLEM",
+            help="A TOML file, a built-in problem such as rastrigin, or model.py:loss.",
+        ),
+    ],
+    changes: Annotated[
+        list[str] | None,
+        _flag(
+            "--set",
+            group="Search",
+            metavar="KEY=VALUE",
+            help="Change any key, such as repair=reflect or control.F=0.5. May be repeated.",
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None, _flag(group="Search", metavar="NAME", help="A preset, or DE/x/y/z notation.")
+    ] = None,
+    dim: Annotated[
+        int | None, _flag(group="Search", metavar="N", help="The number of variables.")
+    ] = None,
+    budget: Annotated[
+        float | None, _flag(group="Search", metavar="N", help="The most points to evaluate.")
+    ] = None,
+    seed: Annotated[
+        int | None, _flag(group="Search", metavar="N", help="Makes the run repeatable.")
+    ] = None,
+    workers: Annotated[
+        int | None, _flag(group="Evaluation", metavar="N", help="Processes that evaluate points.")
+    ] = None,
+    checkpoint: Annotated[
+        str | None,
+        _flag(group="Evaluation", metavar="FILE", help="Save the run here, and resume from here."),
+    ] = None,
+    on_error: Annotated[
+        str | None,
+        _flag(
+            group="Evaluation",
+            metavar="raise|skip",
+            help="Whether a failing evaluation ends the run, or counts as a failed point.",
+        ),
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        _flag(group="Evaluation", metavar="SECONDS", help="The longest one evaluation may take."),
+    ] = None,
+    cache: Annotated[
+        bool | None, _flag(group="Evaluation", help="Evaluate a repeated point only once.")
+    ] = None,
+    as_json: Annotated[
+        bool, _flag("--json", group="Output", help="Print the whole result as JSON.")
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        _flag(
+            group="Output",
+            metavar="FILE.png",
+            help="Draw the convergence and, for two variables, a map.",
+        ),
+    ] = None,
+    progress: Annotated[
+        bool | None, _flag(group="Output", help="Show a progress bar. The default on a terminal.")
+    ] = None,
+) -> None:
+    """Optimize a problem. Flags win over the file. Ctrl-C prints the best point so far."""
+    flags = {
+        "preset": preset,
+        "dim": dim,
+        "budget": budget,
+        "seed": seed,
+        "workers": workers,
+        "checkpoint": checkpoint,
+        "on_error": on_error,
+        "timeout": timeout,
+        "cache": cache,
+    }
+    given = [(key, value) for key, value in flags.items() if value is not None]
+    output = reserve_stdout() if as_json else sys.stdout
+    plot = plot and Path(os.path.abspath(os.path.expanduser(plot)))
+    job = load_job(target, [*map(parse_change, changes or ()), *given])
+    drawing = None
+    if plot:
+        from diffolve.cli.plot import Plot
+
+        if os.path.realpath(plot) == os.path.realpath(job.settings.get("checkpoint", "")):
+            raise ConfigError(f"the plot would overwrite the checkpoint {plot}")
+        drawing = Plot(plot, job.problem)
+    result, status = _solve(
+        job,
+        callback=drawing and drawing.callback,
+        progress=sys.stderr.isatty() if progress is None else progress,
+    )
+    if result:
+        _write(
+            json.dumps(result.to_dict(), allow_nan=False)
+            if as_json
+            else _text(result, job.problem),
+            output,
+        )
+        if drawing:
+            try:
+                drawing.save(result)
+            except OSError as error:
+                tell(f"error: cannot write {plot}: {error.strerror}")
+                status = status or 1
+    raise typer.Exit(status)
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, as a batch scheduler sends it, ends a run as gently as Ctrl-C."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+def _solve(job: Job, **watchers: Any) -> tuple[Result | None, int]:
+    """The result, even of a run that was cut short, and the exit status."""
+    previous = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        return job.problem.solve(config=job.config, **job.settings, **watchers), 0
+    except BaseException as error:
+        result: Result | None = getattr(error, "diffolve_result", None)
+        if isinstance(error, KeyboardInterrupt):
+            reason = "interrupted"
+            status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
+        elif isinstance(error, ConfigError) and not (result and result.nfev):
+            raise
+        else:
+            reason, status = "error", 1
+            _print_traceback(error)
+        ending = "was interrupted" if reason == "interrupted" else "failed"
+        if result is None or not result.nfev:
+            tell(f"The run {ending} before any evaluation had finished.")
+            return None, status
+        resume = " The same command resumes it." if "checkpoint" in job.settings else ""
+        tell(f"The run {ending}.{resume} The best so far:")
+        return attrs.evolve(result, stop_reason=reason), status
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _print_traceback(error: BaseException) -> None:
+    """Without the frames that only lead up to the user's code."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(_CALLING_MODULES):
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+
+
+def _text(result: Result, problem: Problem) -> str:
+    lines = [repr(result)]
+    if problem.optimum is not None:
+        lines.append(f" best known: {problem.optimum:.10g}")
+    if result.params is None and "..." in lines[0]:  # an abridged answer would be lost work
+        lines.append(f"   all of x: {result.x.tolist()}")
+    return "\n".join(lines)
+
+
+def _write(text: str, output: TextIO) -> None:
+    printable = text.encode(output.encoding, "backslashreplace").decode(output.encoding)
+    print(printable, file=output, flush=True)

@@ -19,6 +19,8 @@ class Box:
     upper: Floats
     integers: Mask
     width: Floats = attrs.field(init=False)
+    unit: Floats = attrs.field(init=False)
+    """`width`, but 1 for a fixed variable, so that it can be divided by."""
     low: float | Floats = attrs.field(init=False)
     """`lower`, as one number if all are equal: NumPy broadcasts that much faster."""
     high: float | Floats = attrs.field(init=False)
@@ -30,6 +32,7 @@ class Box:
             locked(array)
         derived = {
             "width": locked(self.upper - self.lower),
+            "unit": locked(np.where(self.upper > self.lower, self.upper - self.lower, 1.0)),
             "low": _collapsed(self.lower),
             "high": _collapsed(self.upper),
             "_shared": (float(self.lower.max()), float(self.upper.min())),
@@ -59,12 +62,14 @@ class Box:
     def spread(self, x: Floats) -> float:
         """The widest range of the points in any variable, as a share of that variable's width."""
         least, greatest = self.snap(np.stack([x.min(axis=0), x.max(axis=0)]))
-        return float(((greatest - least) / np.where(self.width > 0, self.width, 1.0)).max())
+        return float(((greatest - least) / self.unit).max())
 
     def snap(self, x: Floats) -> Floats:
         """A copy with the integer variables rounded to their nearest valid value."""
         whole = self.integers
         x = x.copy()
+        if not whole.any():
+            return x
         rounded = np.floor(x[..., whole] + 0.5)
         x[..., whole] = rounded.clip(np.ceil(self.lower[whole]), np.floor(self.upper[whole])) + 0.0
         return x

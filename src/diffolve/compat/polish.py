@@ -1,0 +1,92 @@
+"""SciPy's final local search, kept inside the box and off the integer variables."""
+
+import copy
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy.optimize import Bounds, NonlinearConstraint, OptimizeResult, minimize
+
+from diffolve.arrays import Floats
+from diffolve.compat.constraints import Constraints
+from diffolve.compat.objective import Objective
+from diffolve.space import Space
+
+
+@attrs.define(eq=False)
+class _Confined:
+    """Calls a function at the nearest point of the box, wherever a local method steps."""
+
+    function: Callable[..., Any]
+    lower: Floats
+    upper: Floats
+    args: tuple[Any, ...] = ()
+    """Passed on unless the local method brings its own."""
+    failed: bool = False
+
+    def __call__(self, x: Floats, *args: Any) -> Any:
+        inside = np.asarray(x).T.clip(self.lower, self.upper).T
+        value = self.function(inside, *(args or self.args))
+        self.failed |= not np.isfinite(value).all()
+        return value
+
+
+def polish_result(
+    result: OptimizeResult,
+    polisher: Callable[..., Any] | None,
+    space: Space,
+    objective: Objective,
+    constraints: Constraints,
+    disp: bool,
+) -> None:
+    """Improve `result` in place, by `polisher` or else by SciPy's choice of method."""
+    x = result["x"]
+    lower, upper = (np.where(space.box.integers, x, limit) for limit in (space.lower, space.upper))
+    violation = constraints.worst(x)
+    if (lower == upper).all() or not (violation or np.isfinite(result["fun"])):
+        return
+    if violation:
+        warnings.warn(
+            "differential evolution didn't find a solution satisfying the constraints, "
+            "attempting to polish from the least infeasible solution",
+            UserWarning,
+            stacklevel=3,
+        )
+    confined = functools.partial(_Confined, lower=lower, upper=upper)
+    value_at = confined(lambda point: objective.at_batch(point[None])[0])
+    if polisher is None:
+        method = "trust-constr" if constraints.items else "L-BFGS-B"
+        if disp:
+            print(f"Polishing solution with '{method}'")
+        polisher, function = functools.partial(minimize, method=method), value_at
+    else:
+        function = confined(objective.call.func, args=objective.call.args)
+    guards, items = [function], [copy.copy(item) for item in constraints.items]
+    for item in items:
+        if isinstance(item, NonlinearConstraint):
+            item.fun = confined(item.fun)
+            guards.append(item.fun)
+    try:
+        found = polisher(function, x.copy(), bounds=Bounds(lower, upper), constraints=items)
+    except ValueError:
+        # trust-constr raises once NaN or infinity reaches its matrices; the search's result stands.
+        if any(guard.failed for guard in guards):
+            return
+        raise
+    if not isinstance(found, OptimizeResult):
+        raise ValueError(
+            "The result from a user defined polishing function should be an OptimizeResult, "
+            f"got {type(found).__name__}"
+        )
+    if function is not value_at:
+        objective.nfev += found.get("nfev", 0)
+    if not found["success"] or np.isnan(found["x"]).any():
+        return
+    x = np.clip(found["x"], lower, upper)
+    fun = found["fun"] if np.array_equal(x, found["x"]) else value_at(x)
+    if fun < result["fun"] and constraints.worst(x) <= violation:
+        result.update(x=x, fun=fun, jac=found.get("jac"))
+        result["population"][0], result["population_energies"][0] = x, fun

@@ -75,7 +75,7 @@ class Landscape:
         colors = colormaps["viridis_r" if self._problem.maximize else "viridis"]
         norm = BoundaryNorm(levels, colors.N)
         contours = axes.tricontourf(mesh, values, levels=levels, cmap=colors, norm=norm)
-        axes.figure.colorbar(contours, ax=axes, format="%.4g", label="objective")
+        axes.figure.colorbar(contours, ax=axes, format="%.6g", label="objective")
 
     def _label(self, axes: Axes) -> None:
         space = self._space

@@ -58,7 +58,7 @@ def run(
         int | None, _flag(group="Search", metavar="N", help="Makes the run repeatable.")
     ] = None,
     workers: Annotated[
-        int | None, _flag(group="Evaluation", metavar="N", help="Processes that evaluate points.")
+        int | None, _flag(group="Evaluation", metavar="N", help="Processes to use; -1 for all cores.")
     ] = None,
     checkpoint: Annotated[
         str | None,

@@ -1,0 +1,164 @@
+"""Workers, failures, checkpoints and signals, through the command line."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.commands import (
+    DIFFOLVE,
+    diffolve,
+    is_running,
+    refusal,
+    run_json,
+    strict_json,
+    wait_until,
+    write,
+)
+
+MODEL = """
+    import os, time
+    from pathlib import Path
+
+    def note(name):
+        with open(name, "a") as file:
+            print(os.getpid(), file=file)
+
+    note("loads")
+
+    def loss(x):
+        note("calls")
+        if Path("hold").exists() and len(Path("calls").read_text().split()) > 50:
+            note("stuck")
+            time.sleep(600)
+        return (x * x).sum()
+
+    def fragile(x):
+        return 1 / 0 if x[0] < 0 else x[0]
+
+    def slow(x):
+        time.sleep(600)
+"""
+STUCK_COMMAND = """
+    import os, subprocess, time
+    child = subprocess.Popen(["sleep", "600"])
+    with open("pids.part", "w") as file:
+        print(os.getpid(), child.pid, file=file)
+    os.replace("pids.part", "stuck")
+    time.sleep(600)
+"""
+
+
+@pytest.fixture
+def problem(tmp_path):
+    def problem(objective="model.py:loss", run=""):
+        write(tmp_path / "model.py", MODEL)
+        write(tmp_path / "stuck.py", STUCK_COMMAND)
+        text = f"budget = 120\nseed = 1\n[problem]\nobjective = {objective!r}\n"
+        return write(tmp_path / "a.toml", f"{text}bounds = [[-2, 2], [-2, 2]]\n[run]\n{run}")
+
+    return problem
+
+
+def pids(file):
+    return [int(word) for word in file.read_text().split()]
+
+
+def signalled(file, number, *flags):
+    """Send a signal to the whole job once it is stuck, as a terminal does for Ctrl-C."""
+    with subprocess.Popen(
+        [*DIFFOLVE, "run", file, "--json", *flags],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        # A test run that was started in the background ignores SIGINT, and would pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            stuck = file.parent / "stuck"
+            wait_until(lambda: process.poll() is not None or (stuck.exists() and pids(stuck)))
+            os.killpg(process.pid, number)
+            out, err = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    wait_until(lambda: not any(map(is_running, pids(stuck))))
+    return process.returncode, out, err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_prints_its_best_and_resumes(problem, tmp_path, number):
+    file, hold = problem(run='checkpoint = "saved"'), write(tmp_path / "hold", "")
+    status, out, err = signalled(file, number)
+    result = strict_json(out)
+    assert (status, result["stop_reason"], result["nfev"]) == (128 + number, "interrupted", 50)
+    assert result["fun"] == pytest.approx(sum(x * x for x in result["x"]))
+    assert "Traceback" not in err
+    hold.unlink()
+    resumed = run_json(file)
+    assert len(pids(tmp_path / "calls")) == 121
+    assert resumed == run_json(file, "--checkpoint", "unbroken")
+
+
+def test_workers_change_nothing_but_the_processes(problem, tmp_path):
+    file = problem(run="workers = 2")
+    parallel = run_json(file, "--set", "objective=model:loss")
+    assert not set(pids(tmp_path / "calls")) & set(pids(tmp_path / "loads")[:1])
+    assert parallel == run_json(file, "--workers", 1)
+
+
+def test_on_error(problem):
+    file = problem("model.py:fragile", 'on-error = "skip"')
+    result = run_json(file)
+    assert 0 < result["nfailed"] < result["nfev"] == 120
+    assert "ZeroDivisionError" in diffolve("run", file, "--on-error", "raise", status=1).stderr
+
+
+def test_cache(problem, tmp_path):
+    run_json(problem(), "--cache", "--set", "integrality=[true, true]")
+    assert len(pids(tmp_path / "calls")) <= 25
+
+
+def test_timeout(problem):
+    file = problem("model.py:slow", "timeout = 0.2")
+    assert run_json(file, "--budget", 1, "--on-error", "skip")["nfailed"] == 1
+
+
+def test_a_command_runs_on_workers(problem):
+    file = problem([sys.executable, "-I", "-S", "-c", "print(sum(eval(input())))"])
+    result = run_json(file, "--workers", 2, "--budget", 6)
+    assert result["fun"] == sum(result["x"])
+
+
+def test_a_command_that_times_out_leaves_no_child(problem, tmp_path):
+    file = problem(["sh", "-c", "sleep 600 & echo $$ $! > stuck; wait"])
+    diffolve("run", file, "--timeout", 2, status=1)
+    wait_until(lambda: not any(map(is_running, pids(tmp_path / "stuck"))))
+
+
+@pytest.mark.parametrize(
+    ("number", "workers"), [(signal.SIGINT, "1"), (signal.SIGINT, "2"), (signal.SIGKILL, "1")]
+)
+def test_a_signal_leaves_no_child_of_a_command(problem, number, workers):
+    file = problem([sys.executable, "stuck.py"])
+    status, _, err = signalled(file, number, "--workers", workers, "--budget", "1")
+    assert status == (130 if number == signal.SIGINT else -number)
+    assert "Traceback" not in err
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--checkpoint", "absent/saved"], "absent"),
+        (["--checkpoint", "a.png", "--plot", "a.png"], "overwrite the checkpoint"),
+        (["--checkpoint", "a.toml"], "a.toml"),
+        (["--on-error", "skp"], "'skip'"),
+        (["--set", "workers=two"], "workers"),
+        (["--timeout", "-1"], "timeout"),
+    ],
+)
+def test_bad_settings_cost_no_evaluation(problem, tmp_path, flags, cause):
+    assert cause in refusal("run", problem(), *flags)
+    assert not (tmp_path / "calls").exists()

@@ -3,19 +3,24 @@
 import math
 import os
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffolve.arrays import Floats, Rows
+from diffolve import told
+from diffolve.arrays import Floats
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 from diffolve.result import Result
 from diffolve.returns import as_floats
+from diffolve.session import Session
 from diffolve.space import BoundsLike, Space, StartLike
+
+if TYPE_CHECKING:
+    from diffolve.checkpoint.keeper import Keeper
 
 BUDGET_PER_VARIABLE = 10_000
 
@@ -36,12 +41,20 @@ class Optimizer:
         x0: StartLike | None = None,
         equality_tolerance: float = 1e-6,
         integrality: ArrayLike | None = None,
+        checkpoint: "str | os.PathLike[str] | Keeper | None" = None,
         callback: Callable[[Result], object] | None = None,
         progress: bool = False,
         maximize: bool = False,
     ) -> None:
         self.space = Space(bounds, integrality, x0)
         config = Config(config, budget=budget, seed=seed)
+        self._keeper: Keeper | None = None
+        if checkpoint is not None:
+            from diffolve.checkpoint import keeper, snapshots
+
+            self._keeper = keeper.Keeper.of(checkpoint)
+            if self._keeper.stored:
+                config = snapshots.completed(config, self._keeper.stored)
         budget = config.budget or BUDGET_PER_VARIABLE * self.space.dim
         seed = int.from_bytes(os.urandom(4)) if config.seed is None else config.seed
         self.config = Config(config, budget=budget, seed=seed)
@@ -51,6 +64,7 @@ class Optimizer:
         if callback is not None and not callable(callback):
             raise ConfigError(f"callback must be a function, got {callback!r}")
         self._callback = callback
+        progress = convert(progress, bool, "progress")
         self._search = Search(
             config.parts,
             self.space.box,
@@ -59,12 +73,59 @@ class Optimizer:
             equality_tolerance=tolerance,
             maximize=convert(maximize, bool, "maximize"),
         )
-        self._search.start(self.space.x0)
+        self._session = Session(self.space, self.config, self._search)
+        if self._keeper is None:
+            self._search.start(self.space.x0)
+        else:
+            self._keeper.attach(self._session, callback and self._callback_stops)
+            if self._keeper is not checkpoint:  # whoever made the keeper has more to check first
+                self._keeper.begin()
         self._bar = None
-        if convert(progress, bool, "progress"):
+        if progress:
             from diffolve.progress import ProgressBar
 
             self._bar = ProgressBar(self._search.run)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        config: ConfigLike = None,
+        *,
+        budget: float | None = None,
+        callback: Callable[[Result], object] | None = None,
+    ) -> Self:
+        """The run that `save` or `checkpoint=` wrote. The file is only read.
+
+        Args:
+            path: The file.
+            config: The run's config. Needed only if it has components that are not registered,
+                since a file never decides what else is imported.
+            budget: A larger budget than the stored one.
+            callback: As for `minimize`.
+        """
+        from diffolve.checkpoint import file, snapshots
+
+        stored = file.read(file.checked_path(path))
+        with snapshots.understood(stored):
+            optimizer = cls(**snapshots.arguments(stored, config, budget), callback=callback)
+        snapshots.Snapshots(optimizer._session).resume(
+            stored, callback and optimizer._callback_stops
+        )
+        return optimizer
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the run to a file, with the values told so far. A callback may call this too."""
+        from diffolve.checkpoint import file, snapshots
+
+        path = file.checked_path(path)
+        with self._session.lock:
+            if self._session.changing:
+                raise RuntimeError("cannot save a run that is halfway through tell()")
+            if self._keeper and self._keeper.path == path:
+                self._keeper.flush(force=True)
+            else:
+                snapshots.Snapshots(self._session).write(path)
 
     @property
     def done(self) -> bool:
@@ -77,11 +138,19 @@ class Optimizer:
         batch = self._search.gate.batch
         return self._search.run.nfev + (len(batch.x) - batch.open_count if batch else 0)
 
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether the update order needs each trial's value before it gives the next trial."""
+        return self._search.steps.lookahead() is not None
+
     def ask(self) -> Floats:
         """The (n, d) points that await values. Asking again gives the same points."""
         batch = self._search.gate.batch or _refuse_when_done()
         batch.asked = True
-        return self.space.decode(batch.x if batch.waiting is None else batch.x[batch.waiting])
+        if batch.waiting is None:
+            return self.space.decode(batch.x)
+        self._session.asked_rows = batch.waiting
+        return self.space.decode(batch.x[batch.waiting])
 
     def tell(
         self,
@@ -91,12 +160,12 @@ class Optimizer:
         *,
         rows: ArrayLike | None = None,
     ) -> None:
-        """Give the values of the first k waiting points, or of the given `rows` of them.
+        """Give the values of the first k waiting points, or of these `rows` of the latest `ask`.
 
         NaN marks a failed point. `inequalities` (k, m) should be at most 0 and `equalities` (k, p)
         should be 0; they may be left out where all k points failed. A refused call changes nothing.
         """
-        search = self._search
+        search, session = self._search, self._session
         batch = search.gate.batch or _refuse_when_done()
         if not batch.asked:
             raise RuntimeError("tell() came before ask(): these points have not been handed out")
@@ -106,14 +175,23 @@ class Optimizer:
         waiting = batch.open_count
         if f.ndim != 1 or len(f) > waiting:
             raise ValueError(f"tell() got shape {f.shape}, but {waiting} points await a value")
-        chosen = None if rows is None else _checked_rows(rows, len(f), waiting)
-        if len(f):
-            constraints = None
-            if search.run.constrained or inequalities is not None or equalities is not None:
-                constraints = self._constraint_table(f, inequalities, equalities)
-            batch.fill(-f if search.run.maximize else f, constraints, chosen)
-        if len(f) == waiting:
-            search.advance(self._callback and self._callback_stops)
+        if rows is not None:
+            rows = told.among_waiting(rows, len(f), batch, session.asked_rows)
+        if not len(f):
+            return
+        constraints = None
+        if search.run.constrained or inequalities is not None or equalities is not None:
+            constraints = told.constraint_table(session, f, inequalities, equalities)
+        if search.run.maximize:
+            f = -f
+        if self._keeper:
+            self._keeper.tell(f, constraints, rows)
+        else:
+            session.changing = True
+            batch.fill(f, constraints, rows)
+            if len(f) == waiting:
+                search.advance(self._callback and self._callback_stops)
+            session.changing = False
         if self._bar:
             self._bar.update(self.nfev)
             if self.done:
@@ -153,54 +231,25 @@ class Optimizer:
         )
 
     def close(self) -> None:
-        """End the progress bar of a run that is left unfinished."""
+        """End the progress bar of a run that is left unfinished, and update its checkpoint."""
         bar, self._bar = self._bar, None
         if bar:
             bar.close(self.nfev)
+        if self._keeper:
+            self._keeper.flush()
 
     def _callback_stops(self) -> bool:
         assert self._callback is not None
+        # Between two generations the state is whole, however long the callback takes or it ends.
+        self._session.changing = False
+        if self._keeper:
+            self._keeper.save_soon()
         answer = self._callback(self.result())
+        with self._session.lock:
+            self._session.changing = True
         # Only True stops: a logging one-liner may well return a count.
         return isinstance(answer, bool | np.bool_) and bool(answer)
-
-    def _constraint_table(
-        self, f: Floats, inequalities: ArrayLike | None, equalities: ArrayLike | None
-    ) -> Floats | None:
-        gate, run = self._search.gate, self._search.run
-        if inequalities is None and equalities is None and np.isnan(f).all():
-            return None
-        g = _checked_table(inequalities, "inequalities", len(f))
-        h = _checked_table(equalities, "equalities", len(f))
-        counts, known = (g.shape[1], h.shape[1]), (gate.inequality_count, gate.equality_count)
-        if counts != known:
-            told = gate.with_told_part().run
-            if run.constrained or told.nfev > told.nfailed:
-                raise ValueError(
-                    f"got {counts[0]} inequalities and {counts[1]} equalities for a point, "
-                    f"but earlier points had {known[0]} and {known[1]}"
-                )
-            gate.inequality_count, gate.equality_count = counts
-            run.constrained = True
-        return np.concatenate([g, h], axis=1) if run.constrained else None
 
 
 def _refuse_when_done() -> NoReturn:
     raise RuntimeError("the run is done; call result()")
-
-
-def _checked_table(given: ArrayLike | None, name: str, k: int) -> Floats:
-    if given is None:
-        return np.empty((k, 0))
-    table = as_floats(given, f"tell() got as {name}", "real numbers")
-    if table.ndim > 2 or (np.atleast_1d(table).shape[0] != k and (k > 1 or table.ndim == 2)):
-        raise ValueError(f"tell() got {name} of shape {table.shape}; expected ({k}, m)")
-    return table.reshape(k, table.size // k)
-
-
-def _checked_rows(rows: ArrayLike, k: int, waiting: int) -> Rows:
-    chosen = np.atleast_1d(rows)
-    valid = chosen.shape == (k,) and (k == 0 or chosen.dtype.kind in "iu")
-    if not valid or len(np.unique(chosen)) < k or ((chosen < 0) | (chosen >= waiting)).any():
-        raise ValueError(f"rows must be {k} different numbers from 0 to {waiting - 1}")
-    return chosen.astype(np.intp)

@@ -1,21 +1,25 @@
 """`minimize` and `maximize`: shells that evaluate what an `Optimizer` asks for."""
 
 import contextlib
+import os
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
-from diffolve.evaluation import serial
 from diffolve.evaluation.constraints import read_constraints
+from diffolve.evaluation.manager import Manager
 from diffolve.evaluation.task import Task
 from diffolve.optimizer import Optimizer
 from diffolve.result import Result
 from diffolve.space import BoundsLike, StartLike
+
+if TYPE_CHECKING:
+    from diffolve.checkpoint.keeper import Keeper
 
 
 def minimize(
@@ -31,6 +35,11 @@ def minimize(
     constraints: Any = (),
     equality_tolerance: float = 1e-6,
     integrality: ArrayLike | None = None,
+    workers: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    timeout: float | None = None,
+    cache: bool = False,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -56,6 +65,14 @@ def minimize(
             `LinearConstraint`.
         equality_tolerance: How far an equality may be from 0 and still be met.
         integrality: One flag for each variable; True allows only whole numbers.
+        workers: A number of processes (-1 for one on each core), a `concurrent.futures` executor
+            or a Dask client. The result is the same as without. By default there are none, and
+            the objective runs in the calling process.
+        checkpoint: A file that is kept up to date. The same call again resumes from it.
+        on_error: With `"skip"`, a point counts as failed if its evaluation raises, kills its
+            worker or times out. Surviving a crash takes `workers`, of which 1 is enough.
+        timeout: Seconds after which an evaluation is killed, and raises `TimeoutError`.
+        cache: Remember values, so that a repeated point costs no call. It still counts in `nfev`.
         callback: Gets the `Result` so far after each generation. Returning True stops the run.
         progress: Show a progress bar on standard error.
     """
@@ -75,6 +92,11 @@ def maximize(
     constraints: Any = (),
     equality_tolerance: float = 1e-6,
     integrality: ArrayLike | None = None,
+    workers: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    timeout: float | None = None,
+    cache: bool = False,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -88,25 +110,71 @@ def _solve(
     vectorized: bool,
     args: Sequence[Any],
     constraints: Any,
+    workers: Any,
+    checkpoint: str | os.PathLike[str] | None,
+    on_error: str,
+    timeout: float | None,
+    cache: bool,
     **settings: Any,
 ) -> Result:
     if not callable(objective):
         raise ConfigError(f"the objective must be a function, got {reprlib.repr(objective)}")
     if not isinstance(args, tuple | list):
         raise ConfigError(f"args must be a tuple, such as (data,), got {reprlib.repr(args)}")
-    optimizer = Optimizer(**settings)
+    keeper = None
+    if checkpoint is not None:
+        from diffolve.checkpoint.keeper import Keeper
+
+        keeper = Keeper(checkpoint)
+    optimizer = Optimizer(**settings, checkpoint=keeper)
     space = optimizer.space
     vectorized = convert(vectorized, bool, "vectorized")
     task = Task(objective, tuple(args), read_constraints(constraints, space.dim), vectorized, space)
+    manager = Manager(task, workers, on_error, timeout, cache)
     try:
-        if vectorized:
-            serial.run_vectorized(optimizer, task)
-        else:
-            serial.run_pointwise(optimizer, task, watched=settings["progress"])
-    except BaseException as error:
-        with contextlib.suppress(AttributeError):  # a frozen exception takes no attribute
-            error.diffolve_result = optimizer.result()  # type: ignore[attr-defined]
-        raise
+        manager.check_update_order(optimizer)
+        if keeper:
+            keeper.recognize(task, manager.probe)
+            keeper.begin()
+        return _run(optimizer, manager, task, keeper, settings["progress"])
     finally:
-        optimizer.close()
-    return optimizer.result()
+        manager.close()
+
+
+def _run(
+    optimizer: Optimizer, manager: Manager, task: Task, keeper: "Keeper | None", progress: bool
+) -> Result:
+    try:
+        if not optimizer.done:
+            manager.run(optimizer, watched=progress or keeper is not None)
+        if keeper:
+            keeper.finish(task)
+    except BaseException as error:
+        _attach(optimizer.result(), error)
+        try:
+            optimizer.close()
+            if keeper:
+                keeper.finish(task)
+        except Exception as failure:
+            if str(failure) != str(error):
+                _note(error, f"The checkpoint could not be saved: {failure}")
+        raise
+    optimizer.close()
+    result = optimizer.result()
+    first = manager.skipped.first
+    if first is not None and result.nfailed == result.nfev:
+        if keeper:  # or the mended objective would find the run finished
+            keeper.discard()
+        _attach(result, first)
+        _note(first, f"All {result.nfev} evaluations failed; this was the first error.")
+        raise first
+    return result
+
+
+def _attach(result: Result, error: BaseException) -> None:
+    vars(error)["diffolve_result"] = result  # a frozen exception refuses plain assignment
+
+
+def _note(error: BaseException, text: str) -> None:
+    with contextlib.suppress(AttributeError):  # frozen
+        error.add_note(text)

@@ -6,7 +6,7 @@ from diffolve.arrays import Floats
 from diffolve.evaluation.task import Task
 from diffolve.optimizer import Optimizer
 
-_REPORT_SECONDS = 0.25
+REPORT_SECONDS = 0.25
 
 
 def run_vectorized(optimizer: Optimizer, task: Task) -> None:
@@ -24,7 +24,7 @@ def run_pointwise(optimizer: Optimizer, task: Task, watched: bool) -> None:
     while not optimizer.done:
         values: list[float] = []
         raw: list[list[Floats]] = []
-        deadline = time.monotonic() + _REPORT_SECONDS if watched else 0.0
+        deadline = time.monotonic() + REPORT_SECONDS if watched else 0.0
         try:
             task.at_each(optimizer.ask(), values, raw, deadline)
         finally:

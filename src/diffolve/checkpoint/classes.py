@@ -1,0 +1,92 @@
+"""Which types state may have, and finding its attrs classes again without importing anything."""
+
+import sys
+import types
+import typing
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.config.values import _field_type as field_type
+
+ALLOWED = "arrays, numbers, text, None, and lists, tuples, dicts or attrs classes of those"
+_STORABLE = (type(None), bool, int, float, complex, str, list, tuple, dict, np.ndarray)
+
+
+def class_name(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+class Classes:
+    """The attrs classes that the `roots` name in their annotations, and those already imported."""
+
+    def __init__(self, roots: Iterable[type]) -> None:
+        self._annotated = list(dict.fromkeys(roots))
+        for cls in self._annotated:  # grows as it goes
+            for field in attrs.fields(cls):
+                for kind in _kinds(field_type(cls, field)):
+                    if attrs.has(kind) and kind not in self._annotated:
+                        self._annotated.append(kind)
+        self._found: dict[str, type | None] = {}
+
+    def find(self, name: str) -> type | None:
+        if name not in self._found:
+            self._found[name] = next(filter(_is_attrs, self._candidates(name)), None)
+        return self._found[name]
+
+    def _candidates(self, name: str) -> Iterator[Any]:
+        module, _, qualname = name.partition(":")
+        yield from (cls for cls in self._annotated if class_name(cls) == name)
+        yield _lookup(module, qualname)
+        # A module has another name once it is moved, edited as a file.py, or run as a script.
+        yield from (cls for cls in self._annotated[::-1] if cls.__qualname__ == qualname)
+        yield from (_lookup(cls.__module__, qualname) for cls in self._annotated[::-1])
+
+
+def _is_attrs(candidate: object) -> bool:
+    return isinstance(candidate, type) and attrs.has(candidate)
+
+
+def _lookup(module: str, qualname: str) -> Any:
+    found: Any = sys.modules.get(module)
+    for name in qualname.split("."):
+        # Not getattr, which a module may answer by importing.
+        found = getattr(found, "__dict__", {}).get(name)
+    return found
+
+
+def unstorable_annotation(cls: type, field: "attrs.Attribute[Any]") -> type | None:
+    """A type that the field is declared to hold, however deeply, and that cannot be saved."""
+    seen: set[type] = set()
+    kinds = list(_kinds(field_type(cls, field)))
+    while kinds:
+        kind = kinds.pop()
+        if attrs.has(kind):
+            if kind not in seen:
+                seen.add(kind)
+                kinds += [k for f in attrs.fields(kind) for k in _kinds(field_type(kind, f))]
+        elif not _may_be_storable(kind):
+            return kind
+    return None
+
+
+def _may_be_storable(kind: type) -> bool:
+    if kind is Any or typing.is_typeddict(kind) or getattr(kind, "_is_protocol", False):
+        return True
+    if issubclass(kind, np.generic) or any(issubclass(each, kind) for each in _STORABLE):
+        return True
+    # A base class of the author's own may have attrs classes under it.
+    foreign = kind.__module__.partition(".")[0] in sys.stdlib_module_names
+    return not foreign and any(map(attrs.has, type.__subclasses__(kind)))
+
+
+def _kinds(annotation: Any) -> Iterator[type]:
+    """The classes in an annotation."""
+    origin = typing.get_origin(annotation) or annotation
+    if isinstance(origin, type) and origin is not types.UnionType:
+        yield origin
+    if origin not in (np.ndarray, typing.Literal, type):
+        for argument in typing.get_args(annotation):
+            yield from _kinds(argument)

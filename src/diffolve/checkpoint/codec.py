@@ -1,0 +1,195 @@
+"""State as JSON data and array bytes, and back, bit for bit.
+
+What was one object is one object again, and arrays that shared memory share it again, with the
+same layout and write flag. JSON's own values stand for themselves; all else is a tagged table.
+"""
+
+import math
+import struct
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Array
+from diffolve.checkpoint.classes import Classes, class_name
+
+_DTYPE_KINDS = "biufcUSmM"
+_EXACT_INTEGERS = 2**53
+
+
+class Unstorable(Exception):
+    """A value that the format cannot hold."""
+
+
+class Encoder:
+    """`anchors` are objects that the decoder has too, so they are only referred to."""
+
+    def __init__(self, classes: Classes, anchors: Mapping[str, object]) -> None:
+        self.blocks: list[Array] = []
+        """The bytes of each stretch of memory that arrays look into."""
+        self._classes = classes
+        self._block_numbers: dict[int, int] = {}
+        self._names: dict[int, int | str] = {id(item): name for name, item in anchors.items()}
+        self._alive: list[object] = []  # or an id could be used again
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind is bool or kind is str:
+            return value
+        if kind is int:
+            return value if abs(value) <= _EXACT_INTEGERS else {"int": hex(value)}
+        if kind is float:
+            return value if math.isfinite(value) else {"float": struct.pack(">d", value).hex()}
+        if kind is complex:
+            return {"complex": [self.encode(value.real), self.encode(value.imag)]}
+        if kind is tuple:
+            return [self.encode(item) for item in value]
+        if isinstance(value, np.generic):
+            array = np.asarray(value)
+            return {"scalar": _dtype(array), "hex": array.tobytes().hex()}
+        if id(value) in self._names:
+            return {"ref": self._names[id(value)]}
+        name = self._names[id(value)] = len(self._names)
+        self._alive.append(value)
+        return {"id": name, **self._mutable(value)}
+
+    def fields(self, instance: Any, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The given fields of an attrs instance, or all of them, as far as they are set."""
+        declared = attrs.fields_dict(type(instance))
+        for name in getattr(instance, "__dict__", {}).keys() - declared.keys():
+            if not hasattr(type(instance), name):  # a cached property can be worked out again
+                raise Unstorable(f"{name}, which is no attrs field")
+        encoded = {}
+        for name in declared if names is None else names:
+            try:
+                if hasattr(instance, name):
+                    encoded[name] = self.encode(getattr(instance, name))
+            except Unstorable as error:
+                raise Unstorable(f"{name}, which holds {error}") from None
+        return encoded
+
+    def _mutable(self, value: Any) -> dict[str, Any]:
+        kind = type(value)
+        if kind is list:
+            return {"list": [self.encode(item) for item in value]}
+        if kind is dict:
+            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if kind is np.ndarray:
+            return self._array(value)
+        if not attrs.has(kind):
+            raise Unstorable(f"a {kind.__qualname__}")
+        if self._classes.find(class_name(kind)) is not kind:
+            raise Unstorable(
+                f"a {kind.__qualname__}, a class that could not be found again (define it at "
+                "module level, or name it in the field's annotation)"
+            )
+        return {"class": class_name(kind), "fields": self.fields(value)}
+
+    def _array(self, array: Array) -> dict[str, Any]:
+        dtype, writeable, owner = _dtype(array), array.flags.writeable, array
+        while type(owner.base) is np.ndarray:
+            owner = owner.base
+        flat = owner.ravel("K")
+        if not array.size or owner.dtype.hasobject or _address(flat) != _address(owner):
+            array = owner = array.copy()  # it looks, with gaps, into memory that is not NumPy's
+            flat = owner.ravel()
+        if id(owner) not in self._block_numbers:
+            self._block_numbers[id(owner)] = len(self.blocks)
+            self._alive.append(owner)
+            self.blocks.append(flat.view(np.uint8))
+        return {
+            "array": dtype,
+            "shape": array.shape,
+            "block": self._block_numbers[id(owner)],
+            "offset": _address(array) - _address(owner),
+            "strides": array.strides,
+            "writeable": writeable,
+        }
+
+
+def _dtype(array: Array) -> str:
+    if array.dtype.kind not in _DTYPE_KINDS:
+        raise Unstorable(f"an array of dtype {array.dtype}")
+    return array.dtype.str
+
+
+def _address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+class Decoder:
+    """Must meet the data in the order in which it was encoded."""
+
+    def __init__(
+        self, classes: Classes, anchors: Mapping[str, object], data: bytes, sizes: Iterable[int]
+    ) -> None:
+        self._classes = classes
+        self._objects: dict[Any, Any] = dict(anchors)
+        self._blocks, start = [], 0
+        for size in sizes:
+            self._blocks.append(np.frombuffer(data, np.uint8, size, start).copy())
+            start += size
+
+    def decode(self, data: Any) -> Any:
+        match data:
+            case list():
+                return tuple(map(self.decode, data))
+            case {"ref": name}:
+                return self._objects[name]
+            case {"int": digits}:
+                return int(digits, 16)
+            case {"float": digits}:
+                return struct.unpack(">d", bytes.fromhex(digits))[0]
+            case {"complex": parts}:
+                return complex(*self.decode(parts))
+            case {"scalar": dtype, "hex": digits}:
+                return np.frombuffer(bytes.fromhex(digits), dtype)[0]
+            case {"id": name}:
+                return self._mutable(name, data)
+            case dict():
+                raise ValueError(f"unknown tags {sorted(data)}")
+        return data
+
+    def fill(self, instance: Any, fields: Mapping[str, Any]) -> None:
+        """Set the stored fields of an attrs instance, past its validators and converters."""
+        declared = attrs.fields_dict(type(instance))
+        for name, data in fields.items():
+            if name not in declared:
+                raise LookupError(f"{type(instance).__qualname__} has no field {name!r} any more")
+            object.__setattr__(instance, name, self.decode(data))
+
+    def _mutable(self, name: int, data: dict[str, Any]) -> Any:
+        objects = self._objects
+        match data:
+            case {"list": items}:
+                objects[name] = []
+                objects[name].extend(map(self.decode, items))
+            case {"dict": pairs}:
+                objects[name] = {}
+                objects[name].update(map(self.decode, pairs))
+            case {"array": dtype, "shape": shape, "block": block}:
+                if np.dtype(dtype).kind not in _DTYPE_KINDS:
+                    raise ValueError(f"an array of dtype {dtype}")
+                layout = data["offset"], data["strides"]
+                objects[name] = np.ndarray(shape, dtype, self._blocks[block], *layout)
+                objects[name].flags.writeable = data["writeable"]
+            case _:
+                cls = self._classes.find(data["class"])
+                if cls is None:
+                    raise LookupError(f"it holds a {data['class']}, which has not been imported")
+                objects[name] = object.__new__(cls)
+                self.fill(objects[name], data["fields"])
+                _add_defaults(objects[name])
+        return objects[name]
+
+
+def _add_defaults(instance: Any) -> None:
+    """For the fields that the class has gained since the file was written."""
+    for field in attrs.fields(type(instance)):
+        default = field.default
+        if default is not attrs.NOTHING and not hasattr(instance, field.name):
+            if type(default) is attrs.Factory:
+                default = default.factory(instance) if default.takes_self else default.factory()
+            object.__setattr__(instance, field.name, default)

@@ -1,0 +1,108 @@
+"""The file: a zip archive of one JSON document and the bytes of its arrays."""
+
+import glob
+import json
+import os
+import re
+import reprlib
+import stat
+import uuid
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from diffolve.errors import ConfigError
+
+FORMAT = "diffolve checkpoint"
+VERSION = 1
+_DOCUMENT, _ARRAYS = "checkpoint.json", "arrays.bin"
+
+
+@attrs.frozen
+class Stored:
+    path: Path
+    document: dict[str, Any]
+    arrays: bytes
+
+    def refusal(self, reason: str) -> ConfigError:
+        return _refusal(self.path, reason)
+
+
+def _refusal(path: Path, reason: str) -> ConfigError:
+    return ConfigError(f"cannot resume from {path}: {reason}. The file is left as it is.")
+
+
+def checked_path(path: object) -> Path:
+    """Absolute, since an objective may change the working folder, and past any symbolic link."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+        raise ConfigError(f"a checkpoint needs the path of a file, got {reprlib.repr(path)}")
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def read(path: Path) -> Stored:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise _refusal(path, "it is not a regular file")
+        with zipfile.ZipFile(path) as archive:
+            # Never compressed, so reading takes no more memory than the file is long.
+            if any(member.compress_type for member in archive.infolist()):
+                raise ValueError("compressed")
+            document, arrays = json.loads(archive.read(_DOCUMENT)), archive.read(_ARRAYS)
+        if document["format"] != FORMAT:
+            raise ValueError("another format")
+        version = document["version"]
+    except ConfigError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise ConfigError(f"cannot read the checkpoint {path}: {error.strerror}") from None
+    except Exception as error:  # zipfile has a wide choice of exceptions for damaged input
+        raise _refusal(path, "it is truncated, damaged or not a checkpoint") from error
+    if version != VERSION:
+        raise _refusal(
+            path,
+            f"it has format version {version}, and this diffolve reads up to {VERSION}; "
+            "upgrade diffolve",
+        )
+    return Stored(path, document, arrays)
+
+
+def write(path: Path, document: dict[str, Any], arrays: Sequence[Any], writer: str = "") -> None:
+    """Replace the file in one step: a reader, or a kill, finds either the old or the new."""
+    text = json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if path.exists():
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.comment = writer.encode()
+                archive.writestr(_DOCUMENT, text)
+                with archive.open(_ARRAYS, "w", force_zip64=True) as member:
+                    for array in arrays:
+                        member.write(array)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def last_writer(path: Path) -> str | None:
+    """The `writer` of the file, or None if there is no file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment.decode(errors="replace")
+    except FileNotFoundError:
+        return None
+    except zipfile.BadZipFile:
+        return "another program"
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what a kill in the middle of `write` left behind."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+        if re.fullmatch("[0-9a-f]{12}", draft.name[len(path.name) + 2 : -4]):
+            draft.unlink(missing_ok=True)

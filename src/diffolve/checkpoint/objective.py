@@ -1,0 +1,89 @@
+"""Telling whether a checkpoint is from the same objective, while letting a crash in it be fixed.
+
+Other `args` or constraint limits are refused outright. Changed code proves nothing, so it is
+called at two points whose values are known, and refused only if it answers otherwise.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from diffolve.arrays import Floats
+from diffolve.checkpoint.describe import describe, digest
+from diffolve.checkpoint.file import Stored
+from diffolve.engine.batch import Batch
+from diffolve.evaluation.task import Task
+from diffolve.session import Session
+from diffolve.space import Space
+
+_TOLERANCE = 1e-9
+
+
+def fingerprint(task: Task) -> dict[str, Any]:
+    code = task.objective, task.args, task.constraints, task.space.variables
+    return {
+        "limits": describe(
+            [(each.lower.tolist(), each.upper.tolist()) for each in task.constraints]
+        ),
+        "args": [digest(task.args)],
+        "code": [digest(code, deep=True)],
+        "witness": None,
+    }
+
+
+def note_drift(record: dict[str, Any], task: Task) -> bool:
+    """Accept also what the run has made of the objective, such as a list that logs its calls."""
+    now = fingerprint(task)
+    drifted = [key for key in ("args", "code") if now[key][0] not in record[key]]
+    for key in drifted:
+        record[key] = [record[key][0], *now[key]]
+    return bool(drifted)
+
+
+def witness(space: Space, batch: Batch) -> dict[str, Any] | None:
+    """A point of the batch with its value to minimize and constraint values, if all are finite."""
+    assert batch.values is not None
+    parts = [batch.values] if batch.constraints is None else [batch.values, batch.constraints]
+    table = np.column_stack(parts)
+    for row in np.isfinite(table).all(axis=1).nonzero()[0][:1]:
+        return {"x": space.decode(batch.x[row, None])[0].tolist(), "values": table[row].tolist()}
+    return None
+
+
+def check(
+    stored: Stored, session: Session, now: dict[str, Any], probe: Callable[[Floats], Floats | None]
+) -> None:
+    """Refuse another objective. `probe` gives a point's value and constraints, or None."""
+    then, run = session.objective, session.search.run
+    if then is None:  # saved from ask and tell
+        return
+    if then["limits"] != now["limits"]:
+        raise stored.refusal("it is from a problem with other constraints")
+    if now["args"][0] not in then["args"]:
+        raise stored.refusal("it is from a problem with other args")
+    now["witness"] = seen = then["witness"]
+    if now["code"][0] in then["code"]:
+        return
+    known = [(np.array(seen["x"]), np.array(seen["values"]))] if seen else []
+    if np.isfinite(run.best.f):
+        known.append((session.space.decode(run.best.x[None])[0], np.array([run.best.f])))
+    # Near a minimum of 0, rounding is large beside the value itself.
+    noise = 1e-14 * max((abs(values[0]) for _, values in known), default=0.0)
+    for index, (x, expected) in enumerate(known):
+        expected[0] *= -1 if run.maximize else 1
+        found = probe(x)
+        if found is None:
+            continue
+        compared = found if seen and not index else found[:1]
+        if compared.shape == expected.shape and np.allclose(compared, expected, _TOLERANCE, noise):
+            continue
+        again = probe(x)
+        if again is None or not np.array_equal(found, again, equal_nan=True):
+            return  # a noisy objective cannot be told from another
+        if np.isclose(found[0], expected[0], _TOLERANCE, noise):
+            raise stored.refusal("it is from a problem with other constraints")
+        raise stored.refusal(
+            f"it is from another objective, which gave {expected[0]:.10g} at a point where "
+            f"this one gives {found[0]:.10g}"
+        )

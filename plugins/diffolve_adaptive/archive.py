@@ -4,31 +4,54 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, random_rows
+from diffolve import Floats, Rows, random_rows
 
 
 @attrs.define(eq=False)
 class Archive:
-    """The first `count` rows of `x`."""
+    """Holds `rate` entries for each member, behind room for the members themselves.
 
-    x: Floats
+    That layout lets one `take` gather donors of both kinds.
+    """
+
+    rate: float
+    storage: Floats
+    room: int = 0
     count: int = 0
 
-    def add(self, points: Floats, capacity: int, trim: bool, rng: Generator) -> None:
-        """Append while there is room. Then each newcomer overwrites a random entry.
+    def fit(self, members: int) -> None:
+        """Follow the population's size. When that falls, the last entries go."""
+        capacity = int(self.rate * members)
+        self.count = min(self.count, capacity)
+        if members > self.room:
+            entries = self.storage[self.room : self.room + self.count]
+            self.storage = np.pad(entries, ((members, capacity - self.count), (0, 0)))
+            self.room = members
+
+    def behind(self, x: Floats, rows: Rows) -> Floats:
+        """The members `x` followed by the entries. Only the given rows are sure to be current."""
+        size = len(x)
+        pool = self.storage[self.room - size :]
+        if rows.size < size:  # a few trials must not pay for copying every member
+            needed = rows[rows < size]
+            pool[needed] = x.take(needed, 0)
+        else:
+            pool[:size] = x
+        return pool
+
+    def add(self, points: Floats, members: int, trim: bool, rng: Generator) -> None:
+        """Append while there is space. Then each newcomer overwrites a random entry.
 
         With `trim`, what stays is instead a uniform subset of all entries and newcomers.
         """
-        if len(self.x) < capacity:
-            self.x = np.pad(self.x, ((0, capacity - len(self.x)), (0, 0)))
+        entries, capacity = self.storage[self.room :], int(self.rate * members)
         if self.count < capacity:
-            fitting = points[: capacity - self.count]
-            self.x[self.count : self.count + len(fitting)] = fitting
+            fitting, points = np.split(points, [capacity - self.count])
+            entries[self.count : self.count + len(fitting)] = fitting
             self.count += len(fitting)
-            points = points[len(fitting) :]
         n = len(points)
         if trim:  # reservoir sampling
             rows = (rng.random(n) * np.arange(capacity + 1, capacity + 1 + n)).astype(np.intp)
-            self.x[rows[rows < capacity]] = points[rows < capacity]
+            entries[rows[rows < capacity]] = points[rows < capacity]
         elif capacity:
-            self.x[random_rows(rng, capacity, n)] = points
+            entries[random_rows(rng, capacity, n)] = points

@@ -77,9 +77,9 @@ def lehmer_mean(values: PerTrial, weights: Floats) -> float:
     """Σ w·v² / Σ w·v, or 0 if every value with a weight is 0."""
     if not isinstance(values, np.ndarray):  # a wrapper of `control` may have fixed it
         return values
-    values = values.ravel()
-    total = weights.dot(values)
-    return float((weights * values).dot(values) / total) if total else 0.0
+    total: float = weights.dot(values).item()
+    squares: float = weights.dot(values * values).item()
+    return squares / total if total else 0.0
 
 
 @drawn_ahead

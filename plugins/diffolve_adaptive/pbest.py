@@ -6,8 +6,18 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-import diffolve
-from diffolve import Floats, Outcome, PerTrial, Points, Rows, Run, component, hookimpl, option
+from diffolve import (
+    Floats,
+    Outcome,
+    PerTrial,
+    Points,
+    Rows,
+    Run,
+    component,
+    drawn_ahead,
+    hookimpl,
+    option,
+)
 from diffolve_adaptive.archive import Archive
 from diffolve_adaptive.ranks import biased_ranks
 from diffolve_adaptive.schedule import Schedule, check_schedule, value_at
@@ -53,24 +63,23 @@ class CurrentToPBest:
 
     @hookimpl
     def on_start(self, run: Run) -> None:
-        self.beaten = Archive(np.empty((0, run.dim)))
+        self.beaten = Archive(self.archive, np.empty((0, run.dim)))
 
     @hookimpl
     def mutate(
         self, run: Run, targets: Rows, parents: Points, F: PerTrial, rng: Generator
     ) -> Floats:
-        x, order = run.population.x, run.population.key.argsort(kind="stable")
-        donors = diffolve.distinct_donors(rng, len(x), targets, 2 * self.pairs)
-        if self.rank_pressure:
-            donors = self._with_ranked_first(donors, order, targets, rng)
-        step: Floats = x.take(self._pbest(run.progress, order, targets, rng), 0)
+        x, order = run.population.x, run.population.key.argsort()
+        self.beaten.fit(len(x))
+        pbest, donors = self._draw(run.progress, order, targets, rng)
+        pool = self.beaten.behind(x, donors)
+        step: Floats = x.take(pbest, 0)
         step -= parents.x
         if self.weights:
             step *= value_at(self.weights, run.progress, 1.0)
-        for plus in range(0, len(donors) - 2, 2):
-            step += x.take(donors[plus], 0) - x.take(donors[plus + 1], 0)
-        step += x.take(donors[-2], 0)
-        step -= self._member_or_beaten(x, donors[-1], rng)
+        for plus in range(0, len(donors), 2):
+            step += pool.take(donors[plus], 0)
+            step -= pool.take(donors[plus + 1], 0)
         step *= F
         step += parents.x
         return step
@@ -79,34 +88,42 @@ class CurrentToPBest:
     def after_generation(self, run: Run, outcome: Outcome, rng: Generator) -> None:
         improved = outcome.gain.nonzero()[0]
         if len(improved):
-            capacity = int(self.archive * len(run.population.f))
             beaten = outcome.parents.x.take(improved, 0)
-            self.beaten.add(beaten, capacity, self.eviction == "trim", rng)
+            self.beaten.add(beaten, len(run.population.f), self.eviction == "trim", rng)
 
-    def _pbest(self, progress: float, order: Rows, targets: Rows, rng: Generator) -> Rows:
-        n, p = len(targets), self.p
-        if self.p_final is not None:
-            p += (self.p_final - p) * progress
-        share = max(2.0, p * len(order))
-        count = np.floor(rng.uniform(2, share, n) + 0.5) if self.p_random else int(share + 0.5)
-        ranks = (rng.random(n) * count).astype(np.intp)
+    def _draw(
+        self, progress: float, order: Rows, targets: Rows, rng: Generator
+    ) -> tuple[Rows, Rows]:
+        """The rows of pbest, and the donors' rows among the members followed by the archive."""
+        size, n = len(order), len(targets)
+        p = self.p if self.p_final is None else self.p + (self.p_final - self.p) * progress
+        share = max(2.0, p * size)
+        count: int | Floats = int(share + 0.5)
+        picks = _picks(rng, n, count, size - 1, self.beaten.count, 2 * self.pairs).T
+        ranks, donors = picks[0], picks[1:] + (picks[1:] >= targets)
+        if self.p_random:
+            count = np.floor(rng.uniform(2, share, n) + 0.5)
+            ranks = (rng.random(n) * count).astype(np.intp)
         if progress < self.distinct_until:
-            other_ranks = (ranks + 1 + rng.random(n) * (count - 1)) % count
-            ranks = np.where(order.take(ranks) == targets, other_ranks.astype(np.intp), ranks)
-        return order.take(ranks)
+            others = (ranks + 1 + (rng.random(n) * (count - 1)).astype(np.intp)) % count
+            ranks = np.where(order.take(ranks) == targets, others.astype(np.intp), ranks)
+        if self.rank_pressure:
+            among_others = biased_ranks(rng, size - 1, n, self.rank_pressure / size)
+            first = order.take(among_others + (among_others >= order.argsort().take(targets)))
+            # A later donor that clashes takes the row given up, which keeps it uniform.
+            donors = np.vstack([first, np.where(donors[1:] == first, donors[0], donors[1:])])
+        return order.take(ranks), donors
 
-    def _with_ranked_first(self, donors: Rows, order: Rows, targets: Rows, rng: Generator) -> Rows:
-        size = len(order)
-        ranks = biased_ranks(rng, size - 1, len(targets), self.rank_pressure / size)
-        first = order.take(ranks + (ranks >= order.argsort().take(targets)))
-        # A later donor that clashes takes the place given up, which keeps it uniform.
-        return np.vstack([first, np.where(donors[1:] == first, donors[0], donors[1:])])
 
-    def _member_or_beaten(self, x: Floats, rows: Rows, rng: Generator) -> Floats:
-        archive, points = self.beaten, x.take(rows, 0)
-        archive.count = min(archive.count, int(self.archive * len(x)))
-        if archive.count:
-            picks = diffolve.random_rows(rng, archive.count + len(x) - 2 * self.pairs, len(rows))
-            archived = (picks < archive.count).nonzero()[0]
-            points[archived] = archive.x.take(picks.take(archived), 0)
-        return points
+@drawn_ahead
+def _picks(rng: Generator, n: int, best: int, others: int, archived: int, k: int) -> Rows:
+    """Rows of a rank below `best`, then k different numbers below `others`.
+
+    The last of those may reach `archived` further.
+    """
+    choices = np.array([best, *range(others, others - k, -1)], float)
+    choices[-1] += archived
+    picks = (rng.random((k + 1, n)) * choices[:, None]).astype(np.intp)
+    for earlier in range(k - 1, 0, -1):  # each draw skips those before it
+        picks[earlier + 1 :] += picks[earlier + 1 :] >= picks[earlier]
+    return picks.T

@@ -68,7 +68,7 @@ JSO: dict[str, Any] = {
 
 LSRTDE: dict[str, Any] = {
     "population": {"name": "linear", "per_variable": 20},
-    "update": "random",
+    "update": {"name": "random", "immediate": True},
     "control": "success-rate",
     "mutation": "current-to-ptop",
     "repair": "reinitialize",

@@ -28,9 +28,9 @@ class LatinHypercube:
 
     @hookimpl
     def initialize(self, run: Run, size: int, rng: Generator) -> Floats:
-        from scipy.stats import qmc
-
-        return run.box.from_unit(qmc.LatinHypercube(run.dim, rng=_seed(rng)).random(size))
+        # Not from scipy.stats, which takes longer to import than many whole runs do.
+        strata = rng.permuted(np.tile(np.arange(size)[:, None], run.dim), axis=0)
+        return run.box.from_unit((strata + rng.random(strata.shape)) / size)
 
 
 @component

@@ -18,11 +18,12 @@ class Crowding:
 
     @hookimpl
     def select(self, run: Run, trials: Points) -> Rows:
-        members, box = run.population, run.box
-        width = np.where(box.width > 0, box.width, 1.0)
-        # Measured from a member, so that a gathered population keeps its digits.
-        origin = members.x[0]
-        rivals = _nearest((trials.x - origin) / width, (members.x - origin) / width)
+        members, width = run.population, run.box.width
+        # Measured from a member and rescaled, so that a gathered population keeps its digits.
+        places = np.concatenate([trials.x, members.x]) - members.x[0]
+        places /= np.where(width > 0, width, 1.0)
+        places /= max(places.max(), -places.min()) or 1.0
+        rivals = _nearest(places[: len(trials)], places[len(trials) :])
         return np.where(trials.key <= members.key[rivals], rivals, -1)
 
 

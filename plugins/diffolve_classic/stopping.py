@@ -46,7 +46,8 @@ class Spread:
         if self.value_tolerance is not None:
             f = run.population.f
             finite = f[np.isfinite(f)]
-            value_range = float(np.ptp(finite)) if len(finite) else 0.0
+            # Halved, so that it cannot overflow.
+            value_range = float(np.ptp(finite / 2)) if len(finite) else 0.0
             self.widest = max(self.widest, value_range)
             if len(finite) < len(f) or value_range > self.value_tolerance * self.widest:
                 return None

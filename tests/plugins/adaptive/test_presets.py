@@ -1,0 +1,38 @@
+import pytest
+from support.runs import rastrigin
+
+import diffolve
+
+PRESETS = ["jde", "jade", "shade", "lshade", "jso", "lsrtde"]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_it_solves_rastrigin(preset):
+    config = {"preset": preset, "stopping": {"target": {"value": 1e-8}}}
+    bounds = [(-4, 6)] * 3
+    result = diffolve.minimize(rastrigin, bounds, config=config, vectorized=True, seed=1)
+    assert result.stop_reason == "target"
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_scale_of_the_values_does_not_matter(preset):
+    first, second = (
+        diffolve.minimize(f, [(-4, 6)] * 3, config=preset, vectorized=True, seed=1, budget=1500)
+        for f in (rastrigin, lambda x: 2.0**900 * rastrigin(x))
+    )
+    assert (first.population == second.population).all()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_it_follows_constraints(preset):
+    result = diffolve.minimize(
+        lambda x: x.sum(axis=1),
+        [(-2, 2)] * 2,
+        constraints=[lambda x: (x * x).sum(axis=1) - 2],
+        config=preset,
+        vectorized=True,
+        seed=1,
+        budget=5000,
+    )
+    assert result.feasible
+    assert result.fun == pytest.approx(-2, abs=1e-2)

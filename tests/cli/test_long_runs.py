@@ -38,6 +38,9 @@ MODEL = """
     def fragile(x):
         return 1 / 0 if x[0] < 0 else x[0]
 
+    def crash(x):
+        return os._exit(3) if x[0] < 0 else x[0]
+
     def slow(x):
         time.sleep(600)
 """
@@ -123,7 +126,7 @@ def test_cache(problem, tmp_path):
 
 def test_timeout(problem):
     file = problem("model.py:slow", "timeout = 0.2")
-    assert run_json(file, "--budget", 1, "--on-error", "skip")["nfailed"] == 1
+    assert "timeout of 0.2 s" in diffolve("run", file, status=1).stderr
 
 
 def test_a_command_runs_on_workers(problem):
@@ -162,3 +165,9 @@ def test_a_signal_leaves_no_child_of_a_command(problem, number, workers):
 def test_bad_settings_cost_no_evaluation(problem, tmp_path, flags, cause):
     assert cause in refusal("run", problem(), *flags)
     assert not (tmp_path / "calls").exists()
+
+
+def test_a_crash_is_survived_without_asking_for_workers(problem):
+    file = problem("model.py:crash", 'on_error = "skip"')
+    result = run_json(file, "--budget", 2, "--set", "x0=[[-1, 0], [1, 0]]")
+    assert (result["nfailed"], result["fun"]) == (1, 1)

@@ -1,5 +1,6 @@
 """Gathers the commands, and turns a bad setting into one message."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import diffolve
 from diffolve.cli.plugins import plugins
 from diffolve.cli.run import run
 from diffolve.cli.streams import tell
+from diffolve.cli.study import report, study
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",  # rich's own markup would swallow "[problem]" in help texts
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, plugins):
+for command in (run, plugins, study, report):
     app.command()(command)
 
 
@@ -38,6 +40,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a result must print in any locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="diffolve")
     except diffolve.ConfigError as error:

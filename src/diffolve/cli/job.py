@@ -84,8 +84,10 @@ def load_job(target: str, changes: Sequence[Change]) -> Job:
     for key, value in changes:
         config = _apply(key, value, tables, config)
     _resolve_checkpoint(tables["run"], start)
+    # One worker, unlike none, survives a crash of the objective under on_error="skip".
+    settings = {"workers": 1, **tables["run"]}
     with _blaming(file):
-        return Job(read_problem(tables["problem"], folder), config, tables["run"])
+        return Job(read_problem(tables["problem"], folder), config, settings)
 
 
 def _file_named(target: str) -> Path | None:

@@ -6,7 +6,7 @@ import signal
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import attrs
 import typer
@@ -58,7 +58,8 @@ def run(
         int | None, _flag(group="Search", metavar="N", help="Makes the run repeatable.")
     ] = None,
     workers: Annotated[
-        int | None, _flag(group="Evaluation", metavar="N", help="Processes to use; -1 for all cores.")
+        int | None,
+        _flag(group="Evaluation", metavar="N", help="Processes to use; -1 for all cores."),
     ] = None,
     checkpoint: Annotated[
         str | None,
@@ -123,12 +124,8 @@ def run(
         progress=sys.stderr.isatty() if progress is None else progress,
     )
     if result:
-        _write(
-            json.dumps(result.to_dict(), allow_nan=False)
-            if as_json
-            else _text(result, job.problem),
-            output,
-        )
+        text = json.dumps(result.to_dict()) if as_json else _text(result, job.problem)
+        print(text, file=output, flush=True)
         if drawing:
             try:
                 drawing.save(result)
@@ -187,8 +184,3 @@ def _text(result: Result, problem: Problem) -> str:
     if result.params is None and "..." in lines[0]:  # an abridged answer would be lost work
         lines.append(f"   all of x: {result.x.tolist()}")
     return "\n".join(lines)
-
-
-def _write(text: str, output: TextIO) -> None:
-    printable = text.encode(output.encoding, "backslashreplace").decode(output.encoding)
-    print(printable, file=output, flush=True)

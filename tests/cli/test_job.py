@@ -19,6 +19,7 @@ def job(*changes, target="sphere"):
         (["control.F=0.5", "control.cr=0.1"], {"control": {"F": 0.5, "CR": 0.1}}),
         (["control=dither", "control.low=0.6"], {"control": {"name": "dither", "low": 0.6}}),
         (['mutation={name="best", pairs=2}'], {"mutation": {"name": "best", "pairs": 2}}),
+        (["control.memory=9", "preset=lshade"], {"preset": "lshade", "control": {"memory": 9}}),
         (["population=30"], {"population": 30}),
         (["preset=DE/best/2/exp"], "DE/best/2/exp"),
         (['stopping=["budget", "stall"]'], {"stopping": ["budget", "stall"]}),

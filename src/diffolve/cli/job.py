@@ -81,7 +81,8 @@ def load_job(target: str, changes: Sequence[Change]) -> Job:
             {"algorithm": tables["algorithm"]}, budget=top.get("budget"), seed=top.get("seed")
         )
         _resolve_checkpoint(tables["run"], folder)
-    for key, value in changes:
+    # A preset comes first, since the other changes may set options of its parts.
+    for key, value in sorted(changes, key=lambda each: not canonical(each[0]).endswith("preset")):
         config = _apply(key, value, tables, config)
     _resolve_checkpoint(tables["run"], start)
     # One worker, unlike none, survives a crash of the objective under on_error="skip".
@@ -133,7 +134,7 @@ def _keyed(name: str, table: Any) -> dict[str, Any]:
 def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Config) -> Config:
     """Change one of `tables`, or return a changed config. Keys need not name their table."""
     path = key.split(".")
-    if len(path) > 1 and canonical(path[0]) in _KEYS:
+    if len(path) > 1 and canonical(path[0]) in _KEYS.keys() - {_TOP}:
         home = canonical(path.pop(0))
     else:
         known = [each for keys in _KEYS.values() for each in keys if each not in _KEYS]

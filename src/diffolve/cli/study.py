@@ -1,0 +1,101 @@
+"""`diffolve study` and `diffolve report`."""
+
+import contextlib
+import datetime
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from diffolve.cli.streams import tell
+
+if TYPE_CHECKING:
+    from diffolve.study import Estimate, Results
+
+
+def study(
+    file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study to run.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Gets the runs and the report. Default: STUDY-results."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Local processes. Default: 1.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the study, count its runs, estimate the time.")
+    ] = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Repeat the runs that are stored as failed.")
+    ] = False,
+    progress: Annotated[bool, typer.Option(help="Show a progress bar.")] = True,
+) -> None:
+    """Compare variants of an algorithm. Only the runs that DIR lacks are done."""
+    from diffolve.study import Study
+
+    folder = out.expanduser() if out else Path(f"{file.stem}-results")
+    plan = Study.from_file(file)
+    if dry_run:
+        print(_described(plan.estimate(folder), workers or 1))
+        return
+    try:
+        with _warnings_as_notes():
+            results = plan.run(
+                folder,
+                workers=workers,
+                scheduler=scheduler,
+                retry_failed=retry_failed,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        tell(f"Interrupted. Finished runs are kept in {folder}; the same command goes on.")
+        raise typer.Exit(128 + signal.SIGINT) from None
+    _show(results, folder)
+    if results.runs["failure"].notna().all():
+        raise typer.Exit(1)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a study.")],
+    iohanalyzer: Annotated[
+        Path | None,
+        typer.Option(metavar="NEW_DIR", help="Also export the runs in IOHanalyzer's format."),
+    ] = None,
+) -> None:
+    """Rebuild a study's report, figures and tables from its stored runs."""
+    from diffolve.study import export_iohanalyzer, load_results
+
+    results = load_results(folder)
+    if iohanalyzer:
+        tell(f"Exported {export_iohanalyzer(folder, iohanalyzer):,} runs to {iohanalyzer}.")
+    results.write_report(folder)
+    _show(results, folder)
+
+
+def _described(estimate: "Estimate", workers: int) -> str:
+    stored = estimate.runs - estimate.missing
+    counts = f"{estimate.runs} runs: {stored} stored, {estimate.missing} to do."
+    if not estimate.missing:
+        return counts
+    seconds = max(round(estimate.seconds / max(min(workers, estimate.missing), 1)), 1)
+    time = datetime.timedelta(seconds=min(seconds, 10**13))
+    return f"{counts} Estimated time: about {time} on {workers} worker{'s' * (workers != 1)}."
+
+
+def _show(results: "Results", folder: Path) -> None:
+    text = f"{results}\n\nReport: {folder / 'report.html'}"
+    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+
+
+@contextlib.contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"note: {message}")
+        yield

@@ -1,0 +1,109 @@
+"""Loops round each library. None returns: the meter ends them when the budget is spent."""
+
+import functools
+import itertools
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from diffolve.arrays import Floats
+from diffolve.study.baselines.meter import Meter
+
+_CMA_STEP = 0.2
+_CMA_DOUBLINGS = 9
+_RANDOM_BATCH = 100
+_SCIPY_MEMBERS_PER_VARIABLE = 15
+
+
+def random_search(meter: Meter, rng: Generator) -> None:
+    while True:
+        meter(rng.random((_RANDOM_BATCH, meter.dim)))
+
+
+def cma_es(meter: Meter, rng: Generator) -> None:
+    """pycma's defaults, with the population doubled at each restart (IPOP)."""
+    import cma
+
+    options = {
+        "bounds": [0, 1],
+        "verbose": -9,
+        "signals_filename": "",
+        "seed": np.nan,
+        "randn": lambda *shape: rng.standard_normal(shape),
+    }
+    for restart in itertools.count():
+        mean = rng.uniform(0.1, 0.9, meter.dim) if restart or meter.start is None else meter.start
+        options["popsize_factor"] = 2 ** min(restart, _CMA_DOUBLINGS)
+        strategy = cma.CMAEvolutionStrategy(mean, _CMA_STEP, options)
+        while not (strategy.countiter and strategy.stop()):
+            points = strategy.ask()
+            f, excess = meter(np.array(points))
+            strategy.tell(points, _feasible_first(f, excess.sum(axis=1)).tolist())
+
+
+def _feasible_first(f: Floats, violation: Floats) -> Floats:
+    """Finite fitness in the order of Deb's rule. Feasible values stay as they are."""
+    good = (violation == 0) & (f < np.inf)
+    f = f.clip(-1e300, 1e300)
+    if good.all():
+        return f
+    worst = f[good].max() if good.any() else 0.0
+    miss = np.where(f < 1e300, violation, np.inf)
+    if not good.any():
+        return miss.clip(max=1e300)
+    # Ranks, since a small violation would vanish when added to a large value.
+    ranks = np.unique(miss, return_inverse=True)[1]
+    return np.where(good, f, worst + (1 + ranks) * max(abs(worst) * 1e-3, 1.0))
+
+
+def particle_swarm(meter: Meter, rng: Generator) -> None:
+    """pymoo's PSO with its defaults, which put feasible points first."""
+    from pymoo.algorithms.soo.nonconvex.pso import PSO
+    from pymoo.core.problem import Problem
+    from pymoo.core.termination import NoTermination
+
+    class Metered(Problem):  # type: ignore[misc]
+        def _evaluate(self, x: Floats, out: dict[str, Any], *_: Any, **__: Any) -> None:
+            f, excess = meter(x)
+            out["F"] = f
+            if meter.constrained:
+                out["G"] = np.where(f < np.inf, excess.sum(axis=1), np.inf)
+
+    problem = Metered(n_var=meter.dim, n_ieq_constr=int(meter.constrained), xl=0.0, xu=1.0)
+    swarm = PSO().setup(problem, termination=NoTermination(), seed=int(rng.integers(2**32)))
+    for generation in itertools.count():
+        particles = swarm.ask()
+        if generation == 0 and meter.start is not None:
+            particles[0].set("X", meter.start)
+        swarm.evaluator.eval(problem, particles)
+        swarm.tell(infills=particles)
+
+
+def scipy_evolution(meter: Meter, rng: Generator) -> None:
+    """SciPy's `differential_evolution` with its defaults. It polishes only without constraints."""
+    from scipy.optimize import Bounds, NonlinearConstraint, differential_evolution
+
+    # With constraints, SciPy asks about a point twice, up to a population apart. That counts once.
+    @functools.lru_cache(2 * _SCIPY_MEMBERS_PER_VARIABLE * meter.dim if meter.constrained else 0)
+    def evaluate(point: bytes) -> tuple[Floats, Floats]:
+        return meter(np.frombuffer(point)[None])
+
+    def objective(x: Floats) -> float:
+        return evaluate(x.tobytes())[0].item()
+
+    cube = Bounds(np.zeros(meter.dim), np.ones(meter.dim))
+    limit = NonlinearConstraint(lambda x: evaluate(x.tobytes())[1][0], -np.inf, 0)
+    for restart in itertools.count():
+        evaluate.cache_clear()
+        with np.errstate(all="ignore"), warnings.catch_warnings():  # failed points are infinite
+            warnings.filterwarnings("ignore", module="scipy")
+            differential_evolution(
+                objective,
+                cube,
+                rng=rng,
+                x0=None if restart else meter.start,
+                constraints=limit if meter.constrained else (),
+                polish=not meter.constrained,
+            )

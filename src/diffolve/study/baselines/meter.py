@@ -1,0 +1,107 @@
+"""Stands between a baseline and the problem: counts, holds the budget, and records the best."""
+
+import math
+
+import numpy as np
+
+from diffolve.arrays import Floats
+from diffolve.evaluation.constraints import read_constraints
+from diffolve.evaluation.task import Task
+from diffolve.problems import Problem
+from diffolve.space import Space
+from diffolve.study.store import Outcome
+
+_TRACE_STEP = 1.03
+
+
+class BudgetSpent(BaseException):
+    """Ends a library's loop. Not an `Exception`, which a library might catch or rewrap."""
+
+
+class Meter:
+    """Shows any problem as one to minimize on the unit cube.
+
+    Integers, choices and log scales are decoded just as they are for the engine.
+    """
+
+    def __init__(self, problem: Problem, budget: int) -> None:
+        self._space = space = Space(problem.bounds, problem.integrality, problem.x0)
+        constraints = read_constraints(problem.constraints, space.dim)
+        self._task = Task(
+            problem.objective, tuple(problem.args), constraints, problem.vectorized, space
+        )
+        self._sign = -1.0 if problem.maximize else 1.0
+        self._tolerance = problem.equality_tolerance
+        self._budget, self._nfev = budget, 0
+        self._best = (True, math.inf, math.inf)  # has no value, violation, value
+        self._best_x = np.full(space.dim, np.nan)
+        self._trace: list[tuple[int, float]] = []
+        self._free = np.flatnonzero(space.box.width > 0)
+        self._errors = np.geterr()
+        self.constrained = bool(constraints)
+        self.dim = max(len(self._free), 2)
+        """Fixed variables are left out. Idle ones make it up to two, the least CMA-ES takes."""
+        self.start: Floats | None = None
+        """The best of `x0`, in the unit cube."""
+
+    def evaluate_x0(self) -> None:
+        x0, box, free = self._space.x0, self._space.box, self._free
+        if x0 is not None:
+            f, excess = self._evaluate(x0)
+            best = x0[np.lexsort((f, excess.sum(axis=1)))[0]]
+            self.start = np.full(self.dim, 0.5)
+            self.start[: len(free)] = ((best - box.lower)[free] / box.width[free]).clip(0, 1)
+
+    def __call__(self, points: Floats) -> tuple[Floats, Floats]:
+        """(n,) values, with inf for a failure, and (n, m) violations of the constraints."""
+        shares = np.zeros((len(points), self._space.dim))
+        shares[:, self._free] = points[:, : len(self._free)]
+        shares[np.isnan(shares)] = 0.5  # a gradient step next to a failed point
+        return self._evaluate(self._space.box.from_unit(shares))
+
+    def outcome(self) -> Outcome:
+        failed, violation, f = self._best
+        return Outcome(
+            fun=self._sign * f,
+            violation=violation,
+            feasible=not failed and violation == 0,
+            nfev=self._nfev,
+            stop_reason="budget",
+            x=self._best_x,
+            trace=np.array(self._trace).reshape(-1, 2),
+        )
+
+    def _evaluate(self, x: Floats) -> tuple[Floats, Floats]:
+        x = x[: self._budget - self._nfev]
+        values, g, h = self._call(self._space.decode(x))
+        f = np.where(np.isnan(values), np.inf, self._sign * values)
+        excess = np.empty((len(x), 0))
+        if g is not None and h is not None:
+            excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
+            excess[np.isnan(excess)] = np.inf
+        self._record(x, f, excess.sum(axis=1))
+        self._nfev += len(x)
+        if self._nfev == self._budget:
+            raise BudgetSpent
+        return f, excess
+
+    def _call(self, points: Floats) -> tuple[Floats, Floats | None, Floats | None]:
+        with np.errstate(**self._errors):  # not those that a driver sets for its library
+            if self._task.vectorized:
+                return self._task.at_batch(points)
+            values: list[float] = []
+            raw: list[list[Floats]] = []
+            self._task.at_each(points, values, raw)
+            return self._task.gathered(values, raw)
+
+    def _record(self, x: Floats, f: Floats, violation: Floats) -> None:
+        row = int(np.lexsort((f, violation, f == np.inf))[0])
+        found = (f.item(row) == math.inf, violation.item(row), f.item(row))
+        if self._nfev and found >= self._best:
+            return
+        self._best, self._best_x = found, self._space.decode(x[row : row + 1])[0]
+        if found[:2] == (False, 0):
+            nfev = self._nfev + row + 1
+            if len(self._trace) > 1 and nfev < self._trace[-2][0] * _TRACE_STEP:
+                self._trace.pop()
+            self._trace.append((nfev, self._sign * found[2]))

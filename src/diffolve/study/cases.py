@@ -1,0 +1,132 @@
+"""The study's problems: tables, `Problem`s and suites, each with its budget and identity."""
+
+import inspect
+import math
+import reprlib
+import typing
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from diffolve.config import registry
+from diffolve.config.config import Config
+from diffolve.config.names import canonical, match_keys
+from diffolve.config.references import is_reference, load_reference
+from diffolve.config.values import convert
+from diffolve.errors import ConfigError
+from diffolve.evaluation.constraints import read_constraints
+from diffolve.problems import Problem, read_problem
+from diffolve.space import Space
+from diffolve.study import limits
+from diffolve.study.fingerprint import fingerprint
+from diffolve.study.labels import checked_name
+from diffolve.study.layout import ProblemInfo
+
+
+@attrs.frozen(eq=False)
+class Case:
+    """A problem as a study runs it."""
+
+    problem: Problem
+    info: ProblemInfo
+    versions: dict[str, str]
+    """The package of its suite, if it has one."""
+
+
+def read_cases(
+    items: Sequence[Any], folder: Path, budget: int | None, budget_per_variable: int
+) -> list[Case]:
+    if not isinstance(items, list | tuple) or not items:
+        example = 'problems = [{ objective = "rastrigin", dim = 10 }]'
+        raise ConfigError(f"a study needs a list of problems, such as {example}")
+    found: list[tuple[Problem, dict[str, str]]] = []
+    for number, item in enumerate(items, 1):
+        try:
+            problems, versions = _expand(item, folder)
+        except ConfigError as error:
+            raise ConfigError(f"problem {number}: {error}") from None
+        found += [(problem, versions) for problem in problems]
+        limits.refuse_above(len(found), limits.MAX_PROBLEMS, "problems")
+    names = _distinct_names([problem for problem, _ in found])
+    return [
+        _case(problem, name, versions, budget or budget_per_variable * problem.dim)
+        for (problem, versions), name in zip(found, names, strict=True)
+    ]
+
+
+def _expand(item: Any, folder: Path) -> tuple[list[Problem], dict[str, str]]:
+    if isinstance(item, Problem):
+        return [item], {}
+    table = {"objective": item} if isinstance(item, str) else item
+    suite_keys = [k for k in table if canonical(k) == "suite"] if isinstance(table, Mapping) else []
+    if not suite_keys:
+        return [read_problem(table, folder)], {}
+    options = dict(table)
+    name = convert(options.pop(suite_keys[0]), str, "suite")
+    if is_reference(name):
+        return _call_suite(load_reference(name), name, options), {}
+    entry = registry.find("suites", name)
+    return _call_suite(entry.load(), name, options), {entry.package: entry.version}
+
+
+def _call_suite(suite: Any, name: str, options: dict[str, Any]) -> list[Problem]:
+    where = f"suite {name!r}"
+    if not callable(suite):
+        raise ConfigError(f"{where} is {reprlib.repr(suite)}, not a function")
+    given = match_keys(options, inspect.signature(suite).parameters, f"option of {where}")
+    try:
+        kinds = typing.get_type_hints(suite)
+        problems = suite(**{k: convert(v, kinds.get(k, Any), k) for k, v in given.items()})
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error}") from None
+    except Exception as error:
+        raise ConfigError(f"{where} failed: {type(error).__name__}: {error}") from error
+    if not (isinstance(problems, list | tuple) and {type(p) for p in problems} == {Problem}):
+        raise ConfigError(f"{where} must return a list of Problem, got {reprlib.repr(problems)}")
+    return list(problems)
+
+
+def _distinct_names(problems: list[Problem]) -> list[str]:
+    """A name that came before, with another number of variables, gets that number added.
+
+    The first keeps its name, so that adding a problem never renames one that has been run.
+    """
+    names: list[str] = []
+    first_dim: dict[str, int] = {}
+    for problem in problems:
+        name, dim = checked_name(problem.name, "a problem"), problem.dim
+        names.append(name if first_dim.setdefault(name, dim) == dim else f"{name} {dim}D")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ConfigError(f'{count} problems are called {name!r}; tell them apart with name = "…"')
+    return names
+
+
+def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) -> Case:
+    try:
+        dim = Space(problem.bounds, problem.integrality, problem.x0).dim
+        read_constraints(problem.constraints, dim)
+        Config(budget=budget)
+        optimum = convert(problem.optimum, float | None, "optimum")
+        if optimum is not None and not math.isfinite(optimum):
+            raise ConfigError(f"optimum must be finite, got {optimum}")
+        if not callable(problem.objective):
+            raise ConfigError(f"the objective is {reprlib.repr(problem.objective)}, not a function")
+    except ConfigError as error:
+        raise ConfigError(f"problem {name!r}: {error}") from None
+    # The optimum only enters the analysis, so a new record needs no new runs.
+    identity = fingerprint([attrs.evolve(problem, name=name, optimum=None), budget, versions])
+    info = ProblemInfo(
+        name=name,
+        identity=identity,
+        dim=dim,
+        budget=budget,
+        maximize=bool(problem.maximize),
+        optimum=optimum,
+        function_id=getattr(problem.objective, "function_id", None),
+        instance=getattr(problem.objective, "instance", 1),
+    )
+    return Case(problem, info, versions)

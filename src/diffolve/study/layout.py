@@ -1,0 +1,82 @@
+"""What a study consists of, as plain data: all that a report needs besides the runs."""
+
+import hashlib
+import json
+from typing import Any, TypeAlias
+
+import attrs
+
+Level: TypeAlias = str | int | float | bool
+BASELINE = "baseline"
+"""The factor under which baselines are compared."""
+WHOLE_PATH = "path"
+"""The factor under which a path's two ends are compared."""
+
+
+@attrs.frozen(kw_only=True)
+class ProblemInfo:
+    name: str
+    identity: str
+    """A digest of the objective, box, constraints and budget."""
+    dim: int
+    budget: int
+    maximize: bool
+    optimum: float | None
+    function_id: int | None = None
+    """The number that a suite gives this function, for IOHanalyzer."""
+    instance: int = 1
+
+
+@attrs.frozen(kw_only=True)
+class VariantInfo:
+    name: str
+    identity: str
+    """A digest of the resolved algorithm, its code and the versions of its packages."""
+    levels: dict[str, Level]
+    algorithm: dict[str, Any]
+    versions: dict[str, str]
+
+
+@attrs.frozen(kw_only=True)
+class Contrast:
+    """A level against its reference."""
+
+    factor: str
+    level: Level
+    reference: Level
+    pairs: list[list[int]]
+    """Numbers of two variants that differ only in this: the level's, then the reference's."""
+
+
+@attrs.frozen(kw_only=True)
+class Layout:
+    design: str
+    seeds: int
+    master_seed: int
+    precision: float
+    alpha: float
+    factors: dict[str, list[Level]]
+    problems: list[ProblemInfo]
+    variants: list[VariantInfo]
+    """The reference first, and baselines last. A grid's cells are in row-major order."""
+    contrasts: list[Contrast]
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Layout":
+        kinds = {"problems": ProblemInfo, "variants": VariantInfo, "contrasts": Contrast}
+        lists = {key: [kind(**item) for item in data[key]] for key, kind in kinds.items()}
+        return cls(**{**data, **lists})
+
+    @property
+    def run_count(self) -> int:
+        return len(self.problems) * len(self.variants) * self.seeds
+
+
+def run_key(problem: ProblemInfo, variant: VariantInfo, master_seed: int, replicate: int) -> str:
+    """Names a run in the store. Runs with the same key give the same numbers."""
+    text = f"{problem.identity} {variant.identity} {master_seed} {replicate}"
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def to_json(data: object) -> str:
+    return json.dumps(data, default=repr)

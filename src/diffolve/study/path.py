@@ -1,0 +1,105 @@
+"""The path design: from the base to a target, one part at a time, the greatest gain first."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from diffolve.config.config import Config
+from diffolve.config.parts import Part
+from diffolve.errors import ConfigError
+from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from diffolve.study.designs import Design
+from diffolve.study.fingerprint import fingerprint
+from diffolve.study.labels import changed, label
+from diffolve.study.layout import WHOLE_PATH, Contrast, Level
+from diffolve.study.variants import Validator, Variant, VariantMaker
+
+Chooser = Callable[[Sequence[Variant]], int]
+"""Gives the position of the best among some variants."""
+
+
+class Route:
+    """Every valid mixture of the parts of two algorithms, through which a path may lead."""
+
+    def __init__(self, base: Config, target: Config, validator: Validator) -> None:
+        self._ends = [{slot: _setting(slot, end) for slot in SLOTS} for end in (base, target)]
+        before, after = self._ends
+        self.slots = [s for s in SLOTS if fingerprint(before[s]) != fingerprint(after[s])]
+        if not self.slots:
+            raise ConfigError("the target is the same algorithm as the base")
+        self._levels: dict[str, list[Level]] = {
+            slot: [_slot_label(slot, end) for end in (base, target)] for slot in self.slots
+        }
+        for name, end in (("algorithm", base), ("target", target)):
+            try:
+                validator.check(end)
+            except ConfigError as error:
+                raise ConfigError(f"{name}: {error}") from None
+        # Backwards, so that only mixtures from which the target can be reached are kept.
+        self._configs = {frozenset(self.slots): target}
+        for size in reversed(range(len(self.slots))):
+            for taken in map(frozenset, itertools.combinations(self.slots, size)):
+                if self._next_slots(taken):
+                    with contextlib.suppress(ConfigError):
+                        config = Config({s: self._ends[s in taken][s] for s in SLOTS})
+                        validator.check(config)
+                        self._configs[taken] = config
+        if frozenset() not in self._configs:
+            raise ConfigError(
+                "no path leads to the target one part at a time: in every order of "
+                f"{', '.join(self.slots)}, some mixture of parts is invalid"
+            )
+
+    @property
+    def most_variants(self) -> int:
+        """The candidates of all steps but the last, which has no choice, and the path itself."""
+        steps = len(self.slots)
+        return steps * (steps + 1) // 2 + steps
+
+    def walk(self, choose: Chooser) -> Design:
+        """The runs that `choose` judges have streams of their own, and are used for nothing else.
+
+        A winner among candidates is partly lucky, so its own runs would overstate its gain.
+        """
+        search, fresh = VariantMaker("search"), VariantMaker()
+        order: list[str] = []
+        variants = [self._variant(fresh, order)]
+        while slots := self._next_slots(frozenset(order)):
+            candidates = [self._variant(search, [*order, slot]) for slot in slots]
+            order.append(slots[choose(candidates) if len(slots) > 1 else 0])
+            variants.append(self._variant(fresh, order))
+        factors = {slot: self._levels[slot] for slot in order}
+        contrasts = [
+            Contrast(factor=slot, level=after, reference=before, pairs=[[step + 1, step]])
+            for step, (slot, (before, after)) in enumerate(factors.items())
+        ]
+        if len(order) > 1:
+            ends = [[len(order), 0]]
+            contrasts += [Contrast(factor=WHOLE_PATH, level="target", reference="base", pairs=ends)]
+        return Design(factors, variants, contrasts)
+
+    def _next_slots(self, taken: frozenset[str]) -> list[str]:
+        return [s for s in self.slots if s not in taken and taken | {s} in self._configs]
+
+    def _variant(self, maker: VariantMaker, order: list[str]) -> Variant:
+        levels = {slot: self._levels[slot][slot in order] for slot in self.slots}
+        name = f"step {len(order)}: {order[-1]}" if order else "base"
+        return maker.make(self._configs[frozenset(order)], name, levels)
+
+
+def _parts(slot: str, config: Config) -> list[Part]:
+    return [part for part in config.parts if part.slot == slot]
+
+
+def _setting(slot: str, config: Config) -> Any:
+    tables = [
+        {"name": part.name if part.entry else part.source, **part.options}
+        for part in _parts(slot, config)
+    ]
+    return tables if slot in LIST_SLOTS else tables[0]
+
+
+def _slot_label(slot: str, config: Config) -> str:
+    tables = [{"name": p.name, **changed(p.cls, p.options)} for p in _parts(slot, config)]
+    return " + ".join(map(label, tables)) or "none"

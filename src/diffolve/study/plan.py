@@ -1,0 +1,68 @@
+"""A checked study, and the runs that it asks for."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import attrs
+
+from diffolve.study.cases import Case
+from diffolve.study.designs import Design
+from diffolve.study.layout import BASELINE, Contrast, Layout, run_key
+from diffolve.study.path import Chooser, Route
+from diffolve.study.variants import Variant, VariantMaker
+
+
+@attrs.frozen(eq=False)
+class Trial:
+    """One run that is wanted."""
+
+    key: str
+    case: Case
+    variant: Variant
+    replicate: int
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Plan:
+    design: str
+    source: Design | Route
+    baselines: list[str]
+    cases: list[Case]
+    seeds: int
+    master_seed: int
+    precision: float
+    alpha: float
+    folder: Path
+    """Where runs take place."""
+
+    def lay_out(self, choose: Chooser) -> tuple[Layout, list[Variant]]:
+        """The final variants, with the baselines. Only a path has to `choose`."""
+        design = self.source.walk(choose) if isinstance(self.source, Route) else self.source
+        variants, contrasts = list(design.variants), list(design.contrasts)
+        # On a path, the algorithm that a baseline has to beat is the one at the end.
+        rival = len(variants) - 1 if self.design == "path" else 0
+        reference = "target" if self.design == "path" else variants[0].info.name
+        for name in self.baselines:
+            pairs = [[len(variants), rival]]
+            contrasts += [Contrast(factor=BASELINE, level=name, reference=reference, pairs=pairs)]
+            variants += [VariantMaker().make(name, name, {})]
+        layout = Layout(
+            design=self.design,
+            seeds=self.seeds,
+            master_seed=self.master_seed,
+            precision=self.precision,
+            alpha=self.alpha,
+            factors=design.factors,
+            problems=[case.info for case in self.cases],
+            variants=[variant.info for variant in variants],
+            contrasts=contrasts,
+        )
+        return layout, variants
+
+    def trials(self, variants: Sequence[Variant]) -> Iterator[Trial]:
+        """One replicate of everything before the next, so that an unfinished study is balanced."""
+        for replicate in range(1, self.seeds + 1):
+            for case in self.cases:
+                for variant in variants:
+                    key = run_key(case.info, variant.info, self.master_seed, replicate)
+                    yield Trial(key, case, variant, replicate)

@@ -1,0 +1,33 @@
+"""The report's figures, in the order in which it shows them."""
+
+import warnings
+
+import matplotlib.style
+
+from diffolve.study.report.figures import curves, effects, factors, ranks
+from diffolve.study.report.figures.canvas import STYLE, Drawing
+from diffolve.study.statistics.analysis import Analysis
+
+_PAINTERS = {
+    "path": factors.path,
+    "effects": effects.forest,
+    "variation": factors.variation,
+    "interactions": factors.interactions,
+    "heatmap": effects.heat_map,
+    "convergence": curves.convergence,
+    "ecdf": curves.ecdf,
+    "critical-difference": ranks.critical_difference,
+}
+FIGURE_NAMES = tuple(_PAINTERS)
+
+
+def draw_all(analysis: Analysis) -> list[Drawing]:
+    """A figure that takes several pages has a number after its name from the second on."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        # Text stays text in the SVG, so the reader's fonts supply what matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        return [
+            Drawing.of(f"{name}-{number}" if number > 1 else name, page)
+            for name, paint in _PAINTERS.items()
+            for number, page in enumerate(paint(analysis), 1)
+        ]

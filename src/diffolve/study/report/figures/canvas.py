@@ -1,0 +1,88 @@
+"""What all figures share: size, colours, and the way to SVG."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import attrs
+from matplotlib.figure import Figure
+
+_T = TypeVar("_T")
+WIDTH = 9.0
+"""Inches. Scaled to the width of a journal's page, text is about 7 points."""
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, VERMILION, GREY = "#0072b2", "#d55e00", "#767676"
+COLOURS = ("#000000", BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", GREY)
+MARKERS = "os^DvPX*"
+VERDICTS: dict[str, dict[str, Any]] = {
+    "better": {"color": BLUE, "marker": "^"},
+    "inconclusive": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
+    "worse": {"color": VERMILION, "marker": "v"},
+}
+STYLE: dict[str, Any] = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "text.parse_math": False,  # a dollar sign in a name is a dollar sign
+    "svg.fonttype": "none",
+    "svg.hashsalt": "diffolve",  # the same runs give the same file
+}
+
+
+@attrs.frozen(eq=False)
+class Page:
+    figure: Figure
+    title: str
+    caption: str
+
+
+@attrs.frozen
+class Drawing:
+    name: str
+    title: str
+    caption: str
+    svg: str
+
+    @classmethod
+    def of(cls, name: str, page: Page) -> "Drawing":
+        text = io.StringIO()
+        page.figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+        return cls(name, page.title, page.caption, text.getvalue())
+
+
+def new_figure(height: float) -> Figure:
+    return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def wrapped(text: str, width: int, lines: int = 2) -> str:
+    """Too long a text loses its middle, since names often differ only at their ends."""
+    room = width * lines
+    while len(rows := textwrap.wrap(_shortened(text, room), width, break_on_hyphens=False)) > lines:
+        room -= 2
+    return "\n".join(rows)
+
+
+def _shortened(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"
+
+
+def row_height(labels: Sequence[str]) -> float:
+    """Inches for each of these labels in a column."""
+    return 0.1 + 0.14 * max(label.count("\n") + 1 for label in labels)
+
+
+def pages(items: Sequence[_T], size: int) -> list[Sequence[_T]]:
+    """As few pages as hold the items, about equally full."""
+    count = -(-len(items) // size)
+    return [items[i * len(items) // count : (i + 1) * len(items) // count] for i in range(count)]
+
+
+def left_out(shown: int, total: int, what: str) -> str:
+    return f" Shown are {shown} of {total:,} {what}; the tables have all." if shown < total else ""

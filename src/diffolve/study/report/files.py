@@ -1,0 +1,66 @@
+"""Writes the report and all that goes with it."""
+
+import base64
+import json
+import re
+from pathlib import Path
+
+import jinja2
+
+from diffolve.errors import ConfigError
+from diffolve.study.report import exports, tables
+from diffolve.study.report.figures import FIGURE_NAMES, draw_all
+from diffolve.study.report.figures.canvas import Drawing
+from diffolve.study.report.findings import cautions, description, findings
+from diffolve.study.statistics.analysis import Analysis
+
+_OWN_FIGURE = re.compile(rf"({'|'.join(FIGURE_NAMES)})(-\d+)?\.svg")
+
+
+def write_report(analysis: Analysis, folder: Path) -> None:
+    summary = json.dumps(exports.summary(analysis), indent=1, allow_nan=False)
+    # The byte-order mark is how a spreadsheet knows UTF-8; plain ASCII is better off without.
+    runs = exports.runs_csv(analysis)
+    write_text(folder / "runs.csv", runs if runs.isascii() else f"\ufeff{runs}")
+    write_text(folder / "summary.json", summary + "\n")
+    write_text(folder / "table.tex", exports.latex_table(analysis))
+    drawings = draw_all(analysis)
+    for old in folder.glob("figures/*.svg"):  # such as a page of a study with more problems
+        if _OWN_FIGURE.fullmatch(old.name):
+            old.unlink(missing_ok=True)
+    for drawing in drawings:
+        write_text(folder / "figures" / f"{drawing.name}.svg", drawing.svg)
+    write_text(folder / "report.html", _page(analysis, drawings))
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _page(analysis: Analysis, drawings: list[Drawing]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    environment.filters["json"] = lambda data: json.dumps(data, ensure_ascii=False)
+    variants = analysis.layout.variants
+    return environment.get_template("page.html").render(
+        description=description(analysis),
+        cautions=cautions(analysis),
+        findings=findings(analysis),
+        main_table=tables.main_table(analysis),
+        drawings=drawings,
+        details=tables.detail_tables(analysis),
+        failures=tables.failure_examples(analysis),
+        layout=analysis.layout,
+        tests=analysis.tests,
+        versions={name: at for variant in variants for name, at in variant.versions.items()},
+    )

@@ -1,0 +1,58 @@
+"""How levels and numbers are written, the same in every output."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from diffolve.study.labels import label
+from diffolve.study.layout import BASELINE, WHOLE_PATH
+from diffolve.study.statistics.comparisons import Row
+
+
+def subject(row: Row) -> str:
+    """What a comparison is about."""
+    if row["factor"] == WHOLE_PATH:
+        return "the target"
+    if row["factor"] == BASELINE:
+        return f"baseline {row['level']}"
+    return f"{row['factor']} = {label(row['level'])}"
+
+
+def rival(row: Row) -> str:
+    """What it is compared with."""
+    if row["factor"] == WHOLE_PATH:
+        return "the base"
+    if row["factor"] == BASELINE:
+        return "the target" if row["reference"] == "target" else "the reference"
+    return label(row["reference"])
+
+
+def interval(row: Row) -> str:
+    low, high = row["effect_interval"]
+    return f"{low:.2f} to {high:.2f}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_clause(p: float) -> str:
+    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def number(value: float | None, style: str = ".6g") -> str:
+    return "–" if value is None or not math.isfinite(value) else format(value, style)
+
+
+def tally(verdicts: Counter[str]) -> str:
+    return f"{verdicts['better']} / {verdicts['inconclusive']} / {verdicts['worse']}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

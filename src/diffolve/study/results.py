@@ -1,0 +1,114 @@
+"""`Results`: a study's tables, and the way to its report."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from diffolve.errors import ConfigError
+from diffolve.study import extra, store
+from diffolve.study.statistics.sample import gather
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from diffolve.study.statistics.analysis import Analysis
+
+
+class Results:
+    """What a study found. The tables hold the same numbers as runs.csv and summary.json."""
+
+    def __init__(self, analysis: "Analysis") -> None:
+        self._analysis = analysis
+
+    @property
+    def findings(self) -> list[str]:
+        """The findings in plain sentences."""
+        from diffolve.study.report.findings import cautions, findings
+
+        return cautions(self._analysis) + findings(self._analysis)
+
+    @property
+    def runs(self) -> "DataFrame":
+        """One row for each run, with a column for each factor."""
+        return _table(self._analysis.runs)
+
+    @property
+    def comparisons(self) -> "DataFrame":
+        """Each level against its reference. `problem` is missing in the overall rows."""
+        return _table(self._analysis.comparisons)
+
+    @property
+    def variation(self) -> "DataFrame":
+        """The share of the variation that each factor, each pair and the seeds explain."""
+        return _table(self._analysis.variation)
+
+    @property
+    def interactions(self) -> "DataFrame":
+        """A test for each pair of factors in a grid."""
+        return _table(self._analysis.interactions)
+
+    @property
+    def variants(self) -> "DataFrame":
+        """Each variant's mean rank, standing and anytime score over all problems."""
+        return _table(self._analysis.variants)
+
+    @property
+    def performance(self) -> "DataFrame":
+        """Each variant's best, median and worst value on each problem."""
+        return _table(self._analysis.performance)
+
+    @property
+    def path(self) -> "DataFrame":
+        """The steps of a path, with their shares of the gap between base and target."""
+        return _table(self._analysis.path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        from diffolve.study.report.exports import summary
+
+        return summary(self._analysis)
+
+    def write_report(self, folder: str | os.PathLike[str]) -> None:
+        """Write report.html, figures/*.svg, table.tex, runs.csv and summary.json."""
+        from diffolve.study.report.files import write_report
+
+        write_report(self._analysis, Path(folder))
+
+    def __str__(self) -> str:
+        from diffolve.study.report.terminal import summary_text
+
+        return summary_text(self._analysis)
+
+
+def load_results(folder: str | os.PathLike[str]) -> Results:
+    """Analyse the study in a folder, finished or not. This runs none of the user's code."""
+    extra.require(*extra.FOR_REPORTS)
+    from diffolve.study.statistics.analysis import Analysis
+
+    with store.reading(Path(folder)) as kept:
+        layout = kept.layout()
+        sample = layout and gather(
+            kept,
+            layout.problems,
+            layout.variants,
+            layout.seeds,
+            layout.master_seed,
+            layout.precision,
+        )
+    if not layout or not sample or not sample.rows:
+        raise ConfigError(f"the study in {os.fspath(folder)} has no runs to report yet")
+    return Results(Analysis(layout, sample))
+
+
+def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike[str]) -> int:
+    """Write the study's traces into a new folder for IOHanalyzer, and return their number."""
+    extra.require(*extra.FOR_REPORTS)
+    from diffolve.study.report.iohanalyzer import export
+
+    return export(Path(folder), Path(target))
+
+
+def _table(rows: list[dict[str, Any]]) -> "DataFrame":
+    from pandas import DataFrame
+
+    return DataFrame(rows)

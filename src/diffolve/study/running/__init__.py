@@ -1,0 +1,1 @@
+"""Doing a study's runs, on local processes or a Dask cluster."""

@@ -1,0 +1,86 @@
+"""What a study would cost, from short pilot runs in this process."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from diffolve.problems import Problem
+from diffolve.study import store
+from diffolve.study.cases import Case
+from diffolve.study.plan import Plan
+from diffolve.study.running.job import solve
+from diffolve.study.running.runner import survey
+from diffolve.study.variants import Variant
+
+_T = TypeVar("_T")
+_MOST_PILOTS = 24
+_PILOT_SECONDS = 0.02
+_PILOT_BUDGET = 2000
+
+
+@attrs.frozen
+class Estimate:
+    runs: int
+    """All runs of the study; for a path, at most."""
+    missing: int
+    """Those that are not stored yet."""
+    seconds: float
+    """About how long one worker needs for the missing ones."""
+
+
+def estimate(plan: Plan, folder: Path | None) -> Estimate:
+    exists = folder is not None and (folder / store.FILE_NAME).is_file()
+    with store.reading(folder) if folder and exists else contextlib.nullcontext() as kept:
+        _, missing, total = survey(plan, kept)
+    if not missing:
+        return Estimate(total, 0, 0.0)
+    with contextlib.chdir(plan.folder):
+        objective = _sampled([trial.case for trial in missing], _objective_cost)
+        search = _sampled([t.variant for t in missing], lambda v: _search_cost(v, missing[0].case))
+    seconds = sum(t.case.info.budget * (objective[t.case] + search[t.variant]) for t in missing)
+    return Estimate(total, len(missing), seconds)
+
+
+def _sampled(items: Sequence[_T], cost: Callable[[_T], float]) -> dict[_T, float]:
+    """Each item's cost. Of many, some are measured, and the others get their mean."""
+    distinct = list(dict.fromkeys(items))
+    # From the end, where the baselines are.
+    measured = {item: cost(item) for item in distinct[:: -(len(distinct) // _MOST_PILOTS + 1)]}
+    return dict.fromkeys(distinct, statistics.fmean(measured.values())) | measured
+
+
+def _objective_cost(case: Case) -> float:
+    """Seconds for each evaluation. An expensive objective is called only once."""
+    count = 1
+    while True:
+        seconds = _seconds(case.problem, "random", count)
+        if seconds > _PILOT_SECONDS or count >= min(case.info.budget, _PILOT_BUDGET):
+            return seconds / count
+        count = min(count * 10, case.info.budget)
+
+
+def _search_cost(variant: Variant, case: Case) -> float:
+    """Seconds that the algorithm itself takes for each evaluation."""
+    free = Problem(
+        name="pilot", objective=_sphere, bounds=[(0, 1)] * case.info.dim, vectorized=True
+    )
+    _seconds(free, variant.method, 1)  # imports what it needs
+    budget = min(case.info.budget, _PILOT_BUDGET)
+    return _seconds(free, variant.method, budget) / budget
+
+
+def _sphere(x: Any) -> Any:
+    return np.square(x - 0.3).sum(axis=1)
+
+
+def _seconds(problem: Problem, method: Any, budget: int) -> float:
+    started = time.perf_counter()
+    with contextlib.suppress(Exception):  # a failing run takes the time that it takes
+        solve(problem, method, budget, seed=0)
+    return time.perf_counter() - started

@@ -1,0 +1,173 @@
+"""Does the runs that the store lacks, and commits each as it finishes."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from diffolve.evaluation.shipping import Parcel
+from diffolve.study import store
+from diffolve.study.layout import Layout, to_json
+from diffolve.study.plan import Plan, Trial
+from diffolve.study.running.cluster import ClusterPool
+from diffolve.study.running.job import Job
+from diffolve.study.running.pools import LocalPool
+from diffolve.study.statistics.sample import gather
+from diffolve.study.store import Outcome, Store
+from diffolve.study.variants import Variant
+
+
+@contextlib.contextmanager
+def run_plan(
+    plan: Plan, folder: Path, where: int | str, *, retry_failed: bool, progress: bool
+) -> Iterator[None]:
+    """Run on `where` processes, or at that address. The folder stays locked within the block."""
+    with store.writing(folder) as kept:
+        layout, missing, _ = survey(plan, kept, retry_failed=retry_failed)
+        if changes := _changes(kept.layout(), layout):
+            warnings.warn(changes, stacklevel=4)
+        with contextlib.ExitStack() as stack:
+            runner = _Runner(plan, kept, where, stack, retry_failed)
+            if progress and missing:
+                runner.advance = stack.enter_context(_progress_bar(len(missing)))
+            layout, variants = plan.lay_out(runner.choose)
+            kept.set_layout(layout)
+            runner.complete(variants)
+        yield
+
+
+def survey(
+    plan: Plan, kept: Store | None, *, retry_failed: bool = False
+) -> tuple[Layout, list[Trial], int]:
+    """The layout, the missing runs and the number of all. A path is guessed where runs lack."""
+    stored = kept.keys(with_failed=not retry_failed) if kept else set()
+    trials: list[Trial] = []
+
+    def choose(candidates: Sequence[Variant]) -> int:
+        trials.extend(plan.trials(candidates))
+        known = kept and all(trial.key in stored for trial in trials)
+        return _best(plan, kept, candidates) if kept and known else 0
+
+    layout, variants = plan.lay_out(choose)
+    trials.extend(plan.trials(variants))
+    return layout, [trial for trial in trials if trial.key not in stored], len(trials)
+
+
+def _best(plan: Plan, kept: Store, candidates: Sequence[Variant]) -> int:
+    problems, variants = [c.info for c in plan.cases], [v.info for v in candidates]
+    sample = gather(kept, problems, variants, plan.seeds, plan.master_seed, plan.precision)
+    return int(np.argmax(sample.standing.mean(axis=(0, 2))))
+
+
+class _Runner:
+    def __init__(
+        self, plan: Plan, kept: Store, where: int | str, stack: contextlib.ExitStack, retry: bool
+    ) -> None:
+        self._plan, self._kept, self._where, self._stack = plan, kept, where, stack
+        self._stored = kept.keys(with_failed=not retry)
+        self._packed: dict[int, tuple[object, bytes]] = {}
+        self.advance: Callable[[Outcome], None] = lambda outcome: None
+
+    def choose(self, candidates: Sequence[Variant]) -> int:
+        self.complete(candidates)
+        return _best(self._plan, self._kept, candidates)
+
+    def complete(self, variants: Sequence[Variant]) -> None:
+        missing = [trial for trial in self._plan.trials(variants) if trial.key not in self._stored]
+        for trial in missing:  # what cannot travel is refused before the first run
+            self._pack(trial.case.problem), self._pack(trial.variant.method)
+        if missing:
+            for trial, outcome in self._pool.run(missing, self._job):
+                self._record(trial, outcome)
+                self.advance(outcome)
+
+    @functools.cached_property
+    def _pool(self) -> LocalPool | ClusterPool:
+        pool = LocalPool(self._where) if isinstance(self._where, int) else ClusterPool(self._where)
+        self._stack.callback(pool.close)
+        return pool
+
+    def _pack(self, content: object) -> bytes:
+        if id(content) not in self._packed:
+            data = Parcel(content, remote=isinstance(self._where, str)).data
+            assert data is not None
+            self._packed[id(content)] = content, data
+        return self._packed[id(content)][1]
+
+    def _seed(self, trial: Trial) -> int:
+        return trial.variant.seed(trial.case.info.name, self._plan.master_seed, trial.replicate)
+
+    def _job(self, trial: Trial) -> Job:
+        return Job(
+            problem=self._pack(trial.case.problem),
+            method=self._pack(trial.variant.method),
+            budget=trial.case.info.budget,
+            seed=self._seed(trial),
+            versions=trial.variant.info.versions | trial.case.versions,
+            folder=self._plan.folder,
+        )
+
+    def _record(self, trial: Trial, outcome: Outcome) -> None:
+        job, variant = self._job(trial), trial.variant.info
+        self._kept.add(
+            outcome,
+            key=trial.key,
+            problem=trial.case.info.name,
+            variant=variant.name,
+            replicate=trial.replicate,
+            seed=job.seed,
+            config=to_json(
+                {"budget": job.budget, "seed": job.seed, "algorithm": variant.algorithm}
+            ),
+            versions=to_json(job.versions),
+        )
+
+
+def _changes(old: Layout | None, new: Layout) -> str | None:
+    """Says which names now stand for something else than they did in the stored runs."""
+    if old is None:
+        return None
+    found = []
+    for what, cause, before, now in (
+        ("problem", "objective, box, constraints or budget", old.problems, new.problems),
+        ("variant", "config, code or package versions", old.variants, new.variants),
+    ):
+        identities = {each.name: each.identity for each in before}
+        names = [e.name for e in now if identities.get(e.name, e.identity) != e.identity]
+        if names and (what == "problem" or new.design != "path" or "base" in names):
+            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+            found.append(f"the {cause} of {what} {names[0]!r}{others} changed")
+    if not found:
+        return None
+    return (
+        f"Since the last study here, {', and '.join(found)}. Their old runs are kept, but unused."
+    )
+
+
+@contextlib.contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[Outcome], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("runs, {task.fields[failed]} failed,"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+        speed_estimate_period=24 * 3600,  # runs may be far apart, and differ in length
+    )
+    task = bar.add_task("", total=total, failed=0)
+
+    def advance(outcome: Outcome) -> None:
+        failed = bar.tasks[0].fields["failed"] + (outcome.error is not None)
+        bar.update(task, advance=1, failed=failed)
+
+    with bar:
+        yield advance
+        bar.update(task, total=bar.tasks[0].completed)  # a path may have needed fewer

@@ -1,0 +1,125 @@
+"""All statistics of a study, as rows of plain data."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from diffolve.study.layout import Layout
+from diffolve.study.statistics import anytime, comparisons, ranking, variation
+from diffolve.study.statistics.comparisons import Row
+from diffolve.study.statistics.sample import Sample
+
+
+class Analysis:
+    def __init__(self, layout: Layout, sample: Sample) -> None:
+        self.layout, self.sample = layout, sample
+        self.comparisons = comparisons.compare(layout, sample)
+        self.interactions = variation.interactions(layout, sample)
+        self.ranking = ranked = ranking.rank(sample, layout.alpha)
+        self.friedman: Row | None = None
+        if ranked and ranked.p is not None:
+            self.friedman = {"statistic": ranked.statistic, "blocks": ranked.blocks, "p": ranked.p}
+        others = self.interactions + ([self.friedman] if self.friedman else [])
+        self.tests = comparisons.judge(layout, self.comparisons, others)
+        self.seeds_needed = comparisons.seeds_needed(layout, self.tests)
+        self.variation = variation.shares(layout, sample)
+        self.ecdfs = anytime.ecdfs(sample)
+        self.runs = [self._run(row) for row in sample.rows]
+        self.performance = self._performance()
+        self.variants = self._variants()
+        self.path = self._path() if layout.design == "path" else []
+        self.overall = [row for row in self.comparisons if row["problem"] is None]
+        self._by_problem: dict[tuple[Any, ...], list[Row]] = {}
+        for row in self.comparisons:
+            if row["problem"] is not None:
+                self._by_problem.setdefault((row["factor"], row["level"]), []).append(row)
+
+    def by_problem(self, overall: Row) -> list[Row]:
+        """The comparisons on single problems behind an overall one."""
+        return self._by_problem[overall["factor"], overall["level"]]
+
+    def tally(self, overall: Row) -> Counter[str]:
+        """On how many problems each verdict was given."""
+        return Counter(row["verdict"] for row in self.by_problem(overall))
+
+    @property
+    def failures(self) -> list[Row]:
+        return [run for run in self.runs if run["failure"] is not None]
+
+    def _run(self, stored: Row) -> Row:
+        p, v, replicate = stored["at"]
+        variant = self.layout.variants[v]
+        return {
+            "variant": variant.name,
+            **{key: variant.levels.get(key) for key in self.layout.factors},
+            "problem": self.layout.problems[p].name,
+            "replicate": replicate + 1,
+            **{key: stored[key] for key in ("seed", "fun", "nfev", "feasible", "violation")},
+            **{key: stored[key] for key in ("stop_reason", "seconds")},
+            "failure": stored["error"],
+        }
+
+    def _performance(self) -> list[Row]:
+        sample, rows = self.sample, []
+        values: dict[tuple[int, ...], list[Row]] = {}
+        for stored in sample.rows:
+            values.setdefault(stored["at"][:2], []).append(stored)
+        for (p, v), runs in values.items():
+            problem, present = self.layout.problems[p], sample.present[p, v]
+            worst = -np.inf if problem.maximize else np.inf
+            found = sorted(
+                (run["fun"] if run["feasible"] else worst for run in runs), reverse=problem.maximize
+            )
+            solved = int((sample.error[p, v][present] <= sample.tolerance[p]).sum())
+            rows.append(
+                {
+                    "problem": problem.name,
+                    "variant": self.layout.variants[v].name,
+                    "runs": len(runs),
+                    "best": found[0],
+                    "median": found[(len(found) - 1) // 2] / 2 + found[len(found) // 2] / 2,
+                    "worst": found[-1],
+                    "solved": None if problem.optimum is None else solved,
+                    "infeasible": sum(not run["feasible"] and not run["error"] for run in runs),
+                    "failed": sum(run["error"] is not None for run in runs),
+                    "anytime": float(self.ecdfs[p, v].mean()),
+                }
+            )
+        return rows
+
+    def _variants(self) -> list[Row]:
+        standing = anytime.mean_present(self.sample.standing, (0, 2))
+        area = anytime.mean_present(self.ecdfs, (0, 2))
+        return [
+            {
+                "variant": variant.name,
+                "mean_rank": float(self.ranking.mean_ranks[v]) if self.ranking else None,
+                "standing": float(standing[v]),
+                "anytime": float(area[v]),
+            }
+            for v, variant in enumerate(self.layout.variants)
+        ]
+
+    def _path(self) -> list[Row]:
+        """Each step's gain in standing. Shares of the gap are given only if the gap is real."""
+        steps = len(self.layout.factors)
+        standing = [row["standing"] for row in self.variants[: steps + 1]]
+        gap = standing[-1] - standing[0]
+        ends = self.layout.contrasts[steps if steps > 1 else 0].factor
+        real = gap != 0 and any(
+            row["verdict"] != "inconclusive"
+            for row in self.comparisons
+            if row["factor"] == ends and row["problem"] is None
+        )
+        return [
+            {
+                "step": i + 1,
+                "factor": slot,
+                "reference": before,
+                "level": after,
+                "gain": standing[i + 1] - standing[i],
+                "share": (standing[i + 1] - standing[i]) / gap if real else None,
+            }
+            for i, (slot, (before, after)) in enumerate(self.layout.factors.items())
+        ]

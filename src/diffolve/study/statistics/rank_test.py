@@ -1,0 +1,112 @@
+"""The Wilcoxon-Mann-Whitney test over strata (van Elteren), its effect size, and Holm's correction.
+
+A stratum is a pair of independent samples from one problem, whose variants differ in one factor.
+Runs are only ever ranked within a stratum, so the scales of problems do not matter.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from scipy import optimize, special, stats
+
+from diffolve.arrays import Floats
+
+CONFIDENCE = 0.95
+_Z = float(special.ndtri((1 + CONFIDENCE) / 2))
+_EXACT_RUNS = 60
+
+
+@attrs.frozen
+class Stratum:
+    m: int
+    """Runs of the level."""
+    n: int
+    """Runs of the reference."""
+    wins: float
+    """Pairs of runs that the level wins, with ties as halves: Mann and Whitney's U."""
+    ties: tuple[int, ...]
+    """The sizes of the groups of equal results, from worst to best."""
+
+    @classmethod
+    def of(cls, level: Floats, reference: Floats) -> "Stratum":
+        """Lower is better."""
+        both = np.concatenate([level, reference])
+        _, group, sizes = np.unique(-both, return_inverse=True, return_counts=True)
+        m, ranks = len(level), (sizes.cumsum() - (sizes - 1) / 2)[group]
+        return cls(m, len(reference), ranks[:m].sum() - m * (m + 1) / 2, tuple(sizes.tolist()))
+
+    @property
+    def variance(self) -> float:
+        """Of `wins`, if level and reference are the same."""
+        total = self.m + self.n
+        tied = sum(size**3 - size for size in self.ties) / (total * (total - 1))
+        return self.m * self.n * (total + 1 - tied) / 12
+
+
+def effect(strata: Sequence[Stratum]) -> float:
+    """Vargha and Delaney's A: the chance that a run of the level beats one of the reference."""
+    return float(sum(s.wins for s in strata) / sum(s.m * s.n for s in strata))
+
+
+def effect_interval(strata: Sequence[Stratum]) -> tuple[float, float]:
+    """Newcombe's (2006) score interval, which unlike a bootstrap keeps its width at 0 and 1."""
+    observed, pairs = effect(strata), sum(s.m * s.n for s in strata)
+    others = sum(s.m * s.n * ((s.m + s.n) / 2 - 1) for s in strata) / pairs
+
+    def excess(a: float) -> float:
+        variance = a * (1 - a) * (1 + others * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
+        return float(abs(a - observed) - _Z * math.sqrt(variance))
+
+    inner = min(max(observed, 1e-13), 1 - 1e-13)
+    low = optimize.brentq(excess, 0, inner) if observed > 0 else 0.0
+    high = optimize.brentq(excess, inner, 1) if observed < 1 else 1.0
+    return low, high
+
+
+def p_value(strata: Sequence[Stratum]) -> float:
+    """Two-sided. It is exact, ties included, for up to 60 runs, and from the normal law above."""
+    strata = [stratum for stratum in strata if len(stratum.ties) > 1]  # the rest tell nothing
+    if not strata:
+        return 1.0
+    distance = abs(sum(s.wins - s.m * s.n / 2 for s in strata))
+    if sum(s.m + s.n for s in strata) > _EXACT_RUNS:
+        # Half of the smallest step that the sum can take, which ties make wider.
+        step = min(a + b for s in strata for a, b in zip(s.ties, s.ties[1:], strict=False)) / 2
+        z = max(distance - step / 2, 0) / math.sqrt(sum(s.variance for s in strata))
+        return float(2 * stats.norm.sf(z))
+    law = functools.reduce(np.convolve, (_law_of_doubled_wins(s.m, s.ties) for s in strata))
+    doubled_distances = abs(np.arange(len(law)) - len(law) // 2)
+    return min(float(law[doubled_distances >= round(2 * distance)].sum()), 1.0)
+
+
+@functools.lru_cache(maxsize=4096)
+def _law_of_doubled_wins(m: int, ties: tuple[int, ...]) -> Floats:
+    """The chance of each 2U when m of the runs are given to the level at random.
+
+    SciPy's exact law assumes that there are no ties, and solved runs always tie.
+    """
+    sizes = np.array(ties)
+    total = int(sizes.sum())
+    ways = np.zeros((m + 1, total * (total + 1) + 1))  # by runs chosen and their doubled rank sum
+    ways[0, 0] = 1
+    for rank in np.repeat(2 * sizes.cumsum() - sizes + 1, sizes):
+        ways[1:, rank:] += ways[:-1, :-rank].copy()
+    law: Floats = ways[m, m * (m + 1) :][: 2 * m * (total - m) + 1] / math.comb(total, m)
+    return law
+
+
+@functools.lru_cache(maxsize=256)
+def least_p_value(sizes: tuple[tuple[int, int], ...]) -> float:
+    """What strata of these sizes give if the level wins every pair."""
+    return p_value([Stratum(m, n, m * n, (1,) * (m + n)) for m, n in sizes])
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    """Adjusted values: rejecting those up to alpha errs anywhere with a chance of at most alpha."""
+    p = np.array(p_values, float)
+    order = p.argsort()
+    p[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return p

@@ -1,0 +1,161 @@
+"""`study.sqlite`: every finished run, and the layout of the latest study."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.arrays import Floats
+from diffolve.errors import ConfigError
+from diffolve.study.layout import Layout, to_json
+
+FILE_NAME = "study.sqlite"
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"dfst")
+_FLOATS = np.dtype("<f8")
+_CREATE = f"""
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE study (id INTEGER PRIMARY KEY CHECK (id = 1), layout TEXT NOT NULL);
+CREATE TABLE runs (
+    key TEXT PRIMARY KEY, problem TEXT NOT NULL, variant TEXT NOT NULL,
+    replicate INTEGER NOT NULL, seed INTEGER NOT NULL, config TEXT NOT NULL, versions TEXT NOT NULL,
+    fun REAL, violation REAL, feasible INTEGER NOT NULL, nfev INTEGER NOT NULL,
+    seconds REAL NOT NULL, stop_reason TEXT, error TEXT, x BLOB NOT NULL, trace BLOB NOT NULL
+);
+COMMIT;
+"""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Outcome:
+    """What a run found. Values have the user's sign, and are None if the run failed."""
+
+    fun: float | None = None
+    violation: float | None = None
+    feasible: bool = False
+    nfev: int = 0
+    seconds: float = 0.0
+    stop_reason: str | None = None
+    error: str | None = None
+    x: Floats = attrs.field(factory=lambda: np.empty(0))
+    trace: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
+    """Rows of (evaluations, best feasible value)."""
+
+
+_OUTCOME_COLUMNS = ", ".join(attrs.fields_dict(Outcome))
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def layout(self) -> Layout | None:
+        row = self._connection.execute("SELECT layout FROM study").fetchone()
+        return Layout.from_dict(json.loads(row[0])) if row else None
+
+    def set_layout(self, layout: Layout) -> None:
+        text = to_json(attrs.asdict(layout))
+        self._connection.execute("INSERT OR REPLACE INTO study VALUES (1, ?)", (text,))
+
+    def keys(self, *, with_failed: bool = True) -> set[str]:
+        query = "SELECT key FROM runs WHERE ? OR error IS NULL"
+        return {key for (key,) in self._connection.execute(query, (with_failed,))}
+
+    def add(self, outcome: Outcome, **about: Any) -> None:
+        """Commit one run. `about` has the other columns."""
+        row = about | attrs.asdict(outcome, recurse=False)
+        for name in ("x", "trace"):
+            row[name] = row[name].astype(_FLOATS).tobytes()
+        marks = ", ".join("?" * len(row))
+        query = f"INSERT OR REPLACE INTO runs ({', '.join(row)}) VALUES ({marks})"
+        self._connection.execute(query, tuple(row.values()))
+
+    def find(self, key: str) -> tuple[int, Outcome] | None:
+        """The seed and outcome of a run, if it is stored."""
+        query = f"SELECT seed, {_OUTCOME_COLUMNS} FROM runs WHERE key = ?"
+        row = self._connection.execute(query, (key,)).fetchone()
+        if row is None:
+            return None
+        fields = dict(zip(attrs.fields_dict(Outcome), row[1:], strict=True))
+        fields["feasible"] = bool(fields["feasible"])
+        fields["x"] = np.frombuffer(fields["x"], _FLOATS)
+        fields["trace"] = np.frombuffer(fields["trace"], _FLOATS).reshape(-1, 2)
+        return row[0], Outcome(**fields)
+
+
+@contextlib.contextmanager
+def reading(folder: Path) -> Iterator[Store]:
+    """One consistent view of the store, also while a study writes to it."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise ConfigError(f"{folder} holds no study: it has no {FILE_NAME}")
+    with _connected(path) as connection:
+        connection.execute("BEGIN")
+        if not _has_tables(connection, path):
+            raise ConfigError(f"{path} is empty")
+        yield Store(connection)
+
+
+@contextlib.contextmanager
+def writing(folder: Path) -> Iterator[Store]:
+    """The store, made if need be, for this process alone."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"cannot make the folder {folder}: {error.strerror}") from None
+    path = folder / FILE_NAME
+    with _connected(folder / "study.lock", timeout=0) as lock:
+        # SQLite's lock works on every system, and ends with the process that holds it.
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise ConfigError(f"another study is running in {folder}") from None
+        with _connected(path) as connection:
+            if not _has_tables(connection, path):
+                connection.executescript(_CREATE)
+            # With a write-ahead log, a commit survives a kill without waiting for disk or readers.
+            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            try:
+                yield Store(connection)
+            finally:
+                # Back to one plain file, which opens in a read-only folder too.
+                with contextlib.suppress(sqlite3.OperationalError):  # a reader has it open
+                    connection.executescript(
+                        "PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"
+                    )
+
+
+@contextlib.contextmanager
+def _connected(path: Path, timeout: float = 60) -> Iterator[sqlite3.Connection]:
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout, isolation_level=None)) as connection:
+            yield connection
+    except sqlite3.DatabaseError as error:
+        raise ConfigError(f"cannot use {path}: {error}") from error
+
+
+def _has_tables(connection: sqlite3.Connection, path: Path) -> bool:
+    """False for a new file. Refuses, unchanged, any that is not a store in a known format."""
+    owner, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if (owner, version, tables) == (0, 0, 0):
+        return False
+    if owner != APPLICATION_ID:
+        raise ConfigError(f"{path} is a database, but not the store of a study")
+    if version != FORMAT_VERSION:
+        raise ConfigError(
+            f"{path} has format {version}, and this diffolve reads format {FORMAT_VERSION}; "
+            "upgrade diffolve"
+        )
+    return True

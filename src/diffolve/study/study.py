@@ -1,0 +1,192 @@
+"""`Study`: a checked plan of runs."""
+
+import contextlib
+import inspect
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from diffolve.config.config import Config, ConfigLike
+from diffolve.config.files import read_toml
+from diffolve.config.names import canonical, match, match_keys
+from diffolve.config.values import convert
+from diffolve.errors import ConfigError
+from diffolve.hookspecs import SLOTS
+from diffolve.optimizer import BUDGET_PER_VARIABLE
+from diffolve.problems import Problem
+from diffolve.problems.table import allow_imports_from
+from diffolve.study import extra, limits
+from diffolve.study.baselines import BASELINES
+from diffolve.study.cases import read_cases
+from diffolve.study.designs import count_cells, cross, read_factors
+from diffolve.study.path import Route
+from diffolve.study.plan import Plan
+from diffolve.study.results import Results, load_results
+from diffolve.study.running.estimate import Estimate, estimate
+from diffolve.study.running.runner import run_plan
+from diffolve.study.variants import Validator
+
+DesignName = Literal["grid", "one-at-a-time", "path"]
+
+
+class Study:
+    """Variants of an algorithm, and the problems to compare them on.
+
+    The arguments are the keys of a study file. Every variant is checked on every problem here,
+    and a fault raises `ConfigError`.
+
+    Args:
+        problems: `Problem`s, names of built-in problems, `[problem]` tables and suite tables.
+        algorithm: The base, as `config` of `minimize`.
+        factors: For each `[algorithm]` key, which may be dotted, the levels to try. The first is
+            the reference.
+        design: Every combination, each level with the other factors at their reference, or a
+            path to `target`.
+        target: Where a path ends. Like `algorithm`, it is a whole algorithm.
+        baselines: Any of `"cma-es"`, `"pso"`, `"scipy"` and `"random"`.
+        budget: Evaluations in each run.
+        budget_per_variable: The same, for each variable. The default is 10,000.
+        seeds: Runs of each variant on each problem.
+        master_seed: Another value repeats the study on new random streams.
+        precision: Results that differ by less are ties, and one this near the optimum is solved.
+        alpha: The accepted chance of any false finding in the whole study.
+    """
+
+    def __init__(
+        self,
+        *,
+        problems: Sequence[Problem | str | Mapping[str, Any]],
+        algorithm: ConfigLike = None,
+        factors: Mapping[str, Any] | None = None,
+        design: DesignName = "grid",
+        target: ConfigLike = None,
+        baselines: Sequence[str] = (),
+        budget: float | None = None,
+        budget_per_variable: float | None = None,
+        seeds: int = 15,
+        master_seed: int = 0,
+        precision: float = 1e-8,
+        alpha: float = 0.05,
+    ) -> None:
+        design = convert(design, DesignName, "design")
+        if (design == "path") != (target is not None):
+            raise ConfigError('a target and design = "path" go together; give both or neither')
+        if design == "path" and factors:
+            raise ConfigError("a path takes no factors: it varies the parts that the target has")
+        if budget is not None and budget_per_variable is not None:
+            raise ConfigError("give budget or budget_per_variable, not both")
+        seeds = _within(seeds, int, "seeds", 1, limits.MAX_SEEDS)
+        master_seed = _within(master_seed, int, "master_seed", 0, 2**32)
+        precision = _within(precision, float, "precision", 0, 1e300)
+        alpha = _within(alpha, float, "alpha", 1e-9, 0.5)
+        if budget_per_variable is None:
+            budget_per_variable = BUDGET_PER_VARIABLE
+        per_variable = _within(budget_per_variable, int, "budget_per_variable", 1, 10**15)
+        names = _baseline_names(baselines)
+        base, varied = _config(algorithm, "algorithm"), read_factors(factors or {})
+        cases = read_cases(problems, Path.cwd(), Config(budget=budget).budget, per_variable)
+        validator = Validator(cases)
+        route = Route(base, _config(target, "target"), validator) if design == "path" else None
+        count = len(names) + (route.most_variants if route else count_cells(design, varied))
+        limits.refuse_above(count, limits.MAX_VARIANTS, "variants")
+        limits.refuse_above(count * len(cases) * seeds, limits.MAX_RUNS, "runs")
+        self._plan = Plan(
+            design=design,
+            source=route or cross(design, base, varied, validator),
+            baselines=names,
+            cases=cases,
+            seeds=seeds,
+            master_seed=master_seed,
+            precision=precision,
+            alpha=alpha,
+            folder=Path.cwd(),
+        )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> "Study":
+        """The study in a TOML file. Relative paths, the objective's own too, start from there."""
+        document, folder = read_toml(path), Path(path).resolve().parent
+        allow_imports_from(folder, Path.cwd())
+        try:
+            for key in document:
+                if canonical(key) in map(canonical, ("preset", *SLOTS)):
+                    raise ConfigError(f"{key} belongs under [algorithm] or [factors]")
+            settings = match_keys(document, inspect.signature(cls).parameters, "key of a study")
+            _refuse_misplaced_keys(settings)
+            with contextlib.chdir(folder):
+                return cls(**{"problems": (), **settings})
+        except ConfigError as error:
+            raise ConfigError(f"{os.fspath(path)}: {error}") from None
+
+    def estimate(self, out: str | os.PathLike[str] | None = None) -> Estimate:
+        """The runs that `run(out)` would do and, from a few evaluations, their time."""
+        return estimate(self._plan, None if out is None else Path(out))
+
+    def run(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        retry_failed: bool = False,
+        progress: bool = False,
+        report: bool = True,
+    ) -> Results:
+        """Do the runs that the folder `out` lacks, and analyse them all.
+
+        Args:
+            out: Gets the store and the report. Without it, nothing is kept.
+            workers: The number of local processes; one by default.
+            scheduler: The address of a Dask scheduler, whose workers are used instead.
+            retry_failed: Repeat the runs that are stored as failed.
+            progress: Show a progress bar on standard error.
+            report: Write the report, figures and tables into `out`.
+        """
+        if workers is not None and scheduler is not None:
+            raise ConfigError("give workers or a scheduler, not both")
+        workers = _within(1 if workers is None else workers, int, "workers", 1, limits.MAX_WORKERS)
+        extra.require(*extra.FOR_REPORTS, *(() if scheduler is None else ("distributed",)))
+        with contextlib.ExitStack() as stack:
+            folder = Path(
+                stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
+            )
+            where = workers if scheduler is None else scheduler
+            with run_plan(self._plan, folder, where, retry_failed=retry_failed, progress=progress):
+                results = load_results(folder)
+                if report and out is not None:
+                    results.write_report(folder)
+                return results
+
+
+def _within(value: Any, kind: type, name: str, low: float, high: float) -> Any:
+    number = convert(value, kind, name)
+    if not low <= number <= high:
+        raise ConfigError(f"{name} must be from {low:,g} to {high:,g}, got {value}")
+    return number
+
+
+def _config(algorithm: ConfigLike, key: str) -> Config:
+    try:
+        return Config(algorithm)
+    except ConfigError as error:
+        raise ConfigError(f"{key}: {error}") from None
+
+
+def _baseline_names(given: Sequence[str]) -> list[str]:
+    names = [match(name, BASELINES, "baseline") for name in convert(given, list, "baselines")]
+    for name in names:
+        if names.count(name) > 1:
+            raise ConfigError(f"the baseline {name!r} is given twice")
+        extra.require(*BASELINES[name].packages)
+    return names
+
+
+def _refuse_misplaced_keys(settings: Mapping[str, Any]) -> None:
+    """In TOML, a key that is typed at the end of the file lands in the last table."""
+    own = set(map(canonical, inspect.signature(Study).parameters))
+    for table in ("algorithm", "factors", "target"):
+        for key in settings[table] if isinstance(settings.get(table), Mapping) else ():
+            if canonical(key) in own:
+                raise ConfigError(f"{key} is under [{table}]; move it above the first table")

@@ -1,0 +1,95 @@
+"""A variant: one algorithm of a study, with its identity and its own random streams."""
+
+import functools
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import attrs
+
+from diffolve.config.config import Config
+from diffolve.errors import ConfigError
+from diffolve.optimizer import Optimizer
+from diffolve.study.baselines import BASELINES
+from diffolve.study.cases import Case
+from diffolve.study.fingerprint import fingerprint
+from diffolve.study.labels import without_folder
+from diffolve.study.layout import Level, VariantInfo
+
+_ALWAYS_USED = ("diffolve", "numpy", "scipy")
+installed_version = functools.cache(version)
+
+
+@attrs.frozen(eq=False)
+class Variant:
+    method: Config | str
+    """A config, or the name of a baseline."""
+    info: VariantInfo
+    stream: str
+    """What its seeds derive from. It names no version, code or folder, so that they stay put."""
+
+    def seed(self, problem: str, master_seed: int, replicate: int) -> int:
+        """No two runs share a seed, so the samples that tests compare are independent."""
+        text = json.dumps([self.stream, problem, master_seed, replicate])
+        return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])  # exact in a spreadsheet
+
+
+class VariantMaker:
+    """Makes variants. Those that are the same algorithm get different random streams."""
+
+    def __init__(self, purpose: str = "") -> None:
+        self._purpose = purpose
+        self._made: Counter[str] = Counter()
+
+    def make(self, method: Config | str, name: str, levels: dict[str, Level]) -> Variant:
+        versions = {package: installed_version(package) for package in _ALWAYS_USED}
+        code: list[Any] = []
+        if isinstance(method, str):
+            algorithm: dict[str, Any] = {"baseline": method}
+            versions |= {each: installed_version(each) for each in BASELINES[method].packages}
+        else:
+            algorithm = method.algorithm
+            versions |= {p.entry.package: p.entry.version for p in method.parts if p.entry}
+            code = [(part.source, part.options) for part in method.parts]
+        recipe = json.dumps(_portable(algorithm), sort_keys=True)
+        stream = f"{self._purpose} {self._made[recipe]} {recipe}"
+        self._made[recipe] += 1
+        identity = fingerprint([stream, sorted(versions.items()), code])
+        info = VariantInfo(
+            name=name, identity=identity, levels=levels, algorithm=algorithm, versions=versions
+        )
+        return Variant(method, info, stream)
+
+
+def _portable(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        return {str(key): _portable(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_portable(item) for item in data]
+    if isinstance(data, str):
+        return without_folder(data)
+    return data if data is None or isinstance(data, int | float) else type(data).__name__
+
+
+class Validator:
+    """Starts a config on every problem that differs in what the engine sees, evaluating nothing."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._settings: dict[str, tuple[str, dict[str, Any]]] = {}
+        for case in cases:
+            names = ("bounds", "x0", "integrality", "equality_tolerance", "maximize")
+            settings = {name: getattr(case.problem, name) for name in names}
+            settings["budget"] = case.info.budget
+            self._settings.setdefault(fingerprint(settings), (case.info.name, settings))
+
+    def check(self, config: Config) -> None:
+        for name, settings in self._settings.values():
+            try:
+                Optimizer(config=config, seed=0, **settings)
+            except ConfigError as error:
+                raise ConfigError(f"on problem {name!r}: {error}") from None
+            except Exception as error:
+                raise ConfigError(f"on problem {name!r}: {error!r}") from error

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import diffolve
+from diffolve.cli.authoring import check, new_plugin
 from diffolve.cli.plugins import plugins
 from diffolve.cli.run import run
 from diffolve.cli.streams import tell
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",  # rich's own markup would swallow "[problem]" in help texts
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, plugins, study, report):
+for command in (run, plugins, study, report, check, new_plugin):
     app.command()(command)
 
 

@@ -1,0 +1,5 @@
+"""Writes a new plugin distribution, for `diffolve new-plugin`."""
+
+from diffolve.scaffold.writing import write_plugin
+
+__all__ = ["write_plugin"]

@@ -1,0 +1,1 @@
+"""One working component for each slot. `new-plugin` copies the file and renames the class."""

@@ -1,0 +1,137 @@
+"""A case: one short, real run with the checked component in its slot."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve import Config, ConfigError, Floats, Optimizer, limits
+from diffolve.config.parts import Part
+from diffolve.hookspecs import LIST_SLOTS
+from diffolve.testing.partners import PARTNERS
+
+LANDSCAPES: dict[str, Callable[[Floats, int], Floats]] = {
+    "a bowl": lambda bowl, nfev: bowl,
+    "a bowl below zero": lambda bowl, nfev: bowl - 10,
+    "one value everywhere": lambda bowl, nfev: np.zeros_like(bowl),
+    "NaN at half of the points": lambda bowl, nfev: np.where(bowl * 1e3 % 1 < 0.5, np.nan, bowl),
+    "inf at half of the points": lambda bowl, nfev: np.where(bowl * 1e3 % 1 < 0.5, np.inf, bowl),
+    "NaN in the whole first batch": lambda bowl, nfev: bowl if nfev else bowl * np.nan,
+    "NaN everywhere": lambda bowl, nfev: bowl * np.nan,
+}
+"""How the objective's values follow from those of a bowl."""
+
+
+class Refused(Exception):
+    """The component declined the run before its first evaluation, as it may."""
+
+
+@attrs.frozen(kw_only=True)
+class Case:
+    part: Part
+    bounds: tuple[tuple[float, float], ...]
+    spare_members: int
+    generations: int
+    landscape: str
+    constrained: bool
+    F: float
+    CR: float
+    seed: int
+    integer: bool = False
+    gathered: bool = False
+    partners: tuple[str, ...] = ()
+    saved_at: float | None = None
+
+    @property
+    def members(self) -> int:
+        needed = getattr(self.part.build(), "min_population", 0)
+        return max(limits.MIN_POPULATION, needed) + self.spare_members
+
+    def start(self, *extras: type) -> Optimizer:
+        try:
+            config, members = self._config(extras), self.members
+            if self.part.slot == "population":
+                members = len(Optimizer(self.bounds, config=config, seed=self.seed).ask())
+            return Optimizer(
+                self.bounds,
+                config=config,
+                # The odd evaluation cuts the last generation short.
+                budget=members * (self.generations + 1) + 1,
+                seed=self.seed,
+                x0=[[low for low, _ in self.bounds]] * members if self.gathered else None,
+                integrality=[self.integer] + [False] * (len(self.bounds) - 1),
+            )
+        except ConfigError as error:
+            if self.part.slot == "population" and "on_start" not in str(error):
+                raise  # it is the engine that refused a size
+            raise Refused(error) from None
+
+    def step(self, optimizer: Optimizer) -> bytes:
+        """Evaluate one batch, and return its points in a form that compares exactly."""
+        x = optimizer.ask()
+        low, high = np.transpose(self.bounds)
+        shares = (x - low) / np.where(high > low, high - low, 1)
+        bowl = ((shares - 0.1) ** 2).sum(axis=1)
+        f = LANDSCAPES[self.landscape](bowl, optimizer.nfev)
+        if self.constrained:
+            # Where the objective fails, the constraint sometimes does too.
+            g = np.where(np.isnan(f) & (shares[:, -1] > 0.5), np.nan, 0.4 - shares[:, 0])
+            optimizer.tell(f, inequalities=g[:, None])
+        else:
+            optimizer.tell(f)
+        return x.tobytes()
+
+    def finish(self, optimizer: Optimizer) -> list[Any]:
+        """Run to the end, and return all that a user could see on the way."""
+        batches = []
+        while not optimizer.done:
+            batches.append(self.step(optimizer))
+        result = optimizer.result()
+        return [*batches, result.population.tobytes(), result.stop_reason]
+
+    def __str__(self) -> str:
+        slot = self.part.slot
+        facts = {
+            f"bounds {list(self.bounds)}": True,
+            "x[0] an integer": self.integer,
+            f"{self.members} members": self._has_members,
+            "a mutation that needs 6 members": self._has_demanding_mutation,
+            "all starting at the lower corner": self.gathered,
+            f"objective: {self.landscape}": True,
+            "one constraint": self.constrained,
+            f"F = {self.F}, CR = {self.CR}": "control" not in (slot, *self._partner_slots),
+            **{f"with {name}": PARTNERS[name][0] in self._partner_slots for name in self.partners},
+            f"a budget for {self.generations} generation(s)": True,
+            f"saved after {self.saved_at or 0:.0%} of it": self.saved_at is not None,
+            f"seed {self.seed}": True,
+        }
+        return "; ".join(fact for fact, holds in facts.items() if holds)
+
+    @property
+    def _partner_slots(self) -> set[str]:
+        """A partner gives way where the checked component needs its slot."""
+        slots = {PARTNERS[name][0] for name in self.partners}
+        return slots if self.part.slot in LIST_SLOTS else slots - {self.part.slot}
+
+    @property
+    def _has_members(self) -> bool:
+        return "population" not in (self.part.slot, *self._partner_slots)
+
+    @property
+    def _has_demanding_mutation(self) -> bool:
+        return self.part.slot == "population" and not self.spare_members
+
+    def _config(self, extras: tuple[type, ...]) -> Config:
+        part = self.part
+        algorithm: dict[str, Any] = {
+            "population": self.members,
+            "control": {"F": self.F, "CR": self.CR},
+            "mutation": {"pairs": 2 if self._has_demanding_mutation else 1},
+            "stopping": [],
+            "extras": [*extras],
+        }
+        checked = part.slot, {"name": part.source, **part.options}
+        for slot, choice in [*(PARTNERS[name] for name in self.partners), checked]:
+            algorithm[slot] = [*algorithm[slot], choice] if slot in LIST_SLOTS else choice
+        return Config(algorithm)

@@ -1,0 +1,125 @@
+"""Searches for a case that breaks a rule, and says what went wrong."""
+
+import inspect
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase
+from hypothesis import strategies as st
+
+from diffolve import Config, ConfigError, PluginError
+from diffolve.config.parts import Part
+from diffolve.config.values import convert
+from diffolve.testing.cases import Case, Refused
+from diffolve.testing.rules import BOX, DECLARATION, INPUTS, ORDINARY, RULES, Draws, Rule
+from diffolve.testing.subjects import slots_of
+
+EXAMPLES = 12
+
+
+def check_component(component: Any, slot: str | None = None, *, examples: int = EXAMPLES) -> None:
+    """Put a component through short, seeded runs that try each rule of its slot's contract.
+
+    Args:
+        component: Whatever a config takes: a registered name, a reference, a class, an instance,
+            a plain function, or a table of a `name` and options.
+        slot: By default the hooks tell. A name that is registered in two slots is checked in both.
+        examples: About how many runs to try for each rule.
+
+    Raises:
+        AssertionError: It broke a rule. The message names the rule and a minimal case.
+        ConfigError: There is no such component, or its slot is unclear.
+    """
+    for _ in verdicts(component, slot, examples):
+        pass
+
+
+def verdicts(component: Any, slot: str | None, examples: int) -> Iterator[tuple[Part, Rule, bool]]:
+    """Each rule that holds, and whether the component accepted any of that rule's runs."""
+    if (examples := convert(examples, int, "examples")) < 1:
+        raise ConfigError(f"examples must be at least 1, got {examples}")
+    for each in slots_of(component, slot):
+        part = _declared(component, each)
+        yield part, DECLARATION, True
+        for rule in RULES:
+            share = max(examples // len(rule.variants), examples // 3, 1)
+            refusals = [_search(part, rule, variant, share) for variant in rule.variants]
+            if rule is RULES[0] and all(refusals):
+                raise _breach(part.label, rule, f"it refused every run: {refusals[0]}")
+            yield part, rule, not all(refusals)
+
+
+def _declared(component: Any, slot: str) -> Part:
+    try:
+        (part,) = (part for part in Config({slot: component}).parts if part.slot == slot)
+    except ConfigError as error:
+        raise _breach(f"the {slot} component", DECLARATION, str(error)) from error
+    return part
+
+
+def _search(part: Part, rule: Rule, variant: Draws, examples: int) -> Refused | None:
+    """Raise if a case breaks the rule. If the component refused every case, return a refusal."""
+    draws = {**ORDINARY, **variant, "part": st.just(part)}
+    if part.slot == "constraint_handling":  # it is asked nothing otherwise
+        draws["constrained"] = st.just(True)
+    refusals: list[Refused | None] = []
+    failures: list[tuple[Case, Exception]] = []
+
+    @hypothesis.seed(0)
+    @hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate, Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(st.builds(Case, **draws))
+    def holds(case: Case) -> None:
+        try:
+            rule.test(case)
+            refusals.append(None)
+        except Refused as refusal:
+            refusals.append(refusal)
+        except Exception as error:
+            failures[:] = [(case, error)]
+            raise _Failed from None
+
+    try:
+        holds()
+    except (_Failed, hypothesis.errors.Flaky):  # stray randomness makes a failure come and go
+        case, error = failures[0]
+        fault = f"{_described(error, part)}\nMinimal case: {case}"
+        raise _breach(part.label, _blamed(rule, error), fault) from error
+    return refusals[0] if all(refusals) else None
+
+
+class _Failed(Exception):
+    """One kind of failure for hypothesis to shrink, whatever the component raised."""
+
+
+def _blamed(rule: Rule, error: Exception) -> Rule:
+    """The engine guards the box and its own arrays in the runs of every rule."""
+    if isinstance(error, PluginError):
+        if "read-only" in str(error):
+            return INPUTS
+        if "outside the box" in str(error):
+            return BOX
+    return rule
+
+
+def _described(error: Exception, part: Part) -> str:
+    cause = error.__cause__ if isinstance(error, PluginError) and error.__cause__ else error
+    plain = isinstance(cause, AssertionError | PluginError | ConfigError) and cause.args
+    text = str(cause) if plain else f"{type(cause).__name__}: {cause}"
+    module = inspect.getmodule(part.source)
+    frames = traceback.extract_tb(cause.__traceback__)
+    own = [frame for frame in frames if frame.filename == getattr(module, "__file__", None)]
+    return text + (f"\nAt {own[-1].filename}:{own[-1].lineno}: {own[-1].line}" if own else "")
+
+
+def _breach(label: str, rule: Rule, fault: str) -> AssertionError:
+    return AssertionError(f"{label} breaks the rule {rule.name!r}: {rule.promise}.\n{fault}")

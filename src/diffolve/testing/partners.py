@@ -1,0 +1,58 @@
+"""Well-behaved components that use the freedoms of their slots, to run beside the one checked."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from diffolve import Params, Points, Rows, Run, component, hookimpl
+
+
+@component
+class OneByOne:
+    @hookimpl
+    def choose_targets(self, run: Run) -> Rows:
+        return np.arange(len(run.population))
+
+    @hookimpl
+    def lookahead(self) -> int:
+        return 3
+
+
+@component
+class SomeTargets:
+    @hookimpl
+    def choose_targets(self, run: Run, rng: Generator) -> Rows:
+        size = len(run.population)
+        return rng.integers(size, size=size - 1)
+
+
+@component
+class Columns:
+    @hookimpl
+    def control(self, parents: Points, rng: Generator) -> Params:
+        return {"F": rng.random((len(parents), 1)), "CR": rng.random((len(parents), 1))}
+
+
+@component
+class Resizing:
+    @hookimpl
+    def population_size(self, run: Run) -> int:
+        return run.min_population + (8, 4, 10)[run.generation % 3]
+
+
+@component
+class Restart:
+    @hookimpl
+    def should_restart(self, run: Run) -> bool:
+        return run.generation == 2 and not run.restarts
+
+
+PARTNERS: dict[str, tuple[str, Any]] = {
+    "immediate update": ("update", OneByOne),
+    "targets that repeat or are left out": ("update", SomeTargets),
+    "F and CR as columns": ("control", Columns),
+    "a population that shrinks and grows": ("population", Resizing),
+    "a restart": ("extras", Restart),
+}
+"""Each one's description, with its slot and class."""

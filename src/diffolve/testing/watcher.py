@@ -1,0 +1,48 @@
+"""A component that wraps every hook, and notices a change in any of its arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve import component, hookimpl
+from diffolve.hookspecs import HOOK_NAMES, Hooks
+
+
+def _contents(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, np.ndarray):
+        yield path, (value.shape, value.tobytes())
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _contents(f"{path}[{key!r}]", item)
+    elif attrs.has(type(value)):
+        for field in attrs.fields(type(value)):
+            yield from _contents(f"{path}.{field.name}", getattr(value, field.name))
+    else:
+        yield path, value
+
+
+def _wrapper(hook: str) -> Callable[..., Any]:
+    specification = getattr(Hooks, hook)
+    names = list(inspect.signature(specification).parameters)[1:]
+
+    def snapshot(arguments: tuple[Any, ...]) -> dict[str, Any]:
+        named = zip(names, arguments, strict=True)
+        return dict(item for name, value in named for item in _contents(name, value))
+
+    @hookimpl(wrapper=True, tryfirst=True)
+    @functools.wraps(specification, updated=())
+    def watch(_: object, *arguments: Any) -> Generator[None, Any, Any]:
+        before = snapshot(arguments)
+        answer = yield
+        if changed := before.items() ^ snapshot(arguments).items():
+            raise AssertionError(f"{hook} changed its argument {min(path for path, _ in changed)}")
+        return answer
+
+    return watch
+
+
+Watcher: type = component(type("Watcher", (), {hook: _wrapper(hook) for hook in HOOK_NAMES}))

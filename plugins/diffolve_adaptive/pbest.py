@@ -98,11 +98,10 @@ class CurrentToPBest:
         size, n = len(order), len(targets)
         p = self.p if self.p_final is None else self.p + (self.p_final - self.p) * progress
         share = max(2.0, p * size)
-        count: int | Floats = int(share + 0.5)
-        picks = _picks(rng, n, count, size - 1, self.beaten.count, 2 * self.pairs).T
+        picks = _picks(rng, n, int(share + 0.5), size - 1, self.beaten.count, 2 * self.pairs).T
         ranks, donors = picks[0], picks[1:] + (picks[1:] >= targets)
+        count = np.floor(rng.uniform(2, share, n) + 0.5) if self.p_random else int(share + 0.5)
         if self.p_random:
-            count = np.floor(rng.uniform(2, share, n) + 0.5)
             ranks = (rng.random(n) * count).astype(np.intp)
         if progress < self.distinct_until:
             others = (ranks + 1 + (rng.random(n) * (count - 1)).astype(np.intp)) % count
@@ -123,7 +122,7 @@ def _picks(rng: Generator, n: int, best: int, others: int, archived: int, k: int
     """
     choices = np.array([best, *range(others, others - k, -1)], float)
     choices[-1] += archived
-    picks = (rng.random((k + 1, n)) * choices[:, None]).astype(np.intp)
+    picks: Rows = (rng.random((k + 1, n)) * choices[:, None]).astype(np.intp)
     for earlier in range(k - 1, 0, -1):  # each draw skips those before it
         picks[earlier + 1 :] += picks[earlier + 1 :] >= picks[earlier]
     return picks.T

@@ -44,8 +44,10 @@ class Midpoint:
     def repair(self, run: Run, x: Floats, parents: Points) -> Floats:
         if run.box.contains(x):
             return x
-        clipped = run.box.clip(x)
-        return np.where(clipped == x, x, (clipped + parents.x) / 2)
+        repaired = run.box.clip(x)
+        outside = (repaired != x).ravel().nonzero()[0]
+        repaired.put(outside, (repaired.take(outside) + parents.x.take(outside)) / 2)
+        return repaired
 
 
 @component

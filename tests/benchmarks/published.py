@@ -9,7 +9,7 @@ The gap between the means is first cut by half a unit of the last published digi
 p < 0.05 is doubtful and is tested again with 51 runs. It differs if p is then below 0.05 divided
 by the number of rows (Bonferroni), so that chance alone rarely marks any row.
 
-    python published.py [PRESET ...] [--store FILE]
+    python published.py [PRESET ...] [--runs FIRST ALL] [--store FILE]
 """
 
 import argparse
@@ -26,7 +26,6 @@ from scipy import stats
 import diffolve
 
 DIM, SOLVED, LEVEL = 10, 1e-8, 0.05
-FIRST_RUNS, ALL_RUNS = 10, 51
 ROWS = list(csv.DictReader(Path(__file__).with_suffix(".csv").read_text().splitlines()))
 
 
@@ -62,12 +61,12 @@ def p_value(row, errors):
     return stats.ttest_ind_from_stats(gap, ours, len(errors), 0, deviation, int(row["runs"])).pvalue
 
 
-def compare(preset, store):
+def compare(preset, first_runs, all_runs, store):
     verdicts = []
     for row in (row for row in ROWS if row["preset"] == preset):
-        errors = stored_errors(row, FIRST_RUNS, store)
+        errors = stored_errors(row, first_runs, store)
         if p_value(row, errors) < LEVEL:
-            errors = stored_errors(row, ALL_RUNS, store)
+            errors = stored_errors(row, all_runs, store)
         p = p_value(row, errors)
         verdicts.append("differs" if p < LEVEL / len(ROWS) else "doubtful" if p < LEVEL else "")
         ours = f"{errors.mean():.3g} ({errors.std(ddof=1):.3g})"
@@ -85,6 +84,7 @@ if __name__ == "__main__":
     presets = list(dict.fromkeys(row["preset"] for row in ROWS))
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("presets", nargs="*", default=presets, help=", ".join(presets))
+    parser.add_argument("--runs", nargs=2, type=int, default=[10, 51], metavar=("FIRST", "ALL"))
     parser.add_argument("--store", help="keep each run's error here, to resume after a break")
     arguments = parser.parse_args()
     if unknown := set(arguments.presets) - set(presets):
@@ -94,4 +94,4 @@ if __name__ == "__main__":
         dbm.dumb.open(arguments.store or f"{folder}/errors") as store,
     ):
         for preset in arguments.presets:
-            compare(preset, store)
+            compare(preset, *arguments.runs, store)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support.scenes import points, scene
 
 import diffolve
 from diffolve_adaptive.constraint_handling import AdaptivePenalty
+from support.scenes import points, scene
 
 
 def test_the_weight_follows_the_best_member(rng):

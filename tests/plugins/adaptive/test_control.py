@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 from scipy import stats
-from support.scenes import assert_alike, assert_chances, outcome, points, scene
 
 import diffolve
 from diffolve_adaptive.control import Jade, Jde, Shade, SuccessRate
+from support.scenes import assert_alike, assert_chances, outcome, points, scene
 
 N = 10_000
 PARENTS = points(np.zeros((N, 1)))

@@ -6,11 +6,11 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
-from support.scenes import assert_chances, outcome, points, scene
 
 from diffolve_adaptive.archive import Archive
 from diffolve_adaptive.pbest import CurrentToPBest
 from diffolve_adaptive.ptop import CurrentToPTop
+from support.scenes import assert_chances, outcome, points, scene
 
 UNIT = np.eye(9)
 MEMBERS = points(UNIT[:6], f=[3, -7, 5, 2, 1, 4], violation=[0, 1, 0, 0, 0, 0])

@@ -1,11 +1,11 @@
 import math
 
 import pytest
-from support.runs import finish
-from support.scenes import scene
 
 import diffolve
 from diffolve_adaptive.population import Growing
+from support.runs import finish
+from support.scenes import scene
 
 
 def batch_sizes(config, dim, budget):

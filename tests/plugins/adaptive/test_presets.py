@@ -1,7 +1,7 @@
 import pytest
-from support.runs import rastrigin
 
 import diffolve
+from support.runs import assert_same_run, finish, rastrigin
 
 PRESETS = ["jde", "jade", "shade", "lshade", "jso", "lsrtde"]
 
@@ -36,3 +36,15 @@ def test_it_follows_constraints(preset):
     )
     assert result.feasible
     assert result.fun == pytest.approx(-2, abs=1e-2)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_what_it_has_learnt_survives_a_checkpoint(preset, tmp_path):
+    optimizer = diffolve.Optimizer([(-4, 6)] * 2, config=preset, seed=1, budget=900)
+    while optimizer.nfev < 450:
+        optimizer.tell(rastrigin(optimizer.ask()))
+    optimizer.save(tmp_path / "run")
+    loaded = diffolve.Optimizer.load(tmp_path / "run")
+    finish(optimizer, rastrigin)
+    finish(loaded, rastrigin)
+    assert_same_run(optimizer.result(), loaded.result())

@@ -1,9 +1,9 @@
 from math import inf
 
 import numpy as np
-from support.scenes import points
 
 from diffolve_classic.constraint_handling import Penalty
+from support.scenes import points
 
 
 def test_penalty_adds_the_weighted_violation():

@@ -1,9 +1,9 @@
 import pytest
 from scipy import stats
-from support.scenes import assert_alike
 
 import diffolve
 from diffolve_classic.control import Dither
+from support.scenes import assert_alike
 
 
 def test_dither_draws_one_uniform_F(rng):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support.scenes import assert_alike, assert_chances, points, scene
 
 from diffolve_classic.crossover import Arithmetic, Exponential
+from support.scenes import assert_alike, assert_chances, points, scene
 
 
 @pytest.mark.parametrize("CR", [0.0, 0.6, 1.0])

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support.scenes import assert_alike, scene
 
 import diffolve
 from diffolve_classic.initializer import Gaussian, Halton, LatinHypercube, Opposition, Sobol
+from support.scenes import assert_alike, scene
 
 RUN = scene(bounds=[(-3, 5), (10, 11)])
 

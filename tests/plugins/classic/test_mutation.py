@@ -3,7 +3,6 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy import stats
-from support.scenes import assert_alike, assert_chances, points, scene
 
 from diffolve_classic.mutation import (
     BestBase,
@@ -12,6 +11,7 @@ from diffolve_classic.mutation import (
     RandToBest,
     Trigonometric,
 )
+from support.scenes import assert_alike, assert_chances, points, scene
 
 X = np.random.default_rng(0).normal(size=(6, 8))
 # The least value is infeasible, so the best member is row 4.

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support.scenes import assert_alike, points, scene
 
 from diffolve_classic.repair import Bounce, Midpoint, Parent, Project, Reflect, Reinitialize, Wrap
+from support.scenes import assert_alike, points, scene
 
 BOUNDS = [(-1, 2), (10, 11), (-5, -3)]
 RUN = scene(bounds=BOUNDS)

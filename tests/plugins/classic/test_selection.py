@@ -3,9 +3,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support.scenes import points, scene
 
 from diffolve_classic.selection import Crowding, Oldest
+from support.scenes import points, scene
 
 
 @pytest.mark.parametrize(("scale", "gathered"), [(1, 1), (1e296, 1), (1, 1e-200)])

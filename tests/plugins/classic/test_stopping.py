@@ -2,10 +2,10 @@ import time
 
 import numpy as np
 import pytest
-from support.scenes import points, scene
 
 from diffolve import Best
 from diffolve_classic.stopping import Generations, Spread, Stall, Target, Time
+from support.scenes import points, scene
 
 
 def test_generations():

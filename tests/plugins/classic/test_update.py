@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support.scenes import assert_chances, scene
 
 import diffolve
 from diffolve_classic.update import RandomTargets
+from support.scenes import assert_chances, scene
 
 
 @pytest.mark.parametrize(

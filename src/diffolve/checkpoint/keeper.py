@@ -58,7 +58,7 @@ class Keeper:
 
     def recognize(self, task: Task, probe: Callable[[Floats], Floats | None]) -> None:
         """Refuse a file from another objective, and have later saves describe this one."""
-        now = objective.fingerprint(task)
+        now = objective.record(task)
         if self.stored:
             with understood(self.stored):
                 objective.check(self.stored, self._session, now, probe)

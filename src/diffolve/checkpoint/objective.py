@@ -4,40 +4,41 @@ Other `args` or constraint limits are refused outright. Changed code proves noth
 called at two points whose values are known, and refused only if it answers otherwise.
 """
 
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from diffolve.arrays import Floats
-from diffolve.checkpoint.describe import describe, digest
+from diffolve.checkpoint.describe import describe
 from diffolve.checkpoint.file import Stored
 from diffolve.engine.batch import Batch
 from diffolve.evaluation.task import Task
+from diffolve.fingerprint import fingerprint
 from diffolve.session import Session
 from diffolve.space import Space
 
 _TOLERANCE = 1e-9
 
 
-def fingerprint(task: Task) -> dict[str, Any]:
-    code = task.objective, task.args, task.constraints, task.space.variables
-    return {
-        "limits": describe(
-            [(each.lower.tolist(), each.upper.tolist()) for each in task.constraints]
-        ),
-        "args": [digest(task.args)],
-        "code": [digest(code, deep=True)],
-        "witness": None,
-    }
+def record(task: Task) -> dict[str, Any]:
+    """What a checkpoint keeps of the task. `args` and `code` list the forms that it accepts."""
+    try:
+        code = fingerprint((task.objective, task.args, task.constraints, task.space.variables))
+    except Exception:  # some object resists being read, so only its values can tell
+        code = uuid.uuid4().hex
+    limits = [(each.lower.tolist(), each.upper.tolist()) for each in task.constraints]
+    args = describe(task.args)
+    return {"limits": describe(limits), "args": [args], "code": [code], "witness": None}
 
 
-def note_drift(record: dict[str, Any], task: Task) -> bool:
+def note_drift(kept: dict[str, Any], task: Task) -> bool:
     """Accept also what the run has made of the objective, such as a list that logs its calls."""
-    now = fingerprint(task)
-    drifted = [key for key in ("args", "code") if now[key][0] not in record[key]]
+    now = record(task)
+    drifted = [key for key in ("args", "code") if now[key][0] not in kept[key]]
     for key in drifted:
-        record[key] = [record[key][0], *now[key]]
+        kept[key] = [kept[key][0], *now[key]]
     return bool(drifted)
 
 

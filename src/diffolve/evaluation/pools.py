@@ -74,6 +74,8 @@ def _users_pool(task: Task, workers: Any, timeout: float | None) -> Pool:
             "workers must be a number, a concurrent.futures executor or a Dask client, "
             f"got {reprlib.repr(workers)}"
         )
+    if is_client and workers.asynchronous:
+        raise ConfigError("an asynchronous Dask client cannot serve a blocking call")
     if timeout is not None:
         raise ConfigError(
             f"timeout cannot be enforced on your {type(workers).__name__}, because only its owner "

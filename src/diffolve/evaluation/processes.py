@@ -17,11 +17,13 @@ _WATCH_SECONDS = 0.2
 
 
 @contextlib.contextmanager
-def open_pool(count: int) -> Iterator[Executor]:
+def open_pool(count: int, env: dict[str, str] | None = None) -> Iterator[Executor]:
     """A loky executor. Leaving the block, or this process's death, ends its workers at once."""
     lifeline, held = multiprocessing.Pipe(duplex=False)
     with lifeline, held:
-        pool = loky.ProcessPoolExecutor(count, initializer=tie_to_parent, initargs=(lifeline,))
+        pool = loky.ProcessPoolExecutor(
+            count, initializer=tie_to_parent, initargs=(lifeline,), env=env
+        )
         try:
             yield pool
         finally:

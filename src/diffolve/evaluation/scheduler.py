@@ -11,6 +11,7 @@ import numpy as np
 
 from diffolve.arrays import Floats, Rows
 from diffolve.evaluation.jobs import Blame, Pool, Report
+from diffolve.evaluation.serial import ROW_BLOCK, not_square
 from diffolve.evaluation.task import Values
 
 Deliver: TypeAlias = Callable[[Rows, Values], None]
@@ -77,8 +78,9 @@ class Scheduler:
         width = self._pool.width
         size = min(left, math.ceil(n / width))
         if self._vectorized:
-            # A square batch would hide a function written for SciPy's transposed layout.
-            return size - (size == dim > 1 and self._point_seconds == math.inf)
+            size = math.ceil(size / ROW_BLOCK) * ROW_BLOCK
+            size = left if left - size < ROW_BLOCK else size
+            return not_square(size, dim) if self._point_seconds == math.inf else size
         # Jobs shrink towards the end of the batch, so that the workers finish together.
         share = max(math.ceil(left / width), _LEAST_JOB_SECONDS / self._point_seconds)
         return max(1, int(min(size, share, self._pool.job_seconds / self._point_seconds)))

@@ -7,14 +7,21 @@ from diffolve.evaluation.task import Task
 from diffolve.optimizer import Optimizer
 
 REPORT_SECONDS = 0.25
+ROW_BLOCK = 4
+"""BLAS takes rows in blocks. Cutting a batch between blocks leaves its rounding as it was."""
+
+
+def not_square(n: int, dim: int) -> int:
+    """How many of n rows go first: a square would hide a function for SciPy's transposed layout."""
+    if n != dim or n == 1:
+        return n
+    return n // (2 * ROW_BLOCK) * ROW_BLOCK or n - 1
 
 
 def run_vectorized(optimizer: Optimizer, task: Task) -> None:
     points = optimizer.ask()
-    if len(points) == points.shape[1] > 1:
-        # A square batch would hide a function written for SciPy's transposed layout.
-        points = points[:-1]
-    optimizer.tell(*task.at_batch(points))
+    size = len(points) if optimizer.nfev else not_square(*points.shape)
+    optimizer.tell(*task.at_batch(points[:size]))
     while not optimizer.done:
         optimizer.tell(*task.at_batch(optimizer.ask()))
 

@@ -1,0 +1,216 @@
+"""A resumed run ends as an unbroken one does, bit for bit."""
+
+import time
+
+import numpy as np
+import pytest
+
+import diffolve
+from diffolve import Choice, Integer, Optimizer, Real
+from diffolve.config import registry
+from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from support.processes import wait_until
+from support.runs import B2, Recorded, assert_same_run, finish, never_called, rastrigin, sph
+
+B3 = [(-5, 5)] * 3
+PRESETS = [entry.name for entry in registry.entries("presets")]
+PARTS = [
+    {slot: [entry.name] if slot in LIST_SLOTS else entry.name}
+    for slot in SLOTS
+    for entry in registry.entries(slot)
+]
+
+
+def crashing(function, call, error=OSError):
+    count = iter(range(1, 10**9))
+
+    def objective(x):
+        if next(count) == call:
+            raise error
+        return function(x)
+
+    return objective
+
+
+def tell(optimizer, points, constrained, rows=None):
+    values = np.where(points[:, 0] > 4.5, np.nan, rastrigin(points))
+    optimizer.tell(values, 1 - points[:, :1] if constrained else None, rows=rows)
+
+
+def check_resumes(config, constrained, budget, chance, path):
+    unbroken = Optimizer(B3, config=config, budget=budget, seed=5)
+    batches = 0
+    while not unbroken.done:
+        tell(unbroken, unbroken.ask(), constrained)
+        batches += 1
+    rng = np.random.default_rng(0)
+    optimizer = Optimizer(B3, config=config, budget=budget, seed=5)
+    while not optimizer.done:
+        points = optimizer.ask()
+        if rng.random() > chance / batches and optimizer.nfev:
+            tell(optimizer, points, constrained)
+            continue
+        early, late = np.split(rng.permutation(len(points)), [rng.integers(len(points))])
+        tell(optimizer, points[early], constrained, early)
+        optimizer.save(path)
+        optimizer = Optimizer.load(path)
+        tell(optimizer, points[late], constrained, late)
+    assert_same_run(optimizer.result(), unbroken.result())
+    assert optimizer.result().to_dict() == unbroken.result().to_dict()
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_resumes_in_the_middle_of_batches(preset, constrained, tmp_path):
+    check_resumes(preset, constrained, 3000, 15, tmp_path / "run")
+
+
+@pytest.mark.parametrize("config", PARTS, ids=str)
+def test_every_part_resumes(config, tmp_path):
+    check_resumes(config, "constraint_handling" in config, 500, 4, tmp_path / "run")
+
+
+def test_adaptation_resumes_inside_an_immediate_generation(tmp_path):
+    check_resumes({"preset": "jade", "update": "immediate"}, True, 400, 10, tmp_path / "run")
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+def test_an_exception_loses_nothing_and_the_seed_is_remembered(tmp_path, error):
+    settings = {"budget": 1003, "checkpoint": tmp_path / "run"}
+    with pytest.raises(error) as caught:
+        diffolve.maximize(crashing(sph, 500, error), B2, **settings)
+    mended = Recorded()
+    result = diffolve.maximize(mended, B2, **settings)
+    assert result.seed == caught.value.diffolve_result.seed
+    assert_same_run(result, diffolve.maximize(sph, B2, budget=1003, seed=result.seed))
+    assert len(mended.calls) == 1003 - 499 + 2  # two calls show that the new code agrees
+
+
+def test_a_finished_run_is_returned_without_a_call_or_a_write(tmp_path):
+    path, objective = tmp_path / "run", Recorded()
+    first = diffolve.minimize(objective, B2, budget=300, checkpoint=path)
+    written = path.read_bytes()
+    again = diffolve.minimize(objective, B2, budget=300, checkpoint=path)
+    assert again.to_dict() == first.to_dict()
+    assert len(objective.calls) == 300 and path.read_bytes() == written
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("config", [None, {"update": "immediate"}, *PRESETS], ids=str)
+@pytest.mark.parametrize("crash", [None, 1001])
+def test_a_larger_budget_goes_on(tmp_path, config, crash):
+    settings = {"config": config, "seed": 1, "checkpoint": tmp_path / "run"}
+    try:
+        first = diffolve.minimize(crashing(rastrigin, crash), B3, budget=1003, **settings)
+    except OSError as error:
+        first = error.diffolve_result
+    objective = Recorded(rastrigin)
+    result = diffolve.minimize(objective, B3, budget=2500, **settings)
+    assert result.nfev == result.config.budget == 2500 and result.fun <= first.fun
+    assert len(objective.calls) == 2500 - first.nfev + 2
+    assert diffolve.minimize(never_called, B3, **settings).to_dict() == result.to_dict()
+
+
+def test_without_schedules_a_larger_budget_equals_one_longer_run(tmp_path):
+    diffolve.minimize(sph, B2, budget=400, seed=1, checkpoint=tmp_path / "run")
+    optimizer = Optimizer.load(tmp_path / "run", budget=800)
+    finish(optimizer)
+    assert_same_run(optimizer.result(), diffolve.minimize(sph, B2, budget=800, seed=1))
+
+
+@pytest.mark.parametrize("ending", ["stop", "raise"])
+def test_a_run_that_its_callback_ended_resumes(tmp_path, ending):
+    def callback(snapshot):
+        if snapshot.nit == 5 and ending == "raise":
+            raise OSError
+        return snapshot.nit == 5
+
+    settings = {"config": "lshade", "budget": 900, "seed": 1}
+    try:
+        diffolve.minimize(sph, B2, callback=callback, checkpoint=tmp_path / "run", **settings)
+    except OSError:
+        assert ending == "raise"
+    assert Optimizer.load(tmp_path / "run").result().nit == 5
+    result = diffolve.minimize(sph, B2, checkpoint=tmp_path / "run", **settings)
+    assert_same_run(result, diffolve.minimize(sph, B2, **settings))
+    assert result.stop_reason == "budget"
+
+
+@pytest.mark.parametrize("interval", [0.0, 100.0])
+def test_a_half_changed_state_is_never_saved(tmp_path, monkeypatch, interval):
+    monkeypatch.setattr("diffolve.checkpoint.keeper.INTERVAL_SECONDS", interval)
+    monkeypatch.setattr("diffolve.checkpoint.keeper._MAX_SHARE", np.inf)
+    armed = [True]
+
+    def after_generation(run):
+        if run.generation == 3 and armed:
+            raise KeyboardInterrupt
+
+    settings = {"config": {"extras": [after_generation]}, "budget": 400, "seed": 1}
+    optimizer = Optimizer(B2, checkpoint=tmp_path / "run", **settings)
+    with pytest.raises(KeyboardInterrupt):
+        finish(optimizer)
+    optimizer.close()
+    with pytest.raises(RuntimeError, match="halfway"):
+        optimizer.save(tmp_path / "other")
+    armed.clear()
+    optimizer = Optimizer(B2, checkpoint=tmp_path / "run", **settings)
+    assert optimizer.nfev == (0 if interval else 160)
+    finish(optimizer)
+    assert_same_run(optimizer.result(), diffolve.minimize(sph, B2, **settings))
+
+
+def test_load_rebuilds_named_variables_and_the_sign(tmp_path):
+    bounds = {"a": Real(1e-3, 10, log=True), "n": Integer(1, 5), "c": Choice([None, (1, 2), "é"])}
+    first = Optimizer(bounds, x0={"a": 0.3, "n": 2, "c": (1, 2)}, budget=200, maximize=True)
+    first.save(tmp_path / "run")
+    second = Optimizer.load(tmp_path / "run")
+    assert second.params(second.ask()[0]) == {"a": 0.3, "n": 2, "c": (1, 2)}
+    finish(first), finish(second)
+    assert second.result().to_dict() == first.result().to_dict()
+
+
+def test_the_clock_goes_on_from_the_save(tmp_path, monkeypatch):
+    clock = time.monotonic
+    optimizer = Optimizer(B2, config={"stopping": {"name": "time", "seconds": 1000}})
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 600)
+    optimizer.save(tmp_path / "run")
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 5000)
+    optimizer = Optimizer.load(tmp_path / "run")
+    optimizer.tell(sph(optimizer.ask()))
+    assert not optimizer.done
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 5500)
+    optimizer.tell(sph(optimizer.ask()))
+    assert optimizer.result().stop_reason == "time"
+
+
+def test_a_value_told_just_after_a_save_is_saved_without_another_tell(tmp_path):
+    optimizer = Optimizer(B2, checkpoint=tmp_path / "run")
+    optimizer.tell(sph(optimizer.ask()[:3]))
+    wait_until(lambda: Optimizer.load(tmp_path / "run").nfev == 3)
+
+
+def test_a_second_run_takes_the_file_over_and_the_first_stops(tmp_path):
+    settings = {"budget": 400, "seed": 1}
+    first = Optimizer(B2, checkpoint=tmp_path / "run", **settings)
+    first.tell(sph(first.ask()))
+    second = Optimizer(B2, checkpoint=tmp_path / "run", **settings)
+    assert second.nfev == 40
+    with pytest.raises(RuntimeError, match="taken over"):
+        finish(first)
+    finish(second)
+    assert_same_run(
+        Optimizer.load(tmp_path / "run").result(), diffolve.minimize(sph, B2, **settings)
+    )
+
+
+def test_a_failing_save_is_an_error_that_carries_the_result(tmp_path):
+    (folder := tmp_path / "scratch").mkdir()
+
+    def unmount(snapshot):
+        if snapshot.nit == 1:
+            folder.rename(tmp_path / "elsewhere")
+
+    with pytest.raises(FileNotFoundError) as caught:
+        diffolve.minimize(sph, B2, budget=200, checkpoint=folder / "run", callback=unmount)
+    assert caught.value.diffolve_result.nfev >= 80

@@ -1,0 +1,1 @@
+from support.distributions import install  # noqa: F401

@@ -1,0 +1,101 @@
+"""What `check_component` and `diffolve check` take, and what they say."""
+
+import subprocess
+import sys
+
+import pytest
+
+from diffolve import ConfigError, component, hookimpl
+from diffolve.testing import check_component
+from diffolve.testing.check import verdicts
+
+
+@component
+class Scale:
+    factor: float = 1.0
+
+    @hookimpl
+    def repair(self, run, x):
+        return run.box.clip(x) * self.factor
+
+
+@component
+class Halve:
+    @hookimpl(wrapper=True)
+    def mutate(self, parents):
+        return ((yield) + parents.x) / 2
+
+
+@component
+class NeedsTwoVariables:
+    @hookimpl
+    def on_start(self, run):
+        if run.dim < 2:
+            raise ConfigError("needs two variables")
+
+
+def repair(run, x):
+    return run.box.clip(x)
+
+
+@pytest.mark.parametrize(
+    ("subject", "slot", "slots"),
+    [
+        ("Reflect", None, ["repair"]),
+        ("fixed", None, ["population", "control"]),
+        ("fixed", "Control", ["control"]),
+        ("diffolve.defaults.variation:Clip", None, ["repair"]),
+        ({"name": "rand", "pairs": 3}, None, ["mutation"]),
+        (Scale, None, ["repair"]),
+        (Scale(), None, ["repair"]),
+        (Halve, None, ["extras"]),
+        (repair, None, ["repair"]),
+        (lambda mutants: mutants, None, ["crossover"]),
+        (lambda parents: parents.x, "mutation", ["mutation"]),
+    ],
+)
+def test_the_slot_is_inferred_or_given(subject, slot, slots):
+    assert list(dict.fromkeys(part.slot for part, _, _ in verdicts(subject, slot, 1))) == slots
+
+
+@pytest.mark.parametrize("subject", [Scale(factor=2), {"name": Scale, "factor": 2}])
+def test_the_given_options_are_the_ones_checked(subject):
+    with pytest.raises(AssertionError, match="'box'"):
+        check_component(subject)
+
+
+@pytest.mark.parametrize(
+    ("subject", "settings", "hint"),
+    [
+        ("reflekt", {}, "Did you mean 'reflect'"),
+        ("reflect", {"slot": "mutation"}, "unknown mutation"),
+        ("reflect", {"slot": "repairs"}, "Did you mean 'repair'"),
+        ("reflect", {"examples": 0}, "at least 1"),
+        ({"pairs": 2}, {}, "needs a name"),
+        (lambda parents: parents.x, {}, "control, mutation, repair"),
+    ],
+)
+def test_an_unclear_request_is_a_config_error(subject, settings, hint):
+    with pytest.raises(ConfigError, match=hint):
+        check_component(subject, **settings)
+
+
+def test_a_component_may_refuse_some_runs():
+    refused = [rule.name for _, rule, tried in verdicts(NeedsTwoVariables, None, 2) if not tried]
+    assert refused == ["one variable"]
+
+
+def test_the_command_tells_pass_breach_and_misuse_apart_and_leaves_no_files(tmp_path):
+    def check(*arguments):
+        command = [sys.executable, "-B", "-m", "diffolve", "check", "--examples", "2", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    (tmp_path / "mine.py").write_text("def repair(run, x):\n    return x[:, 9]\n")
+    good = check("rand", "--set", "pairs=2")
+    assert good.returncode == 0 and "ok      resume" in good.stdout
+    broken = check("mine.py:repair")
+    assert broken.returncode == 1 and "mine.py:2: return x[:, 9]" in broken.stderr
+    unknown = check("reflekt")
+    assert unknown.returncode == 2 and "Did you mean 'reflect'" in unknown.stderr
+    assert "Traceback" not in broken.stderr + unknown.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.py"]

@@ -8,10 +8,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy.optimize import NonlinearConstraint
-from support.runs import B2, Recorded, assert_same_run, never_called, rastrigin, sph
 
 from diffolve import ConfigError, minimize
 from diffolve.config import registry
+from support.runs import B2, Recorded, assert_same_run, never_called, rastrigin, sph
 
 REPAIRS = sorted(entry.name for entry in registry.entries("repair"))
 both_ways = pytest.mark.parametrize("vectorized", [False, True])

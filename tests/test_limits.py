@@ -4,9 +4,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support.runs import B2, never_called, sph
 
 from diffolve import Config, ConfigError, Optimizer, limits, minimize
+from support.runs import B2, never_called, sph
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import sys
 
 import pytest
-from support.runs import B2, Recorded, assert_same_run, sph
 
 import diffolve
 from diffolve import Config, ConfigError
+from support.runs import B2, Recorded, assert_same_run, sph
 
 CENTRE = """
     import diffolve

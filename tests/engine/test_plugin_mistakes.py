@@ -3,10 +3,10 @@
 import textwrap
 
 import pytest
-from support.runs import B2, never_called, sph
 
 import diffolve
 from diffolve import ConfigError, PluginError
+from support.runs import B2, never_called, sph
 
 HEADER = "import attrs\nimport numpy as np\nfrom diffolve import *\n"
 NAMED = r"'sloppy' \(package acme-de\)"

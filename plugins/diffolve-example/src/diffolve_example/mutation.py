@@ -19,4 +19,6 @@ class EitherOr:
         r0, r1, r2 = x[diffolve.distinct_donors(rng, len(x), targets, 3)]
         mutated = r0 + F * (r1 - r2)
         recombined = r0 + (F + 1) / 2 * (r1 + r2 - 2 * r0)
-        return np.where(rng.random((len(targets), 1)) < self.chance, mutated, recombined)
+        mutates = rng.random((len(targets), 1)) < self.chance
+        mutants: Floats = np.where(mutates, mutated, recombined)
+        return mutants

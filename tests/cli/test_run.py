@@ -24,7 +24,8 @@ def test_the_installed_command_tells_its_version():
 
 
 def test_help_names_every_command():
-    assert {"run", "plugins", "study", "report"} <= set(diffolve("--help").stdout.split())
+    commands = {"run", "plugins", "study", "report", "check", "new-plugin"}
+    assert commands <= set(diffolve("--help").stdout.split())
 
 
 def test_json_is_the_result_of_the_same_call_in_python():

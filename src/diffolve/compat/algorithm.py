@@ -72,7 +72,7 @@ def assemble(
     slots: Mapping[str, Any], config: ConfigLike, constrained: bool, converged: Converged
 ) -> Config:
     """`slots` and the rest of SciPy's algorithm, as far as `config` leaves them."""
-    ours = {"stopping": [converged], "extras": [BoxResolution]}
+    ours: dict[str, list[object]] = {"stopping": [converged], "extras": [BoxResolution]}
     scipy = {"repair": "reinitialize", "selection": Lampinen if constrained else "greedy", **slots}
     if config is None:
         return Config({**scipy, **ours})

@@ -59,13 +59,13 @@ def starting_points(space: Space, init: Any, x0: Any) -> Floats | None:
 def random_state(rng: Any, seed: Any) -> Random:
     """What a callable strategy gets as `rng`, and what the engine's seed is drawn from."""
     if rng is not None and seed is not None:
-        raise TypeError("differential_evolution() got multiple values for rng: give rng or seed")
+        raise TypeError("got multiple values for argument now known as `rng`: give rng or seed")
     given = seed if rng is None else rng
     if isinstance(given, Generator | RandomState):
         return given
     if given is None or given is np.random:
         # Scripts written for SciPy count on np.random.seed making such a call repeatable.
-        return RandomState(np.random.get_bit_generator())
+        return RandomState(np.random.get_bit_generator())  # type: ignore[attr-defined]
     if rng is not None:
         return np.random.default_rng(rng)
     if not isinstance(seed, int | np.integer):

@@ -53,7 +53,7 @@ class Constraints:
 def _values(item: Any, x: Floats) -> Floats:
     if isinstance(item, NonlinearConstraint):
         return np.array(item.fun(x.copy()), float)
-    return np.asarray(item.A @ x if isinstance(item, LinearConstraint) else x)
+    return np.asarray(item.A @ x if hasattr(item, "A") else x)
 
 
 def _excess(values: Floats, lower: Floats, upper: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy.optimize import Bounds, NonlinearConstraint, OptimizeResult, minimize
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult, minimize
 
 from diffolve.arrays import Floats
 from diffolve.compat.constraints import Constraints
@@ -65,10 +65,12 @@ def polish_result(
     else:
         function = confined(objective.call.func, args=objective.call.args)
     guards, items = [function], [copy.copy(item) for item in constraints.items]
-    for item in items:
-        if isinstance(item, NonlinearConstraint):
-            item.fun = confined(item.fun)
-            guards.append(item.fun)
+    for index, item in enumerate(items):
+        if isinstance(item, Bounds):  # which `minimize` does not take as a constraint
+            items[index] = LinearConstraint(np.eye(len(x)), item.lb, item.ub)
+        elif isinstance(item, NonlinearConstraint):
+            guards.append(confined(item.fun))
+            vars(item)["fun"] = guards[-1]
     try:
         found = polisher(function, x.copy(), bounds=Bounds(lower, upper), constraints=items)
     except ValueError:
@@ -83,10 +85,11 @@ def polish_result(
         )
     if function is not value_at:
         objective.nfev += found.get("nfev", 0)
-    if not found["success"] or np.isnan(found["x"]).any():
+    if np.isnan(found["x"]).any():
         return
     x = np.clip(found["x"], lower, upper)
-    fun = found["fun"] if np.array_equal(x, found["x"]) else value_at(x)
+    trusted = found.get("success") and np.array_equal(x, found["x"])
+    fun = found["fun"] if trusted else value_at(x)
     if fun < result["fun"] and constraints.worst(x) <= violation:
         result.update(x=x, fun=fun, jac=found.get("jac"))
         result["population"][0], result["population_energies"][0] = x, fun

@@ -39,7 +39,8 @@ class Reporter:
             row = held[0] if len(held) else energies.argmin()
             population[row], energies[row] = population[0], energies[0]
             population[0], energies[0] = run.x, run.fun
-        return OptimizeResult(
+        result = OptimizeResult()
+        result.update(
             message=_MESSAGES.get(run.stop_reason, f"Stopped by the rule {run.stop_reason!r}."),
             success=run.stop_reason in (None, CONVERGED, "target"),
             fun=np.float64(run.fun),
@@ -49,6 +50,7 @@ class Reporter:
             population=population,
             population_energies=energies,
         )
+        return result
 
     def add_violations(self, result: OptimizeResult) -> None:
         if self.constraints.items:

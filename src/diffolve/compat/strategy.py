@@ -52,7 +52,7 @@ class CallableStrategy:
         key = run.population.key
         if len(self.order) != len(key):
             self.order = np.arange(len(key))
-        best = key[self.order].argmin()
+        best = int(key[self.order].argmin())
         self.order[[0, best]] = self.order[[best, 0]]
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from diffolve.config.references import FILE_MODULE_PREFIX
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.dtype, np.generic, PurePath)
-_CACHED = type(functools.cache(len))
+_OPEN_LISTS = 0  # no object has this id
 _DEFINITIONS = (types.FunctionType, type)
 _COMMAND_FIELDS = {"arguments", "folder"}  # of `problems.Command`, which is in a higher layer
 
@@ -31,7 +31,7 @@ def fingerprint(value: object) -> str:
     whole, since it also holds the study. Installed code counts by its name and version.
     """
     digest = hashlib.sha256()
-    for piece in _pieces(value, {}):
+    for piece in _pieces(value, {_OPEN_LISTS: []}):
         digest.update(piece if isinstance(piece, bytes) else ascii(piece).encode())
         digest.update(b"\0")
     return digest.hexdigest()
@@ -42,18 +42,20 @@ def _pieces(value: Any, seen: dict[int, Any]) -> Iterator[object]:
         yield value
     elif isinstance(value, list | tuple):
         yield len(value)
-        if not any(value is outer for outer in seen.get(0, ())):
-            seen.setdefault(0, []).append(value)  # the lists being read, in case one holds itself
+        if id(value) not in seen[_OPEN_LISTS]:  # a list may hold itself
+            seen[_OPEN_LISTS].append(id(value))
             for item in value:
                 yield from _pieces(item, seen)
-            seen[0].pop()
+            seen[_OPEN_LISTS].pop()
     elif isinstance(value, np.ndarray):
         yield value.dtype, value.shape
         yield from _pieces(value.tolist(), seen) if value.dtype.hasobject else [value.tobytes()]
     elif isinstance(value, set | frozenset):
         yield sorted(map(fingerprint, value))
-    elif id(value) not in seen:
-        seen[id(value)] = value  # kept alive, so that no other object gets its id
+    elif id(value) in seen:
+        yield "again", seen[id(value)][0]
+    else:
+        seen[id(value)] = len(seen), value  # kept alive, so that no other object gets its id
         yield from _pieces(_contents(value), seen)
 
 
@@ -69,8 +71,8 @@ def _contents(value: Any) -> object:
         inner = () if _is_installed(value.__module__) else _body(value)
         cells = [_cell(cell) for cell in getattr(value, "__closure__", None) or ()]
         return value.__qualname__, _module_mark(value.__module__), inner, cells
-    if isinstance(value, _CACHED | staticmethod | classmethod):
-        return value.__wrapped__
+    if _is_installed(type(value).__module__) and hasattr(value, "__wrapped__"):
+        return value.__wrapped__  # a cache or a just-in-time compiler, whose state comes and goes
     if isinstance(value, property):
         return value.fget
     if attrs.has(type(value)) and attrs.fields_dict(type(value)).keys() >= _COMMAND_FIELDS:
@@ -104,19 +106,26 @@ def _body(definition: Any) -> object:
             or (name == "__init__" and not attrs.has(definition))
         ]
         return definition.__bases__, members
-    code, scope = definition.__code__, definition.__globals__
-    read = [(name, scope[name]) for name in sorted(_globals_read(code) & scope.keys())]
+    code = definition.__code__
+    read = _named_in(definition.__globals__, _names_read(code, "LOAD_GLOBAL"))
+    for _, item in read.copy():
+        if isinstance(item, types.ModuleType) and not _is_installed(item.__name__):
+            read += _named_in(vars(item), _names_read(code, "LOAD_ATTR", "LOAD_METHOD"))
     if definition.__module__ != "__main__":
         # Text that the file does not spell out is mostly a folder or a job number of the day.
         read = [(name, item) for name, item in read if not isinstance(item, str | PurePath)]
     return code, definition.__defaults__, definition.__kwdefaults__, read
 
 
+def _named_in(scope: dict[str, Any], names: set[str]) -> list[tuple[str, Any]]:
+    return [(name, scope[name]) for name in sorted(names & scope.keys())]
+
+
 @functools.lru_cache(maxsize=1024)
-def _globals_read(code: types.CodeType) -> set[str]:
-    names = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
-    inner = (_globals_read(each) for each in code.co_consts if isinstance(each, types.CodeType))
-    return names.union(*inner)
+def _names_read(code: types.CodeType, *operations: str) -> set[str]:
+    names = {each.argval for each in dis.get_instructions(code) if each.opname in operations}
+    inner = [each for each in code.co_consts if isinstance(each, types.CodeType)]
+    return names.union(*(_names_read(each, *operations) for each in inner))
 
 
 def _file_of(module: str | None) -> Path | None:

@@ -2,8 +2,8 @@
 
 import contextlib
 import datetime
+import math
 import signal
-import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +24,7 @@ def study(
         typer.Option(metavar="DIR", help="Gets the runs and the report. Default: STUDY-results."),
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Local processes. Default: 1.")
+        int | None, typer.Option(metavar="N", help="Local processes; -1 for all cores. Default: 1.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
@@ -43,7 +43,7 @@ def study(
     folder = out.expanduser() if out else Path(f"{file.stem}-results")
     plan = Study.from_file(file)
     if dry_run:
-        print(_described(plan.estimate(folder), workers or 1))
+        print(_described(plan.estimate(folder, workers=workers)))
         return
     try:
         with _warnings_as_notes():
@@ -79,19 +79,18 @@ def report(
     _show(results, folder)
 
 
-def _described(estimate: "Estimate", workers: int) -> str:
+def _described(estimate: "Estimate") -> str:
     stored = estimate.runs - estimate.missing
     counts = f"{estimate.runs} runs: {stored} stored, {estimate.missing} to do."
     if not estimate.missing:
         return counts
-    seconds = max(round(estimate.seconds / max(min(workers, estimate.missing), 1)), 1)
-    time = datetime.timedelta(seconds=min(seconds, 10**13))
+    time = datetime.timedelta(seconds=min(math.ceil(estimate.seconds), 10**13))
+    workers = estimate.workers
     return f"{counts} Estimated time: about {time} on {workers} worker{'s' * (workers != 1)}."
 
 
 def _show(results: "Results", folder: Path) -> None:
-    text = f"{results}\n\nReport: {folder / 'report.html'}"
-    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    print(f"{results}\n\nReport: {folder / 'report.html'}")
 
 
 @contextlib.contextmanager

@@ -8,9 +8,9 @@ from typing import Any
 from diffolve.config.config import Config
 from diffolve.config.parts import Part
 from diffolve.errors import ConfigError
+from diffolve.fingerprint import fingerprint
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
 from diffolve.study.designs import Design
-from diffolve.study.fingerprint import fingerprint
 from diffolve.study.labels import changed, label
 from diffolve.study.layout import WHOLE_PATH, Contrast, Level
 from diffolve.study.variants import Validator, Variant, VariantMaker

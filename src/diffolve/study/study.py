@@ -8,11 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import loky
+
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.files import read_toml
 from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
+from diffolve.fingerprint import fingerprint
 from diffolve.hookspecs import SLOTS
 from diffolve.optimizer import BUDGET_PER_VARIABLE
 from diffolve.problems import Problem
@@ -103,6 +106,8 @@ class Study:
             alpha=alpha,
             folder=Path.cwd(),
         )
+        self._inputs = [case.problem for case in cases], base, target, varied
+        self._digest = fingerprint(self._inputs)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Study":
@@ -120,9 +125,11 @@ class Study:
         except ConfigError as error:
             raise ConfigError(f"{os.fspath(path)}: {error}") from None
 
-    def estimate(self, out: str | os.PathLike[str] | None = None) -> Estimate:
+    def estimate(
+        self, out: str | os.PathLike[str] | None = None, *, workers: int | None = None
+    ) -> Estimate:
         """The runs that `run(out)` would do and, from a few evaluations, their time."""
-        return estimate(self._plan, None if out is None else Path(out))
+        return estimate(self._plan, None if out is None else Path(out), _worker_count(workers))
 
     def run(
         self,
@@ -138,7 +145,7 @@ class Study:
 
         Args:
             out: Gets the store and the report. Without it, nothing is kept.
-            workers: The number of local processes; one by default.
+            workers: The number of local processes, or -1 for one on each core; one by default.
             scheduler: The address of a Dask scheduler, whose workers are used instead.
             retry_failed: Repeat the runs that are stored as failed.
             progress: Show a progress bar on standard error.
@@ -146,13 +153,16 @@ class Study:
         """
         if workers is not None and scheduler is not None:
             raise ConfigError("give workers or a scheduler, not both")
-        workers = _within(1 if workers is None else workers, int, "workers", 1, limits.MAX_WORKERS)
+        where = (
+            _worker_count(workers) if scheduler is None else convert(scheduler, str, "scheduler")
+        )
+        if fingerprint(self._inputs) != self._digest:
+            raise ConfigError("the study's code or data changed after it was made; make it again")
         extra.require(*extra.FOR_REPORTS, *(() if scheduler is None else ("distributed",)))
         with contextlib.ExitStack() as stack:
             folder = Path(
                 stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
             )
-            where = workers if scheduler is None else scheduler
             with run_plan(self._plan, folder, where, retry_failed=retry_failed, progress=progress):
                 results = load_results(folder)
                 if report and out is not None:
@@ -163,8 +173,13 @@ class Study:
 def _within(value: Any, kind: type, name: str, low: float, high: float) -> Any:
     number = convert(value, kind, name)
     if not low <= number <= high:
-        raise ConfigError(f"{name} must be from {low:,g} to {high:,g}, got {value}")
+        raise ConfigError(f"{name} must be from {low:,} to {high:,}, got {value}")
     return number
+
+
+def _worker_count(workers: int | None) -> int:
+    count = 1 if workers is None else loky.cpu_count() if workers == -1 else workers
+    return int(_within(count, int, "workers", 1, limits.MAX_WORKERS))
 
 
 def _config(algorithm: ConfigLike, key: str) -> Config:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from diffolve.study.report.words import counted, listed, p_clause, rival, subject
 from diffolve.study.statistics.analysis import Analysis
-from diffolve.study.statistics.comparisons import Row
+from diffolve.study.statistics.comparisons import Row, strongest
 from diffolve.study.statistics.variation import NOISE
 
-_MOST_SENTENCES = 8
+_MOST_SENTENCES = 10
 _MOST_ERRORS = 3
 
 
@@ -16,11 +16,13 @@ def description(analysis: Analysis) -> str:
     layout = analysis.layout
     budgets = sorted({problem.budget for problem in layout.problems})
     budget = f"{budgets[0]:,}" + (f" to {budgets[-1]:,}" if len(budgets) > 1 else "")
+    crossed = layout.factors and layout.design != "path"
+    reference = f" The reference is {layout.variants[0].name}." if crossed else ""
     return (
         f"{counted(len(layout.variants), 'variant')} on "
         f"{counted(len(layout.problems), 'problem')}, "
         f"{counted(layout.seeds, 'seed')} each, with {budget} evaluations a run "
-        f"({layout.design} design, {counted(len(analysis.runs), 'run')})."
+        f"({layout.design} design, {counted(len(analysis.runs), 'run')}).{reference}"
     )
 
 
@@ -95,9 +97,7 @@ def _levels(analysis: Analysis) -> Iterator[str]:
         if row["verdict"] != "inconclusive" or set(analysis.tally(row)) != {"inconclusive"}
     ]
     rest = [subject(row) for row in analysis.overall if row not in told]
-    if len(told) > _MOST_SENTENCES:
-        told.sort(key=lambda row: -abs(row["effect"] - 0.5))
-    yield from (_sentence(analysis, row) for row in told[:_MOST_SENTENCES])
+    yield from (_sentence(analysis, row) for row in strongest(told, _MOST_SENTENCES))
     if len(told) > _MOST_SENTENCES:
         more = counted(len(told) - _MOST_SENTENCES, "more level")
         yield f"Smaller differences were found for {more}; the table lists all."

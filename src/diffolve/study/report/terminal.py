@@ -26,7 +26,9 @@ def summary_text(analysis: Analysis) -> str:
     )
     sentences = "\n".join(map(wrapper.fill, cautions(analysis) + findings(analysis)))
     tables = [_drawn(table, width) for table in (main_table(analysis), variant_table(analysis))]
-    return "\n\n".join([description(analysis), sentences, *filter(None, tables)])
+    return "\n\n".join(
+        [textwrap.fill(description(analysis), wrapper.width), sentences, *filter(None, tables)]
+    )
 
 
 def _drawn(table: Table, width: int) -> str:

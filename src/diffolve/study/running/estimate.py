@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from diffolve.evaluation.shipping import unpack
 from diffolve.problems import Problem
 from diffolve.study import store
 from diffolve.study.cases import Case
 from diffolve.study.plan import Plan
-from diffolve.study.running.job import solve
+from diffolve.study.running.job import packed, solve
 from diffolve.study.running.runner import survey
 from diffolve.study.variants import Variant
 
@@ -31,20 +32,21 @@ class Estimate:
     missing: int
     """Those that are not stored yet."""
     seconds: float
-    """About how long one worker needs for the missing ones."""
+    """About how long the missing ones take, without the report."""
+    workers: int
 
 
-def estimate(plan: Plan, folder: Path | None) -> Estimate:
+def estimate(plan: Plan, folder: Path | None, workers: int) -> Estimate:
     exists = folder is not None and (folder / store.FILE_NAME).is_file()
     with store.reading(folder) if folder and exists else contextlib.nullcontext() as kept:
         _, missing, total = survey(plan, kept)
     if not missing:
-        return Estimate(total, 0, 0.0)
+        return Estimate(total, 0, 0.0, workers)
     with contextlib.chdir(plan.folder):
         objective = _sampled([trial.case for trial in missing], _objective_cost)
         search = _sampled([t.variant for t in missing], lambda v: _search_cost(v, missing[0].case))
     seconds = sum(t.case.info.budget * (objective[t.case] + search[t.variant]) for t in missing)
-    return Estimate(total, len(missing), seconds)
+    return Estimate(total, len(missing), seconds / min(workers, len(missing)), workers)
 
 
 def _sampled(items: Sequence[_T], cost: Callable[[_T], float]) -> dict[_T, float]:
@@ -80,6 +82,7 @@ def _sphere(x: Any) -> Any:
 
 
 def _seconds(problem: Problem, method: Any, budget: int) -> float:
+    problem, method = unpack(packed((problem, method)))  # pilots must leave no state behind
     started = time.perf_counter()
     with contextlib.suppress(Exception):  # a failing run takes the time that it takes
         solve(problem, method, budget, seed=0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
-from diffolve.evaluation.shipping import unpack
+from diffolve.evaluation.shipping import Parcel, unpack
 from diffolve.problems import Problem
 from diffolve.result import Result
 from diffolve.study.baselines import run_baseline
@@ -33,6 +33,12 @@ class Job:
     seed: int
     versions: dict[str, str]
     folder: Path
+
+
+def packed(content: object, *, remote: bool = False) -> bytes:
+    data = Parcel(content, remote=remote).data
+    assert data is not None
+    return data
 
 
 def perform(job: Job) -> Outcome:

@@ -26,7 +26,7 @@ class _Worker:
         self._pool: Executor | None = None
 
     def give(self, number: int, job: Job) -> Future[Outcome]:
-        self._pool = self._pool or self._stack.enter_context(open_pool(1))
+        self._pool = self._pool or self._stack.enter_context(open_pool(1, env=_ONE_THREAD))
         try:
             future = self._pool.submit(perform, job)
         except BrokenExecutor as error:

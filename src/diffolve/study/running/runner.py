@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from diffolve.evaluation.shipping import Parcel
 from diffolve.study import store
 from diffolve.study.layout import Layout, to_json
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.cluster import ClusterPool
-from diffolve.study.running.job import Job
+from diffolve.study.running.job import Job, packed
 from diffolve.study.running.pools import LocalPool
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Outcome, Store
@@ -48,7 +47,7 @@ def survey(
 
     def choose(candidates: Sequence[Variant]) -> int:
         trials.extend(plan.trials(candidates))
-        known = kept and all(trial.key in stored for trial in trials)
+        known = all(trial.key in stored for trial in trials)
         return _best(plan, kept, candidates) if kept and known else 0
 
     layout, variants = plan.lay_out(choose)
@@ -92,8 +91,7 @@ class _Runner:
 
     def _pack(self, content: object) -> bytes:
         if id(content) not in self._packed:
-            data = Parcel(content, remote=isinstance(self._where, str)).data
-            assert data is not None
+            data = packed(content, remote=isinstance(self._where, str))
             self._packed[id(content)] = content, data
         return self._packed[id(content)][1]
 

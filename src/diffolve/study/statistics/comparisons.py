@@ -67,6 +67,12 @@ def judge(layout: Layout, comparisons: list[Row], other_tests: list[Row]) -> int
     return len(family)
 
 
+def strongest(rows: list[Row], count: int) -> list[Row]:
+    """Those with the largest effects, in their own order."""
+    chosen = sorted(range(len(rows)), key=lambda i: -abs(rows[i]["effect"] - 0.5))[:count]
+    return [rows[i] for i in sorted(chosen)]
+
+
 def seeds_needed(layout: Layout, tests: int) -> int:
     """The fewest seeds with which a clean sweep on one problem is sure to pass the correction."""
     strata = min((len(contrast.pairs) for contrast in layout.contrasts), default=1)

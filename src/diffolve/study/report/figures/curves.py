@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from diffolve.arrays import Floats
+from diffolve.arrays import Floats, Mask
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
 from diffolve.study.statistics import anytime
@@ -43,16 +44,16 @@ class _Lines:
             Line2D([], [], color=style["color"], marker=style["marker"], markersize=4.5)
             for style in self.styles.values()
         ]
-        self._names = [wrapped(variants[v].name, 60) for v in named]
+        self._names = [wrapped(variants[v].name, 54) for v in named]
         self.note = ""
         if self._faint:
             self._keys.append(Line2D([], [], color=_FAINT))
             self._names.append(f"{len(self._faint)} others")
             self.note = " The reference, any baselines and the best variants are in colour."
-        self._columns = max(min(125 // (max(map(len, self._names)) + 9), len(self._names)), 2)
-        self.height = 0.1 + math.ceil(len(self._names) / self._columns) * (
-            canvas.row_height(self._names) - 0.04
-        )
+        fitting = max(125 // (max(map(len, self._names)) + 9), 2)
+        rows = math.ceil(len(self._names) / fitting)
+        self._columns = math.ceil(len(self._names) / rows)
+        self.height = 0.1 + rows * (canvas.row_height(self._names) - 0.04)
 
     def draw(self, axes: Axes, x: Floats, lines: Floats) -> None:
         faint = self._faint[:: len(self._faint) // _MOST_FAINT_LINES + 1]
@@ -61,12 +62,19 @@ class _Lines:
         for v, style in self.styles.items():
             axes.plot(x, lines[v], linewidth=1.3, **style)
         axes.set(xscale="log", xlim=(x[0], x[-1]))
-        axes.xaxis.set_major_formatter(FuncFormatter(_power))
-        axes.xaxis.set_minor_formatter("")
+        _label_log_axis(axes.xaxis, x[-1] / x[0])
         axes.grid()
 
     def add_legend(self, figure: Figure) -> None:
         figure.legend(self._keys, self._names, loc="outside upper center", ncols=self._columns)
+
+
+def _label_log_axis(axis: Axis, span: float) -> None:
+    """Without mathtext, which is switched off for the sake of the user's names."""
+    narrow = span < 100
+    axis.set_major_locator(LogLocator(subs=(1, 3) if narrow else (1,), numticks=7))
+    axis.set_major_formatter("{x:,g}" if narrow else FuncFormatter(_power))
+    axis.set_minor_locator(NullLocator())
 
 
 def _power(value: float, _: object) -> str:
@@ -113,9 +121,7 @@ def convergence(analysis: Analysis) -> Iterator[Page]:
             band = low[v], high[v].clip(max=top)
             axes.fill_between(x, *band, color=style["color"], alpha=0.13, linewidth=0)
         lines.draw(axes, x, median)
-        axes.yaxis.set_major_locator(LogLocator(numticks=6))
-        axes.yaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_formatter(FuncFormatter(_power))
+        _label_log_axis(axes.yaxis, top / bottom)
 
     caption = (
         "The median error of the best feasible point, in a band from the first to the third "
@@ -126,7 +132,7 @@ def convergence(analysis: Analysis) -> Iterator[Page]:
         yield Page(figure, "Convergence", caption + note)
 
 
-def _quartiles(curves: Floats, present: Any) -> Floats:
+def _quartiles(curves: Floats, present: Mask) -> Floats:
     """(3, variants, checkpoints). Without interpolation, which an infinite error would spoil."""
     quartiles = np.full((3, len(curves), curves.shape[-1]), np.nan)
     for v in np.flatnonzero(present.any(axis=1)):

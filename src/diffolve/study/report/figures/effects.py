@@ -11,7 +11,7 @@ from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import VERDICTS, Page, left_out, new_figure, wrapped
 from diffolve.study.report.words import rival, subject
 from diffolve.study.statistics.analysis import Analysis
-from diffolve.study.statistics.comparisons import Row
+from diffolve.study.statistics.comparisons import Row, strongest
 
 _MOST_LEVELS = 48
 _MOST_PROBLEMS = 120
@@ -22,10 +22,8 @@ _SIGNS = {"better": "▲", "worse": "▼", "inconclusive": ""}
 
 
 def _shown(analysis: Analysis) -> tuple[list[Row], str]:
-    """The strongest effects, in the study's order."""
-    rows = analysis.overall
-    strongest = sorted(range(len(rows)), key=lambda i: -abs(rows[i]["effect"] - 0.5))[:_MOST_LEVELS]
-    return [rows[i] for i in sorted(strongest)], left_out(len(strongest), len(rows), "levels")
+    rows = strongest(analysis.overall, _MOST_LEVELS)
+    return rows, left_out(len(rows), len(analysis.overall), "levels")
 
 
 def forest(analysis: Analysis) -> Iterator[Page]:
@@ -76,11 +74,12 @@ def heat_map(analysis: Analysis) -> Iterator[Page]:
 
 def _heat_page(analysis: Analysis, rows: list[Row], problems: Sequence[str]) -> Figure:
     roomy = len(problems) <= _MOST_WITH_NUMBERS
-    upright = len(problems) <= 5
+    upright = len(problems) <= 4
     labels = [wrapped(subject(row), 36) for row in rows]
-    titles = [wrapped(name, 13, 3) if upright else wrapped(name, 30, 1) for name in problems]
-    head = 0.5 if upright else 0.3 + 0.075 * max(map(len, titles))
+    titles = [wrapped(name, 17, 3) if upright else wrapped(name, 30, 1) for name in problems]
+    head = 0.5 if upright else 0.3 + 0.052 * max(map(len, titles))
     figure = new_figure(head + 0.6 + (canvas.row_height(labels) + 0.04) * len(rows))
+    figure.set_figwidth(min(canvas.WIDTH, 3.8 + 1.3 * len(problems)))
     axes = figure.subplots()
     effects = np.full((len(rows), len(problems)), np.nan)
     for y, overall in enumerate(rows):
@@ -94,12 +93,21 @@ def _heat_page(analysis: Analysis, rows: list[Row], problems: Sequence[str]) -> 
                 at = (x + 0.5, y + 0.5)
                 axes.text(*at, text, ha="center", va="center", color=colour, in_layout=False)
     mesh = axes.pcolormesh(effects, cmap=_SCALE, vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    axes.set_xticks(np.arange(len(problems)) + 0.5, titles, rotation=0 if upright else 90)
+    axes.set_xticks(np.arange(len(problems)) + 0.5, titles)
     axes.set_yticks(np.arange(len(rows)) + 0.5, labels)
     axes.invert_yaxis()
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    for title in () if upright else axes.get_xticklabels():
+        title.set(rotation=45, ha="left", rotation_mode="anchor")
     axes.spines[:].set_visible(False)
     pad = 0.1 / figure.get_figheight()
-    bar = figure.colorbar(mesh, location="bottom", shrink=0.5, aspect=35, pad=pad, fraction=0.3)
-    bar.set_ticks([0, 0.5, 1], labels=["0: always loses", "0.5", "1: always wins"])
+    bar = figure.colorbar(
+        mesh,
+        location="bottom",
+        shrink=0.7,
+        aspect=min(18 + 4 * len(problems), 45),
+        pad=pad,
+        fraction=0.3,
+    )
+    bar.set_ticks([0, 0.5, 1], labels=["0: loses", "0.5", "1: wins"])
     return figure

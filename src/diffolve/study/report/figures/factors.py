@@ -45,12 +45,17 @@ def interactions(analysis: Analysis) -> Iterator[Page]:
         for row in analysis.interactions
         if min(shape[row["factor"]], shape[row["other"]]) <= len(canvas.COLOURS)
     ]
-    for row in sorted(drawable, key=lambda row: row["p"])[:_MOST_PAIRS]:
+    found = sum(row["significant"] for row in drawable)
+    for row in sorted(drawable, key=lambda row: row["p"])[: min(max(found, 1), _MOST_PAIRS)]:
         across, lines = sorted((row["factor"], row["other"]), key=lambda name: -shape[name])
         standing = mean_present(analysis.sample.standing, (0, 2))
         grid = standing[: np.prod(list(shape.values()))].reshape(list(shape.values()))
         grid = np.moveaxis(grid, [list(shape).index(name) for name in (lines, across)], (0, 1))
         means = mean_present(grid.reshape(*grid.shape[:2], -1), 2)
+        names = [label(level) for level in levels[across]]
+        if not any(isinstance(level, str) for level in levels[across]):
+            rising = np.argsort(np.array(levels[across]))
+            means, names = means[:, rising], [names[i] for i in rising]
         figure = new_figure(2.9)
         axes = figure.subplots()
         drawn = [
@@ -59,7 +64,7 @@ def interactions(analysis: Analysis) -> Iterator[Page]:
         ]
         ticks = range(0, shape[across], -(-shape[across] // _MOST_TICKS))
         width = 70 // len(ticks)
-        axes.set_xticks(ticks, [wrapped(label(levels[across][i]), width, 3) for i in ticks])
+        axes.set_xticks(ticks, [wrapped(names[i], width, 3) for i in ticks])
         axes.set(xlabel=across, ylabel="Mean standing", ylim=(0, 1), xmargin=0.5 / len(ticks))
         axes.grid(axis="y")
         names = [wrapped(label(level), 26) for level in levels[lines]]

@@ -65,6 +65,16 @@ def test_gains_stay_finite_when_failed_members_are_replaced():
     assert np.isfinite(gains).all() and (gains[0] > 0).all()
 
 
+def test_gains_do_not_overflow():
+    gains = []
+
+    def after_generation(outcome):
+        gains.append(outcome.gain)
+
+    solve(lambda x: 1.7e308 * np.sign(x[0]), extras=[after_generation])
+    assert np.isfinite(gains).all() and np.any(gains)
+
+
 @updates
 def test_columns_travel_with_accepted_trials(update):
     def control(run, parents):

@@ -111,6 +111,12 @@ def writes_to_parents(parents):
     parents.x[0] += 1
 
 
+@breaks("inputs", "mutation")
+def writes_past_the_read_only_flag(run, parents):
+    np.subtract.at(run.population.f, [0], 1)
+    return parents.x
+
+
 @breaks("inputs", "crossover", "mutants")
 def crosses_in_place(parents, mutants):
     mutants[:, 0] = parents.x[:, 0]

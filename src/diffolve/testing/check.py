@@ -55,6 +55,9 @@ def _declared(component: Any, slot: str) -> Part:
     try:
         (part,) = (part for part in Config({slot: component}).parts if part.slot == slot)
     except ConfigError as error:
+        if isinstance(component, Mapping):
+            _declared(component["name"], slot)
+            raise  # it loads without them, so the caller's options are at fault
         raise _breach(f"the {slot} component", DECLARATION, str(error)) from error
     return part
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from diffolve.compat.convergence import Converged
-from diffolve.compat.parts import BoxResolution, Lampinen
+from diffolve.compat.parts import Lampinen, RoundAndRedraw, RoundTrials
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.names import canonical
 from diffolve.errors import ConfigError
@@ -69,16 +69,21 @@ def is_whole(config: ConfigLike) -> bool:
 
 
 def assemble(
-    slots: Mapping[str, Any], config: ConfigLike, constrained: bool, converged: Converged
+    slots: Mapping[str, Any], config: ConfigLike, constrained: bool, tol: float, atol: float
 ) -> Config:
     """`slots` and the rest of SciPy's algorithm, as far as `config` leaves them."""
-    ours: dict[str, list[object]] = {"stopping": [converged], "extras": [BoxResolution]}
-    scipy = {"repair": "reinitialize", "selection": Lampinen if constrained else "greedy", **slots}
+    converged = Converged(tol=float(tol), atol=float(atol))
+    scipy = {"repair": RoundAndRedraw, "selection": Lampinen if constrained else "greedy", **slots}
     if config is None:
-        return Config({**scipy, **ours})
+        return Config({**scipy, "stopping": [converged]})
     if isinstance(config, Mapping) and not is_whole(config):
         chosen = Config(scipy).replace(config)
     else:
         chosen = Config(config).replace(slots)
+    rounds = any(part.source is RoundAndRedraw for part in chosen.parts)
+    ours: dict[str, list[object]] = {
+        "stopping": [converged],
+        "extras": [] if rounds else [RoundTrials],
+    }
     theirs = {slot: [p.build() for p in chosen.parts if p.slot == slot] for slot in ours}
     return chosen.replace({slot: [*ours[slot], *theirs[slot]] for slot in ours})

@@ -68,20 +68,28 @@ class Converged:
 
     @hookimpl
     def should_stop(self, run: Run) -> str | None:
-        values = np.sort(run.population.f)
+        values = run.population.f.copy()
+        values.sort()
         best, worst = values.item(0), values.item(-1)
         if self.rare_level is None:
             self.rare_level = values.item(int(_SMALL_REGION * len(values)))
             self.informed = best < worst or _widest(_shares(run)) <= _NEAR
         self.informed |= best < self.rare_level
-        deviation, size = deviation_and_size(values)
-        within = deviation < math.inf and deviation <= self.atol + self.tol * size
+        within = self._within_tolerance(values, best, worst)
         self.descent.record(values.item(len(values) // 2) - best, within)
         if not (within and self.informed and run.generation):
             return None
         shares = _shares(run)
         gathered = self._at_a_point(shares) or self._along_equal_minima()
         return CONVERGED if gathered or self._on_a_small_floor(shares, best) else None
+
+    def _within_tolerance(self, values: Floats, best: float, worst: float) -> bool:
+        # The two ends alone rule out most generations, at a tenth of the cost.
+        least_deviation = (worst - best) / math.sqrt(2 * len(values))
+        if least_deviation > self.atol + self.tol * max(-best, worst):
+            return False
+        deviation, size = deviation_and_size(values)
+        return deviation < math.inf and deviation <= self.atol + self.tol * size
 
     def _at_a_point(self, shares: Floats) -> bool:
         # A tolerance that was met long before says little about precision, as with an offset.

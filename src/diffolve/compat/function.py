@@ -13,7 +13,6 @@ from scipy.optimize import Bounds, OptimizeResult
 from diffolve import limits
 from diffolve.compat import algorithm, arguments, loop
 from diffolve.compat.constraints import Constraints
-from diffolve.compat.convergence import Converged
 from diffolve.compat.objective import MapLike, Objective, WithArgs
 from diffolve.compat.polish import polish_result
 from diffolve.compat.report import Reporter, taking_a_result
@@ -83,8 +82,7 @@ def differential_evolution(
             slots.update(slots_for(strategy, random, immediate))
         else:
             slots.update(algorithm.variation(strategy, mutation, recombination))
-    converged = Converged(tol=float(tol), atol=float(atol))
-    chosen = algorithm.assemble(slots, config, bool(conditions.items), converged)
+    chosen = algorithm.assemble(slots, config, bool(conditions.items), tol, atol)
     own_seed = chosen.seed is not None and rng is None and seed is None
 
     call = WithArgs(func, () if args is None else tuple(args))

@@ -19,20 +19,41 @@ class Lampinen:
 
 
 @component
-class BoxResolution:
-    """Round trials to about 1e-16 of the box's width, as SciPy's unit cube does.
+class _Rounding:
+    """Rounds coordinates to about 1e-16 of the box's width, as SciPy's unit cube does.
 
     A relative `tol` is met at a minimum of 0 only once the values are equal. Near x = 0, floats
     are so dense that this would take ten times as many generations.
     """
 
-    shift: float | Floats = attrs.field(init=False, default=0.0)
+    shift: Floats = attrs.field(init=False, factory=lambda: np.zeros(()))
 
     @hookimpl
     def on_start(self, run: Run) -> None:
-        self.shift = (run.box.high - run.box.low) / 2
+        self.shift = np.asarray((run.box.high - run.box.low) / 2)
+
+    def _rounded(self, x: Floats) -> Floats:
+        rounded: Floats = x + self.shift
+        rounded -= self.shift
+        return rounded
+
+
+@component
+class RoundAndRedraw(_Rounding):
+    """SciPy's repair: round, and draw a violating coordinate again on its whole range."""
+
+    @hookimpl
+    def repair(self, run: Run, x: Floats, rng: np.random.Generator) -> Floats:
+        box, x = run.box, self._rounded(x)
+        if not box.contains(x):
+            np.copyto(x, box.from_unit(rng.random(x.shape)), where=box.outside(x))
+        return x
+
+
+@component
+class RoundTrials(_Rounding):
+    """The rounding alone, for use with any other repair. As a wrapper, it costs more."""
 
     @hookimpl(wrapper=True)
     def crossover(self) -> Generator[None, Floats, Floats]:
-        trials = yield
-        return (trials + self.shift) - self.shift
+        return self._rounded((yield))

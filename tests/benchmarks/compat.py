@@ -53,6 +53,7 @@ SPEED = [
     (rosenbrock, 2, 20),
     (rosenbrock, 5, 2),
     (rastrigin, 5, 5),
+    (rastrigin, 10, 1),
     (styblinski_tang, 2, 50),
     (styblinski_tang, 10, 10),
     (styblinski_tang, 30, 1),

@@ -9,12 +9,12 @@ import jinja2
 
 from diffolve.errors import ConfigError
 from diffolve.study.report import exports, tables
-from diffolve.study.report.figures import FIGURE_NAMES, draw_all
+from diffolve.study.report.figures import PAINTERS, draw_all
 from diffolve.study.report.figures.canvas import Drawing
 from diffolve.study.report.findings import cautions, description, findings
 from diffolve.study.statistics.analysis import Analysis
 
-_OWN_FIGURE = re.compile(rf"({'|'.join(FIGURE_NAMES)})(-\d+)?\.svg")
+_OWN_FIGURE = re.compile(rf"({'|'.join(PAINTERS)})(-\d+)?\.svg")
 
 
 def write_report(analysis: Analysis, folder: Path) -> None:

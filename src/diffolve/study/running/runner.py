@@ -48,14 +48,14 @@ def survey(
     def choose(candidates: Sequence[Variant]) -> int:
         trials.extend(plan.trials(candidates))
         known = all(trial.key in stored for trial in trials)
-        return _best(plan, kept, candidates) if kept and known else 0
+        return best_candidate(plan, kept, candidates) if kept and known else 0
 
     layout, variants = plan.lay_out(choose)
     trials.extend(plan.trials(variants))
     return layout, [trial for trial in trials if trial.key not in stored], len(trials)
 
 
-def _best(plan: Plan, kept: Store, candidates: Sequence[Variant]) -> int:
+def best_candidate(plan: Plan, kept: Store, candidates: Sequence[Variant]) -> int:
     problems, variants = [c.info for c in plan.cases], [v.info for v in candidates]
     sample = gather(kept, problems, variants, plan.seeds, plan.master_seed, plan.precision)
     return int(np.argmax(sample.standing.mean(axis=(0, 2))))
@@ -72,7 +72,7 @@ class _Runner:
 
     def choose(self, candidates: Sequence[Variant]) -> int:
         self.complete(candidates)
-        return _best(self._plan, self._kept, candidates)
+        return best_candidate(self._plan, self._kept, candidates)
 
     def complete(self, variants: Sequence[Variant]) -> None:
         missing = [trial for trial in self._plan.trials(variants) if trial.key not in self._stored]

@@ -8,7 +8,7 @@ from diffolve.study.report.figures import curves, effects, factors, ranks
 from diffolve.study.report.figures.canvas import STYLE, Drawing
 from diffolve.study.statistics.analysis import Analysis
 
-_PAINTERS = {
+PAINTERS = {
     "path": factors.path,
     "effects": effects.forest,
     "variation": factors.variation,
@@ -18,7 +18,6 @@ _PAINTERS = {
     "ecdf": curves.ecdf,
     "critical-difference": ranks.critical_difference,
 }
-FIGURE_NAMES = tuple(_PAINTERS)
 
 
 def draw_all(analysis: Analysis) -> list[Drawing]:
@@ -28,6 +27,6 @@ def draw_all(analysis: Analysis) -> list[Drawing]:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         return [
             Drawing.of(f"{name}-{number}" if number > 1 else name, page)
-            for name, paint in _PAINTERS.items()
+            for name, paint in PAINTERS.items()
             for number, page in enumerate(paint(analysis), 1)
         ]

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy.optimize import NonlinearConstraint
+
+from diffolve import Choice, Integer, Problem, Real
+from diffolve.study.baselines import BASELINES
+from diffolve.study.running.job import solve
+
+every_baseline = pytest.mark.parametrize("name", BASELINES)
+
+
+def watched(function):
+    def objective(x):
+        objective.seen.append(x.copy())
+        return function(x)
+
+    objective.seen = []
+    return objective
+
+
+@every_baseline
+@pytest.mark.parametrize("budget", [1, 503])
+def test_the_budget_is_spent_exactly_within_the_box(name, budget):
+    objective = watched(lambda x: np.nan if x[0] < -2 else np.sum((x - 1) ** 2))
+    problem = Problem(name="p", objective=objective, bounds=[(-5, 5), (2, 2)])
+    outcome = solve(problem, name, budget, seed=1)
+    seen = np.array(objective.seen)
+    assert len(seen) == outcome.nfev == budget
+    assert (abs(seen[:, 0]) <= 5).all()
+    assert (seen[:, 1] == 2).all()
+    if budget > 1:
+        assert outcome.fun == np.nanmin([*map(objective, seen)]) == objective(outcome.x) < 1.01
+        assert outcome.trace[-1, 1] == outcome.fun
+
+
+@every_baseline
+def test_constraints_are_met_and_counted_once_for_each_point(name):
+    objective, limit = watched(lambda x: -np.sum(x**2)), watched(np.sum)
+    problem = Problem(
+        name="p",
+        objective=objective,
+        bounds=[(-5, 5)] * 2,
+        constraints=[NonlinearConstraint(limit, 2, np.inf)],
+        maximize=True,
+    )
+    outcome = solve(problem, name, 500, seed=1)
+    assert len(objective.seen) == len(limit.seen) == 500
+    assert outcome.feasible
+    assert (-3 if name == "random" else -2.1) < outcome.fun <= -2
+    assert (outcome.trace[:, 1] <= -2).all()
+    assert (np.diff(outcome.trace, axis=0) > 0).all()
+
+
+@every_baseline
+def test_mixed_variables_get_valid_values_and_x0_comes_first(name):
+    objective = watched(lambda p: p["n"] + p["rate"] + (p["kind"] == "a"))
+    bounds = {"n": Integer(1, 3), "rate": Real(1e-6, 1, log=True), "kind": Choice(["a", "b"])}
+    x0 = {"n": 3, "rate": 0.1, "kind": "a"}
+    outcome = solve(Problem(name="p", objective=objective, bounds=bounds, x0=x0), name, 200, 1)
+    assert objective.seen[0] == x0
+    assert {p["n"] for p in objective.seen} == {1, 2, 3}
+    assert outcome.fun < 1.001
+
+
+@every_baseline
+def test_an_objective_without_any_value_ends_with_the_budget(name):
+    problem = Problem(name="p", objective=lambda x: np.nan, bounds=[(0, 1)] * 2)
+    outcome = solve(problem, name, 200, seed=1)
+    assert (outcome.nfev, outcome.fun, outcome.feasible) == (200, np.inf, False)
+
+
+@every_baseline
+def test_the_seed_alone_decides_the_run(name):
+    problem = Problem(name="p", objective=lambda x: np.sum(np.sin(9 * x)), bounds=[(-5, 5)] * 3)
+    first, again, other = (solve(problem, name, 150, seed).fun for seed in (1, 1, 2))
+    assert first == again != other

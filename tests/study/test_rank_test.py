@@ -1,0 +1,73 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from diffolve.study.report.figures.ranks import cliques
+from diffolve.study.statistics.rank_test import Stratum, effect, effect_interval, holm, p_value
+
+tied_samples = st.lists(st.integers(0, 3), min_size=1, max_size=4).map(np.array)
+
+
+def wins(level, reference):
+    return sum((a < b) + (a == b) / 2 for a in level for b in reference)
+
+
+def all_relabellings(level, reference):
+    both = [*level, *reference]
+    for chosen in itertools.combinations(range(len(both)), len(level)):
+        yield wins([both[i] for i in chosen], np.delete(both, chosen))
+
+
+@given(st.lists(st.tuples(tied_samples, tied_samples), min_size=1, max_size=2))
+def test_effect_and_p_value_match_counting_every_case(pairs):
+    strata = [Stratum.of(*pair) for pair in pairs]
+    won, played = sum(wins(*pair) for pair in pairs), sum(len(a) * len(b) for a, b in pairs)
+    sums = np.array([*map(sum, itertools.product(*(all_relabellings(*pair) for pair in pairs)))])
+    assert effect(strata) == pytest.approx(won / played)
+    assert p_value(strata) == pytest.approx(
+        np.mean(abs(sums - played / 2) >= abs(won - played / 2))
+    )
+
+
+@pytest.mark.parametrize(("n", "method"), [(5, "exact"), (30, "exact"), (40, "asymptotic")])
+def test_one_stratum_is_scipys_test(n, method):
+    level, reference = np.random.default_rng(n).normal([[0], [0.8]], size=(2, n))
+    expected = stats.mannwhitneyu(level, reference, method=method).pvalue
+    assert p_value([Stratum.of(level, reference)]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("strata", "n", "solved"), [(1, 40, 0.9), (12, 3, 0.5), (5, 15, 0.97)])
+def test_heavy_ties_do_not_inflate_the_error_rate(strata, n, solved):
+    rng = np.random.default_rng(1)
+    samples = (rng.random((1000, strata, 2, n)) > solved).astype(float)
+    p = np.array([p_value([Stratum.of(*pair) for pair in study]) for study in samples])
+    assert np.mean(p <= 0.05) <= 0.06
+
+
+@pytest.mark.parametrize(("shift", "strata"), [(0, 1), (1, 1), (3, 1), (1, 4)])
+def test_the_interval_covers_the_true_effect(shift, strata):
+    true = stats.norm.cdf(shift / np.sqrt(2))
+    samples = np.random.default_rng(2).normal([[0], [shift]], size=(500, strata, 2, 10))
+    intervals = [effect_interval([Stratum.of(*pair) for pair in study]) for study in samples]
+    assert 0.93 <= np.mean([low <= true <= high for low, high in intervals]) < 1
+
+
+def test_a_clean_sweep_of_few_runs_keeps_a_wide_interval():
+    low, high = effect_interval([Stratum.of(np.arange(3), np.arange(3) + 9)])
+    assert 0.3 < low < 0.7
+    assert high == 1
+
+
+@given(st.lists(st.floats(0, 1), max_size=8))
+def test_holm_matches_its_definition(p):
+    rising = sorted(p)
+    expected = [min(1, max((len(p) - i) * q for i, q in enumerate(rising) if q <= x)) for x in p]
+    assert holm(p).tolist() == pytest.approx(expected)
+
+
+def test_cliques_are_the_longest_stretches_within_the_critical_difference():
+    assert cliques(np.array([1, 1.5, 1.9, 2.6, 5]), 1) == [(0, 2), (2, 3)]

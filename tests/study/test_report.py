@@ -1,0 +1,175 @@
+import base64
+import csv
+import itertools
+import json
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib.style
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+
+from diffolve import ConfigError
+from diffolve.study import Study, export_iohanalyzer, load_results
+from diffolve.study.report import figures
+from diffolve.study.store import Outcome
+from support.commands import diffolve, refusal, strict_json, write
+from support.studies import fill, noise, stored, unknown
+
+AWKWARD = ["=1+1", "<b>&amp;</b>", r"$\x{ 5%_#$", "'); DROP TABLE runs;--", "[/]:x: 日本"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def read_csv(folder):
+    with open(folder / "runs.csv", encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_commands_write_the_tables_that_the_api_returns(tmp_path):
+    text = 'budget = 90\nseeds = 3\nproblems = ["spring"]\n[factors]\n"control.F" = [0.5, 0.9]'
+    write(tmp_path / "s.toml", text)
+    dry = diffolve("study", "s.toml", "--dry-run", cwd=tmp_path).stdout
+    assert re.fullmatch(
+        r"6 runs: 0 stored, 6 to do\. Estimated time: about .* on 1 worker\.\n", dry
+    )
+    out = tmp_path / "s-results"
+    assert not out.exists()
+    done = diffolve("study", "s.toml", cwd=tmp_path)
+    assert "too few seeds" in done.stdout
+    assert "6/6" in done.stderr
+    results = load_results(out)
+    assert strict_json((out / "summary.json").read_text()) == results.to_dict()
+    columns = ["control.F", "seed", "fun", "nfev"]
+    written = [[float(row[column]) for column in columns] for row in read_csv(out)]
+    assert written == results.runs[columns].values.tolist()
+
+    files = {path: path.read_bytes() for path in out.rglob("*.*") if path.stem != "study"}
+    names = {"effects", "heatmap", "convergence", "ecdf", "critical-difference", "report", "table"}
+    assert names <= {path.stem for path in files}
+    for path in [*files, tmp_path / "s.toml"]:
+        path.unlink()
+    assert (
+        diffolve("report", "s-results", "--iohanalyzer", "ioh", cwd=tmp_path).stdout == done.stdout
+    )
+    assert {path: path.read_bytes() for path in files} == files
+    assert len(list(tmp_path.glob("ioh/*/*.json"))) == 2
+    assert "holds no study" in refusal("report", tmp_path)
+
+
+def test_names_stay_text_in_every_output(tmp_path):
+    file = write(tmp_path / "50%_a&b#{$.py", "def stay(x, parents):\n    return parents.x\n")
+    factors = {"repair": ["clip", f"{file}:stay"]}
+    study = Study(problems=[*map(unknown, AWKWARD)], factors=factors, budget=100, seeds=9)
+
+    def outcome(run):
+        if run.replicate == 1:
+            return Outcome(error="@SUM(A1) <script>\n</pre><b>")
+        return noise(run) - 9 * (run.problem == AWKWARD[4] and "stay" in run.name)
+
+    results = fill(study, tmp_path, outcome)
+    results.write_report(tmp_path)
+    assert {name for (name,) in stored(tmp_path, "problem")} == set(AWKWARD)
+
+    page = Page(tmp_path / "report.html")
+    assert set(AWKWARD) <= set(page.text)
+    assert "script" not in dict(page.tags)
+    links = [at[key] for _, at in page.tags for key in ("src", "href") if key in at]
+    assert all(link.startswith("data:image/svg+xml;base64,") for link in links)
+    drawings = [ElementTree.fromstring(base64.b64decode(link.partition(",")[2])) for link in links]
+    assert set(AWKWARD) <= {text for drawing in drawings for text in drawing.itertext()}
+
+    rows = read_csv(tmp_path)
+    assert {row["problem"] for row in rows} == {"'=1+1", *AWKWARD[1:]}
+    assert rows[0]["failure"] == "'@SUM(A1) <script>"
+    assert any(float(row["fun"] or 0) < 0 for row in rows)
+    assert r"repair & 50\%\_a\&b\#\{\$.py:stay & clip" in (tmp_path / "table.tex").read_text()
+    assert "50%_a&b#{$.py:stay" in str(results)
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        lambda run: Outcome(error="ValueError: no"),
+        lambda run: 0.0 if run.name == "base" and run.replicate == 1 else None,
+        lambda run: noise(run) * 1e300,
+    ],
+    ids=["all failed", "one run", "huge"],
+)
+def test_a_study_with_little_to_show_still_gets_a_report(tmp_path, outcome):
+    target = {"repair": "reflect", "population": 8}
+    study = Study(problems=[unknown("p")], design="path", target=target, budget=100, seeds=2)
+    fill(study, tmp_path, outcome).write_report(tmp_path)
+    assert strict_json((tmp_path / "summary.json").read_text())["findings"]
+    assert "Findings" in Page(tmp_path / "report.html").text
+
+
+def test_no_text_overlaps_or_is_cut_off_with_30_variants(tmp_path):
+    factors = {"repair": ["clip", "reflect", "reinitialize"], "population": range(10, 110, 10)}
+    problems = [unknown(f"a problem with a long name, number {i}") for i in range(3)]
+    study = Study(problems=problems, factors=factors, budget=100, seeds=3)
+    analysis = fill(study, tmp_path, noise)._analysis
+    with matplotlib.style.context(["default", figures.STYLE]):
+        for page in itertools.chain(*(paint(analysis) for paint in figures.PAINTERS.values())):
+            boxes = drawn_texts(page.figure)
+            assert len(boxes) > 5
+            for text, box in boxes:
+                assert page.figure.bbox.padded(1).count_contains(box.corners()) == 4, text
+            for (a, one), (b, other) in itertools.combinations(boxes, 2):
+                assert not one.padded(-1).overlaps(other.padded(-1)), (page.title, a, b)
+
+
+def drawn_texts(figure):
+    """Ticks outside an axis's range exist too, so note what is really drawn."""
+    canvas, drawn = FigureCanvasAgg(figure), set()
+    canvas.draw()
+    figure.set_layout_engine("none")
+    renderer = canvas.get_renderer()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", lambda text, _: drawn.add(text))
+        figure.draw(renderer)
+    shown = [text for text in drawn if text.get_visible() and text.get_text()]
+    return [(text.get_text(), text.get_window_extent(renderer)) for text in shown]
+
+
+def test_the_export_has_the_layout_that_iohs_own_logger_writes(tmp_path):
+    import ioh
+
+    logger = ioh.logger.Analyzer(root=str(tmp_path), folder_name="theirs")
+    function = ioh.get_problem(1, 2, 2)
+    function.attach_logger(logger)
+    function([0.0, 0.0])
+    function.reset()
+    logger.close()
+    suite = {"suite": "bbob", "functions": [1], "instances": [1, 2], "dim": 2}
+    runs = fill(Study(problems=[suite], budget=200, seeds=2), tmp_path).runs
+    assert export_iohanalyzer(tmp_path, tmp_path / "ours") == 4
+
+    def read(folder):
+        (path,) = folder.glob("*.json")
+        index = json.loads(path.read_text())
+        (scenario,) = index["scenarios"]
+        return index, scenario, (folder / scenario["path"]).read_text().splitlines()
+
+    (index, scenario, lines), theirs = read(tmp_path / "ours/variant-1"), read(tmp_path / "theirs")
+    assert index.keys() == theirs[0].keys()
+    assert scenario.keys() == theirs[1].keys()
+    assert scenario["runs"][0].keys() == theirs[1]["runs"][0].keys()
+    assert lines.count(theirs[2][0]) == 4
+    assert [run["instance"] for run in scenario["runs"]] == [1, 1, 2, 2]
+    assert lines[-1] == f"200 {float(runs['fun'][3]) - function.optimum.y!r}"
+    with pytest.raises(ConfigError, match="not empty"):
+        export_iohanalyzer(tmp_path, tmp_path / "ours")

@@ -1,0 +1,274 @@
+"""Real worker processes, and a real Dask cluster."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import sys
+
+import numpy as np
+import psutil
+import pytest
+
+import diffolve
+from diffolve import ConfigError, Problem
+from diffolve.study import Study, load_results
+from support.commands import write
+from support.processes import is_alive, lines_of, started, wait_until
+from support.studies import fill, noise, stored
+
+NUMBERS = "key, seed, fun, nfev, x, trace, error"
+FILES = {
+    "shift.txt": "1.5",
+    "shape_of_study.py": "def bowl(x):\n    return float(x @ x)\n",
+    "model.py": """
+        import numpy as np
+        import shape_of_study
+
+        SHIFT = np.loadtxt("shift.txt")
+
+        def loss(x):
+            return shape_of_study.bowl(x - SHIFT) + np.random.rand() * 1e-3
+
+        def limit(x):
+            return x[0] - 1
+    """,
+    "parts.py": """
+        import diffolve
+
+        @diffolve.component
+        class Halfway:
+            @diffolve.hookimpl
+            def repair(self, run, x, parents):
+                return (run.box.clip(x) + parents.x) / 2
+    """,
+    "study.toml": """
+        budget = 100
+        seeds = 2
+        baselines = ["random"]
+        [[problems]]
+        objective = "model.py:loss"
+        bounds = [[-5, 5], [-5, 5]]
+        constraints = ["model.py:limit"]
+        [factors]
+        repair = ["clip", "parts.py:Halfway"]
+    """,
+}
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for name, text in FILES.items():
+        write(tmp_path / "project" / name, text)
+    yield tmp_path / "project"
+    sys.modules.pop("shape_of_study", None)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def run(project, out="out", **settings):
+    return Study.from_file(project / "study.toml").run(
+        project.parent / out, report=False, **settings
+    )
+
+
+def test_a_stored_run_can_be_repeated_from_its_config(tmp_path):
+    def pull(run, x, parents):
+        return parents.x
+
+    problem = Problem(name="p", objective=lambda x: float(np.sum(x**2)), bounds=[(1, 5)] * 2)
+    study = Study(problems=[problem], factors={"repair": ["reflect", pull]}, budget=120, seeds=1)
+    runs = study.run(tmp_path, report=False).runs
+    assert runs["repair"].tolist() == ["reflect", "pull"]
+    assert (
+        runs["fun"][1]
+        == problem.solve(config={"repair": pull}, budget=120, seed=runs["seed"][1]).fun
+    )
+    rows = stored(tmp_path, "variant, config, versions, trace")
+    ((_, config, versions, trace),) = [row for row in rows if row[0] == "repair=reflect"]
+    again = problem.solve(config=json.loads(config))
+    assert np.frombuffer(trace).tolist() == again.history.ravel().tolist()
+    assert json.loads(versions)["diffolve"] == diffolve.__version__
+
+
+@pytest.fixture
+def cluster():
+    """Asked for before `project`, so that its worker knows nothing of that folder."""
+    import dask
+    import distributed
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(
+            n_workers=1,
+            threads_per_worker=2,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as running,
+    ):
+        yield running.scheduler_address
+
+
+def test_one_worker_two_workers_and_a_cluster_give_the_same_numbers(cluster, project):
+    run(project, "one")
+    run(project, "two", workers=2)
+    study = Study.from_file(project / "study.toml")
+    (project / "shift.txt").unlink()  # the cluster's worker cannot run model.py for itself
+    results = study.run(project.parent / "dask", scheduler=cluster, report=False)
+    one, two, dask = (stored(project.parent / out, NUMBERS) for out in ("one", "two", "dask"))
+    assert one == two == dask
+    assert results.runs["feasible"].tolist() == [True] * 6
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_run_that_raises_or_kills_its_worker_is_recorded_and_harms_no_other(request, on_cluster):
+    objectives = {
+        "fine": lambda x: 0.0,
+        "dies": lambda x: os._exit(1),
+        "exits": lambda x: sys.exit(3),
+        "raises": lambda x: 1 / 0,
+    }
+    problems = [Problem(name=name, objective=f, bounds=[(0, 1)]) for name, f in objectives.items()]
+    where = {"scheduler": request.getfixturevalue("cluster")} if on_cluster else {}
+    runs = Study(problems=problems, budget=10, seeds=1).run(**where).runs
+    assert [text.partition("\n")[0] for text in runs["failure"].fillna("")] == [
+        "",
+        "the worker process died during this run, twice",
+        "SystemExit: 3",
+        "ZeroDivisionError: division by zero",
+    ]
+
+
+def test_failed_runs_are_repeated_on_request(tmp_path):
+    licence = str(tmp_path / "licence")
+    problem = Problem(name="p", objective=lambda x: os.path.getsize(licence), bounds=[(0, 1)])
+    study = Study(problems=[problem], budget=5, seeds=2)
+    assert study.run(tmp_path, report=False).runs["failure"].notna().all()
+    write(tmp_path / "licence", "")
+    assert study.run(tmp_path, report=False).runs["failure"].notna().all()
+    assert study.run(tmp_path, report=False, retry_failed=True).runs["failure"].isna().all()
+    assert len(stored(tmp_path)) == 2
+
+
+def test_more_levels_and_seeds_run_only_what_is_new(project):
+    run(project)
+    before = stored(project.parent / "out")
+    edit(project / "study.toml", "seeds = 2", "seeds = 3")
+    edit(project / "study.toml", '["clip", ', '["reflect", "clip", ')
+    assert len(run(project).runs) == 12
+    after = stored(project.parent / "out")
+    assert len(after) == 12
+    assert set(before) < set(after)  # with the seconds that they took
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "missing"),
+    [
+        ("model.py", "1e-3", "2e-3", 6),
+        ("shape_of_study.py", "x @ x", "x @ x + 1", 6),
+        ("parts.py", "/ 2", "* 0.5", 2),
+        ("study.toml", "budget = 100", "budget = 101", 6),
+        ("study.toml", "[factors]", "[algorithm]\npopulation = 9\n[factors]", 4),
+        ("study.toml", "[factors]", "optimum = 0.25\n[factors]", 0),
+    ],
+)
+def test_runs_from_before_a_change_are_not_used(project, file, old, new, missing):
+    fill(Study.from_file(project / "study.toml"), project, noise)
+    edit(project / file, old, new)
+    assert Study.from_file(project / "study.toml").estimate(project).missing == missing
+
+
+def test_a_moved_folder_goes_on_unless_its_data_changed(project):
+    fill(Study.from_file(project / "study.toml"), project, noise)
+    for shift, missing in (("1.5", 0), ("2.5", 6)):
+        moved = shutil.copytree(project, project.parent / shift)
+        write(moved / "shift.txt", shift)
+        assert Study.from_file(moved / "study.toml").estimate(moved).missing == missing
+
+
+def test_a_path_is_run_once_and_found_again(tmp_path):
+    target = {"repair": "reflect", "population": 8, "control": "dither"}
+    study = Study(problems=["camel"], design="path", target=target, budget=60, seeds=2)
+    assert study.estimate(tmp_path).missing == 18
+    assert len(study.run(tmp_path, report=False).runs) == 8
+    assert len({seed for (seed,) in stored(tmp_path, "seed")}) == 18
+    assert study.estimate(tmp_path).missing == 0
+
+
+PLUGIN = """
+    import diffolve
+
+    def stay(x, parents):
+        return parents.x
+
+    def suite(count: int = 1):
+        box = [(0, 1)]
+        return [diffolve.Problem(name=f"s{i}", objective=sum, bounds=box) for i in range(count)]
+"""
+POINTS = "[diffolve.repair]\nstay = studied:stay\n[diffolve.suites]\nmine = studied:suite\n"
+
+
+def test_another_packages_parts_and_suites_count_by_its_version(tmp_path, monkeypatch):
+    def install(version):
+        site = tmp_path / version
+        write(site / "studied.py", PLUGIN)
+        write(site / "studied.dist-info" / "METADATA", f"Name: studied\nVersion: {version}\n")
+        write(site / "studied.dist-info" / "entry_points.txt", POINTS)
+        monkeypatch.syspath_prepend(site)
+        problems = ["camel", {"suite": "mine", "count": 2}]
+        return Study(problems=problems, factors={"repair": ["clip", "stay"]}, budget=50, seeds=1)
+
+    old = install("1.0")
+    assert old.run(tmp_path, report=False).runs["failure"].isna().all()
+    with pytest.warns(UserWarning, match="versions of variant 'repair=stay' changed"):
+        assert len(install("2.0").run(tmp_path, report=False).runs) == 6
+    assert len(stored(tmp_path)) == 6 + 5
+    with pytest.raises(ConfigError, match="studied is 1.0 here, but 2.0 on a worker"):
+        old.run(tmp_path / "other")
+    assert stored(tmp_path / "other", "variant, problem") in ([], [("repair=clip", "camel")])
+
+
+HELD = """
+    import os, time
+
+    def loss(x):
+        with open("calls", "a") as file:
+            file.write("call\\n")
+        while os.path.getsize("calls") > 5 * 25 and not os.path.exists("go"):
+            time.sleep(0.01)
+        return float(x[0])
+"""
+COMMAND = "from diffolve.cli import main; main()"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGINT"])
+def test_after_a_kill_no_child_is_left_and_the_study_goes_on(tmp_path, ending):
+    write(tmp_path / "held.py", HELD)
+    text = 'budget = 10\nseeds = 5\nproblems = [{ objective = "held.py:loss", bounds = [[0, 1]] }]'
+    study, out = Study.from_file(write(tmp_path / "s.toml", text)), tmp_path / "out"
+    with started(tmp_path, COMMAND, "study", "s.toml", "--out", "out") as process:
+        wait_until(lambda: len(lines_of(tmp_path / "calls")) == 26 and len(stored(out)) == 2)
+        with pytest.raises(ConfigError, match="another study is running"):
+            study.run(out)
+        assert "unfinished: 2 of 5 runs" in load_results(out).findings[0]
+        children = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, getattr(signal, ending))
+        _, errors = process.communicate()
+    assert children
+    wait_until(lambda: not any(is_alive(child.pid) for child in children))
+    if ending == "SIGINT":
+        assert process.returncode == 130
+        assert "the same command goes on" in errors
+        assert "Traceback" not in errors
+    write(tmp_path / "go", "")
+    resumed = study.run(out, report=False).runs
+    assert len(lines_of(tmp_path / "calls")) == 26 + 30
+    with contextlib.chdir(tmp_path):
+        assert resumed["fun"].tolist() == fill(study, tmp_path / "unbroken").runs["fun"].tolist()

@@ -1,0 +1,168 @@
+"""Made-up results, whose right analysis is known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from diffolve.study import Study
+from diffolve.study.statistics.rank_test import holm
+from diffolve.study.store import Outcome
+from support.studies import comparison, ending_at, fill, noise, unknown
+
+REPAIRS = {"repair": ["clip", "reflect"]}
+TWO_FACTORS = {**REPAIRS, "control.F": [0.5, 0.9]}
+
+
+def study(factors=REPAIRS, problems=(unknown("p"),), **settings):  # noqa: B008
+    return Study(problems=problems, factors=factors, budget=100, **settings)
+
+
+def reflects(run):
+    return run.levels["repair"] == "reflect"
+
+
+def shares(results):
+    rows = results.to_dict()["variation"]
+    return {row["term"]: row["share"] for row in rows if row["problem"] is None}
+
+
+def test_opposite_effects_show_on_each_problem_whatever_the_scale(tmp_path):
+    def value(run):
+        gain = 5 * reflects(run)
+        return 1e9 * (noise(run) + gain) if run.problem == "huge" else 1e-30 * (noise(run) - gain)
+
+    results = fill(study(problems=[unknown("huge"), unknown("tiny")]), tmp_path, value)
+    verdicts = [comparison(results, "reflect", name)["verdict"] for name in ("huge", "tiny", None)]
+    assert verdicts == ["worse", "better", "inconclusive"]
+    assert "better on tiny, but worse on huge" in " ".join(results.findings)
+
+
+def test_a_small_effect_is_not_drowned_by_a_large_one_of_another_factor(tmp_path):
+    def value(run):
+        return noise(run) - 2 * reflects(run) + 1000 * run.levels["control.F"]
+
+    results = fill(study(TWO_FACTORS), tmp_path, value)
+    row = comparison(results, "reflect")
+    assert row["verdict"] == "better"
+    assert row["effect_interval"][0] < stats.norm.cdf(2**0.5) < row["effect_interval"][1]
+    assert shares(results)["control.F"] > 0.7 > shares(results)["repair"] > 0.05
+    assert not results.interactions["significant"].any()
+
+
+@pytest.mark.parametrize(
+    "planted", [lambda a, b: a != b, lambda a, b: a and b], ids=["crossing", "only together"]
+)
+def test_a_planted_interaction_is_found(tmp_path, planted):
+    def value(run):
+        return noise(run) + 4 * planted(reflects(run), run.levels["control.F"] == 0.9)
+
+    results = fill(study(TWO_FACTORS, seeds=30), tmp_path, value)
+    assert results.interactions["significant"].all()
+    assert shares(results)["repair × control.F"] > 0.1
+    assert sum(shares(results).values()) == pytest.approx(1)
+    assert any("repair and control.F interact" in sentence for sentence in results.findings)
+
+
+def test_one_at_a_time_gives_an_idle_factor_no_share(tmp_path):
+    plan = study(TWO_FACTORS, design="one-at-a-time")
+    results = fill(plan, tmp_path, lambda run: noise(run) + 5 * reflects(run))
+    assert len(results.variants) == 3
+    assert shares(results)["repair"] > 0.5
+    assert shares(results)["control.F"] < 0.1
+
+
+def test_all_tests_are_one_family_and_friedman_is_scipys(tmp_path):
+    plan = study(TWO_FACTORS, [unknown("a"), unknown("b")], seeds=8)
+    results = fill(plan, tmp_path, lambda run: noise(run) + reflects(run))
+    summary = results.to_dict()
+    tests = [*summary["comparisons"], *summary["interactions"], summary["friedman"]]
+    assert [t["p_adjusted"] for t in tests] == holm([t["p"] for t in tests]).tolist()
+    table = results.runs.pivot(index=["problem", "replicate"], columns="variant", values="fun")
+    expected = stats.friedmanchisquare(*table.to_numpy().T).pvalue
+    assert summary["friedman"]["p"] == pytest.approx(expected)
+    ranks = results.variants.set_index("variant")["mean_rank"]
+    assert ranks.to_dict() == table.rank(axis=1).mean().to_dict()
+    # Demšar's table has 2.569 for four algorithms.
+    assert summary["critical_difference"] == pytest.approx(2.569 * (20 / 96) ** 0.5, rel=1e-3)
+
+
+def test_greater_is_better_on_a_maximized_problem(tmp_path):
+    plan = study(problems=[unknown("p", maximize=True)])
+    results = fill(plan, tmp_path, lambda run: noise(run) + 9 * reflects(run))
+    assert comparison(results, "reflect")["verdict"] == "better"
+    assert (results.performance["best"] > results.performance["worst"]).all()
+
+
+@pytest.mark.parametrize(("problem", "best"), [("sphere", 0), (unknown("p"), 3)])
+def test_differences_below_the_precision_are_ties(tmp_path, problem, best):
+    results = fill(study(problems=[problem]), tmp_path, lambda run: best + 1e-9 * reflects(run))
+    row = comparison(results, "reflect")
+    assert (row["effect"], row["p"], row["verdict"]) == (0.5, 1, "inconclusive")
+    assert "every run reached the same value" in results.findings[-1]
+
+
+def test_feasible_beats_infeasible_beats_failed(tmp_path):
+    outcomes = {
+        0.5: ending_at(-9, violation=1),
+        0.1: ending_at(1e9),
+        0.2: ending_at(5, violation=0.5),
+        0.3: ending_at(-99, violation=2),
+        0.4: Outcome(error="ValueError: no"),
+        0.6: Outcome(fun=np.inf, violation=0),
+    }
+    plan = study({"control.F": list(outcomes)})
+    results = fill(plan, tmp_path, lambda run: outcomes[run.levels["control.F"]])
+    assert [comparison(results, F)["effect"] for F in list(outcomes)[1:]] == [1, 1, 0, 0, 0]
+    assert results.findings[0] == "15 runs failed, ranking last: ValueError: no (15×)."
+    assert results.findings[1].startswith("60 runs found no feasible point")
+
+
+def test_too_few_seeds_are_named_and_the_advised_number_is_the_least(tmp_path):
+    def swept(seeds):
+        plan = study({"control.F": [0.1, 0.2, 0.3]}, seeds=seeds)
+        return fill(plan, tmp_path, lambda run: run.levels["control.F"] + run.replicate / 1e3)
+
+    needed = swept(1).to_dict()["seeds_needed"]
+    few, enough = swept(needed - 1), swept(needed)
+    assert few.comparisons["too_few_seeds"].all()
+    assert set(few.comparisons["verdict"]) == {"inconclusive"}
+    assert f"Use at least {needed} seeds" in few.findings[0]
+    assert set(enough.comparisons["verdict"]) == {"worse"}
+
+
+def test_the_anytime_score_tells_apart_runs_that_end_alike(tmp_path):
+    def outcome(run):
+        trace = np.array([[1, 50], [1 if reflects(run) else 100, 0]])
+        return Outcome(fun=0, violation=0, feasible=True, nfev=100, trace=trace)
+
+    slow, quick = fill(study(problems=["sphere"]), tmp_path, outcome).variants["anytime"]
+    assert quick == 1
+    # One of 51 targets at 49 checkpoints, and all of them at the last.
+    assert slow == pytest.approx((49 / 51 + 1) / 50)
+
+
+def test_a_path_takes_the_greatest_gain_first_and_divides_the_gap(tmp_path):
+    target = {"repair": "reflect", "control": "dither", "crossover": "exponential"}
+    plan = study(None, design="path", target=target)
+
+    def value(run):
+        return noise(run) - 9 * reflects(run) - 3 * (run.levels["control"] == "dither")
+
+    results = fill(plan, tmp_path, value)
+    assert results.path["factor"].tolist() == ["repair", "control", "crossover"]
+    assert results.path["share"].sum() == pytest.approx(1)
+    levels = ["reflect", "dither", "exponential", "target"]
+    verdicts = [comparison(results, level)["verdict"] for level in levels]
+    assert verdicts == ["better", "better", "inconclusive", "better"]
+
+
+def test_the_step_that_a_path_picks_is_not_flattered_by_its_luck(tmp_path):
+    target = {"repair": "reflect", "control": "dither", "crossover": "exponential", "population": 9}
+    effects = []
+    for seed in range(30):
+        plan = study(None, design="path", target=target, seeds=4, master_seed=seed)
+        results = fill(plan, tmp_path, noise)
+        effects.append(results.comparisons["effect"][0])
+        assert results.path["share"].isna().all()
+    # Judged on the runs that chose it, the best of four would win about 0.64.
+    assert np.mean(effects) == pytest.approx(0.5, abs=0.08)

@@ -1,0 +1,86 @@
+"""Studies without worker processes: runs are done here, or their results are made up."""
+
+import contextlib
+import sqlite3
+from collections import namedtuple
+
+import numpy as np
+
+from diffolve.study import load_results, store
+from diffolve.study.running.job import solve
+from diffolve.study.running.runner import best_candidate
+from diffolve.study.store import Outcome
+
+Wanted = namedtuple("Wanted", "problem levels name replicate seed trial")
+SAME = ["clip", "Clip", "CLIP"]
+"""Levels of `repair` that are one algorithm."""
+
+
+def really(run):
+    trial = run.trial
+    return solve(trial.case.problem, trial.variant.method, trial.case.info.budget, run.seed)
+
+
+def ending_at(value, violation=0.0, budget=100):
+    trace = np.array([[1, value + 10], [budget / 2, value]])[: 2 * (violation == 0)]
+    return Outcome(fun=value, violation=violation, feasible=not violation, nfev=budget, trace=trace)
+
+
+def noise(run):
+    return np.random.default_rng(run.seed).normal()
+
+
+def fill(study, folder, outcome_of=really):
+    """`outcome_of` gives a value, an `Outcome`, or None to leave the run out."""
+    plan = study._plan
+    with store.writing(folder) as kept:
+
+        def complete(variants):
+            for trial in plan.trials(variants):
+                problem, info = trial.case.info.name, trial.variant.info
+                seed = trial.variant.seed(problem, plan.master_seed, trial.replicate)
+                found = outcome_of(
+                    Wanted(problem, info.levels, info.name, trial.replicate, seed, trial)
+                )
+                if found is not None:
+                    kept.add(
+                        found if isinstance(found, Outcome) else ending_at(found),
+                        key=trial.key,
+                        problem=problem,
+                        variant=info.name,
+                        replicate=trial.replicate,
+                        seed=seed,
+                        config="{}",
+                        versions="{}",
+                    )
+
+        def choose(candidates):
+            complete(candidates)
+            return best_candidate(plan, kept, candidates)
+
+        layout, variants = plan.lay_out(choose)
+        kept.set_layout(layout)
+        complete(variants)
+    return load_results(folder)
+
+
+def unknown(name, **fields):
+    """A problem whose optimum is not known."""
+    return {"name": name, "objective": "math:fsum", "bounds": [[0, 1]] * 2, **fields}
+
+
+def comparison(results, level, problem=None):
+    rows = results.to_dict()["comparisons"]
+    (row,) = [row for row in rows if (row["level"], row["problem"]) == (level, problem)]
+    return row
+
+
+def claims_a_difference(results):
+    summary = results.to_dict()
+    tests = [*summary["comparisons"], *summary["interactions"], summary["friedman"]]
+    return any(test and test["p_adjusted"] <= 0.05 for test in tests)
+
+
+def stored(folder, columns="*"):
+    with contextlib.closing(sqlite3.connect(folder / "study.sqlite", timeout=60)) as connection:
+        return connection.execute(f"SELECT {columns} FROM runs ORDER BY key").fetchall()

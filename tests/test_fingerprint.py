@@ -1,0 +1,63 @@
+import functools
+
+import numpy as np
+import pytest
+
+from diffolve.fingerprint import fingerprint
+from support.processes import output_of
+
+SCRIPT = """
+    import functools, threading
+    import numpy as np, pandas as pd
+    from diffolve.fingerprint import fingerprint
+
+    DATA = pd.DataFrame({"t": [1.0, 2.0], "site": ["a", "b"]})
+    NOISE, LOCK = np.random.default_rng(), threading.Lock()
+
+    class Model:
+        def __init__(self):
+            self.kinds, self.me = {"x", "y", "z"}, self
+
+        @functools.cache
+        def scale(self):
+            return 3
+
+        def loss(self, x):
+            with LOCK:
+                return DATA["t"].sum() * self.scale() + NOISE.random()
+
+    seeds = 5
+    print(fingerprint(Model().loss))
+"""
+
+
+def test_a_script_counts_by_what_its_function_uses(tmp_path):
+    def digest(old, new):
+        return output_of(tmp_path, SCRIPT.replace(old, new))
+
+    first = digest("", "")
+    assert digest("seeds = 5", "seeds = 6") == first
+    assert digest("2.0]", "2.5]") != first
+    assert digest("return 3", "return 4") != first
+
+
+def scaled(factor):
+    return lambda x: factor * x
+
+
+A, B = {"a": 1}, {"b": 1}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (scaled(1), scaled(2)),
+        (functools.partial(max, 1), functools.partial(max, 2)),
+        (np.sin, np.cos),
+        (np.zeros(5000), np.eye(1, 5000, 2500)[0]),
+        ([A, B, A], [A, B, B]),
+        ([[1], 2], [[1, 2]]),
+    ],
+)
+def test_different_things_differ(one, other):
+    assert fingerprint(one) == fingerprint(one) != fingerprint(other)

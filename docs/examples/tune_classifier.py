@@ -30,7 +30,7 @@ result = diffolve.maximize(
         "C": diffolve.Real(1e-2, 1e3, log=True),
         "gamma": diffolve.Real(1e-4, 10, log=True),
         "features": diffolve.Integer(1, 13),
-        "kernel": diffolve.Choice(["rbf", "poly", "sigmoid"]),
+        "kernel": diffolve.Choice(["linear", "rbf", "sigmoid"]),
     },
     args=load_wine(return_X_y=True),
     config={"population": 12},

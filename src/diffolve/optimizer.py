@@ -74,9 +74,8 @@ class Optimizer:
             maximize=convert(maximize, bool, "maximize"),
         )
         self._session = Session(self.space, self.config, self._search)
-        if self._keeper is None:
-            self._search.start(self.space.x0)
-        else:
+        self._search.start(self.space.x0)
+        if self._keeper:
             self._keeper.attach(self._session, callback and self._callback_stops)
             if self._keeper is not checkpoint:  # whoever made the keeper has more to check first
                 self._keeper.begin()

@@ -104,6 +104,16 @@ def test_a_noisy_objective_may_be_mended(tmp_path):
     assert mended.nfev == 200
 
 
+def test_progress_that_another_run_makes_during_the_checks_is_not_overwritten(path):
+    def slow_to_check(x, data):
+        diffolve.minimize(**{**CALL, "budget": 300}, checkpoint=path)
+        return shifted(x, data)
+
+    with pytest.raises(ConfigError, match="another run is writing"):
+        diffolve.minimize(**{**CALL, "objective": slow_to_check, "budget": 400}, checkpoint=path)
+    assert Optimizer.load(path).nfev == 300
+
+
 def test_damaged_and_foreign_files_are_refused(path):
     whole, arrays = path.read_bytes(), io.BytesIO()
     np.savez(arrays, x=np.ones(3))

@@ -38,6 +38,20 @@ def test_a_file_travels_with_the_modules_and_packages_beside_it(tmp_path):
     assert output_of(tmp_path, OPEN) == "90\n"
 
 
+def test_modules_beside_the_main_script_travel_to_remote_workers(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "model.py").write_text("def loss(v): return 2 * v")
+    script = """
+        import pickle, model
+        from diffolve.evaluation.shipping import Parcel
+
+        with open("../parcel", "wb") as file:
+            pickle.dump(Parcel(lambda v: model.loss(v) + 1, remote=True), file)
+    """
+    output_of(home, script)
+    assert output_of(tmp_path, OPEN) == "7\n"
+
+
 def test_a_file_that_holds_a_lock_is_loaded_by_the_worker(tmp_path):
     (tmp_path / "home").mkdir()
     (tmp_path / "home" / "model.py").write_text(

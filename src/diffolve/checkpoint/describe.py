@@ -33,7 +33,7 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
 
 
 def _compound(value: Any, within: tuple[int, ...]) -> Any:
-    kind: Any = type(value)
+    kind = type(value)
     if isinstance(value, list | tuple):
         return [describe(item, within) for item in value]
     if isinstance(value, dict | set | frozenset):
@@ -48,12 +48,17 @@ def _compound(value: Any, within: tuple[int, ...]) -> Any:
         if array.dtype.hasobject:
             return describe(array.tolist(), within)
         return f"<{array.dtype} array {array.shape}, {_hashed(array.reshape(-1).view(np.uint8))}>"
-    if attrs.has(kind) or dataclasses.is_dataclass(kind):
-        fields: Any = attrs.fields(kind) if attrs.has(kind) else dataclasses.fields(value)
+    if fields := _fields(kind):
         given = {field.name: getattr(value, field.name, None) for field in fields if field.init}
         return [kind.__name__, describe(given, within)]
     named = isinstance(value, type | np.ufunc) or inspect.isroutine(value)
     return f"<{getattr(value if named else kind, '__name__', '')}>"
+
+
+def _fields(kind: type) -> tuple[Any, ...]:
+    if dataclasses.is_dataclass(kind):
+        return dataclasses.fields(kind)
+    return tuple(attrs.fields(kind)) if attrs.has(kind) else ()
 
 
 def _hashed(data: Any) -> str:

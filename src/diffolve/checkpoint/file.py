@@ -26,6 +26,7 @@ class Stored:
     path: Path
     document: dict[str, Any]
     arrays: bytes
+    writer: str
 
     def refusal(self, reason: str) -> ConfigError:
         return _refusal(self.path, reason)
@@ -51,6 +52,7 @@ def read(path: Path) -> Stored:
             if any(member.compress_type for member in archive.infolist()):
                 raise ValueError("compressed")
             document, arrays = json.loads(archive.read(_DOCUMENT)), archive.read(_ARRAYS)
+            writer = archive.comment.decode()
         if document["format"] != FORMAT:
             raise ValueError("another format")
         version = document["version"]
@@ -66,7 +68,7 @@ def read(path: Path) -> Stored:
             f"it has format version {version}, and this diffolve reads up to {VERSION}; "
             "upgrade diffolve",
         )
-    return Stored(path, document, arrays)
+    return Stored(path, document, arrays, writer)
 
 
 def write(path: Path, document: dict[str, Any], arrays: Sequence[Any], writer: str = "") -> None:

@@ -44,12 +44,11 @@ class Keeper:
         return checkpoint if isinstance(checkpoint, Keeper) else cls(checkpoint)
 
     def attach(self, session: Session, stop_requested: Callable[[], bool] | None) -> None:
-        """Resume or start the run, without touching the file yet."""
+        """Resume the run if there is a file, without writing to it yet."""
         self._session, self._stop_requested = session, stop_requested
         self._snapshots = Snapshots(session)
         self._was_finished = False
         if self.stored is None:
-            session.search.start(session.space.x0)
             return
         self._was_finished = self._snapshots.resume(self.stored, stop_requested)
         if batch := session.search.gate.batch:
@@ -66,10 +65,12 @@ class Keeper:
 
     def begin(self) -> None:
         """Take the file over, which also shows that it can be written."""
-        self.stored = None
+        stored, self.stored = self.stored, None
         if self._was_finished:
             return
         try:
+            if file.last_writer(self.path) not in (None, stored and stored.writer):
+                raise ConfigError(f"another run is writing to the checkpoint {self.path}")
             if self.path.exists() and not os.access(self.path, os.W_OK):
                 raise PermissionError(0, "the file is read-only")
             self._write()

@@ -9,12 +9,13 @@ The gap between the means is first cut by half a unit of the last published digi
 p < 0.05 is doubtful and is tested again with 51 runs. It differs if p is then below 0.05 divided
 by the number of rows (Bonferroni), so that chance alone rarely marks any row.
 
-    python published.py [PRESET ...] [--runs FIRST ALL] [--store FILE]
+    python published.py [PRESET ...] [--runs FIRST ALL] [--change JSON] [--store FILE]
 """
 
 import argparse
 import csv
 import dbm.dumb
+import json
 import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,17 +27,18 @@ from scipy import stats
 import diffolve
 
 DIM, SOLVED, LEVEL = 10, 1e-8, 0.05
+TARGET = {"stopping": {"target": {"value": SOLVED}}}
 ROWS = list(csv.DictReader(Path(__file__).with_suffix(".csv").read_text().splitlines()))
 
 
-def final_error(row, run, **changes):
+def final_error(row, run):
     number = int(row["function"])
     function = getattr(minionpy, f"CEC{row['suite']}Functions")(number, DIM)
     optimum = function.get_f_opt()
     result = diffolve.minimize(
         lambda x: np.array(function(x.tolist())) - optimum,
         [(-100, 100)] * DIM,
-        config={"preset": row["preset"], "stopping": {"target": {"value": SOLVED}}, **changes},
+        config={"preset": row["preset"], **TARGET, **json.loads(row["change"] or "{}")},
         budget=10_000 * DIM,
         seed=1000 * number + run,
         vectorized=True,
@@ -45,7 +47,7 @@ def final_error(row, run, **changes):
 
 
 def stored_errors(row, runs, store):
-    names = [f"{row['preset']} {row['function']} {run}" for run in range(runs)]
+    names = [f"{row['preset']}{row['change']} {row['function']} {run}" for run in range(runs)]
     for run, name in enumerate(names):
         if name not in store:
             store[name] = repr(final_error(row, run))
@@ -61,9 +63,9 @@ def p_value(row, errors):
     return stats.ttest_ind_from_stats(gap, ours, len(errors), 0, deviation, int(row["runs"])).pvalue
 
 
-def compare(preset, first_runs, all_runs, store):
+def compare(preset, change, first_runs, all_runs, store):
     verdicts = []
-    for row in (row for row in ROWS if row["preset"] == preset):
+    for row in (row | {"change": change} for row in ROWS if row["preset"] == preset):
         errors = stored_errors(row, first_runs, store)
         if p_value(row, errors) < LEVEL:
             errors = stored_errors(row, all_runs, store)
@@ -85,6 +87,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("presets", nargs="*", default=presets, help=", ".join(presets))
     parser.add_argument("--runs", nargs=2, type=int, default=[10, 51], metavar=("FIRST", "ALL"))
+    parser.add_argument("--change", default="", help="algorithm keys to change, as JSON")
     parser.add_argument("--store", help="keep each run's error here, to resume after a break")
     arguments = parser.parse_args()
     if unknown := set(arguments.presets) - set(presets):
@@ -94,4 +97,4 @@ if __name__ == "__main__":
         dbm.dumb.open(arguments.store or f"{folder}/errors") as store,
     ):
         for preset in arguments.presets:
-            compare(preset, *arguments.runs, store)
+            compare(preset, arguments.change, *arguments.runs, store)

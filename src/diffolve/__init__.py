@@ -11,7 +11,7 @@ from diffolve.engine.box import Box
 from diffolve.engine.outcome import Outcome
 from diffolve.engine.points import Points
 from diffolve.engine.run import Best, Run
-from diffolve.errors import ConfigError, PluginError
+from diffolve.errors import ConfigError, PluginError, WorkerError
 from diffolve.hookspecs import Params
 from diffolve.operators import add_differences, binomial_mask
 from diffolve.optimizer import Optimizer
@@ -52,6 +52,7 @@ __all__ = [
     "Result",
     "Rows",
     "Run",
+    "WorkerError",
     "add_differences",
     "all_rows",
     "binomial_mask",

@@ -47,14 +47,14 @@ def drawn_ahead(sampler: _Sampler) -> _Sampler:
             return sampler(rng, n, *arguments)
         buffer = rng.buffers.get(name)
         count = n
-        if buffer is not None and buffer.arguments == arguments:
+        if buffer is not None:
             start = buffer.used
-            if start + n <= len(buffer.rows):
+            if buffer.arguments == arguments and start + n <= len(buffer.rows):
                 buffer.used += n
                 return buffer.rows[start : start + n]
-            # Growing step by step wastes little when the arguments keep changing.
+            # Twice what the last buffer served wastes little when the arguments keep changing.
             fit = _BUFFER_BYTES * len(buffer.rows) // max(buffer.rows.nbytes, 1)
-            count = max(n, min(2 * len(buffer.rows), fit - fit % n))
+            count = max(n, min(2 * start, fit - fit % n))
         rows = locked(sampler(rng, count, *arguments))
         rng.buffers[name] = Buffer(arguments, rows, n)
         return rows[:n]

@@ -3,8 +3,8 @@
 An implementation names only the parameters that it needs. For n trials in d variables,
 `targets` is (n,) row numbers of `run.population`; `parents` holds those rows; `x` and `mutants`
 are (n, d); `F` and `CR` are numbers or (n, 1) columns; `params` is all that `control` returned.
-`rng` is a NumPy generator that belongs to the hook. Components always minimize, and never change
-their arguments.
+`rng` is a NumPy generator that belongs to the hook. Components always minimize, never change
+their arguments, and copy any array that they keep.
 """
 
 from collections.abc import Mapping
@@ -113,8 +113,9 @@ class Hooks(Protocol):
     def sort_key(self, run: Run, points: Points) -> Floats | tuple[Floats, Floats]:
         """One number for each point, lower being better; or two, the second breaking ties.
 
-        It becomes `points.key`, so it must not depend on the other points of the call. Failed
-        points rank last whatever it says. Not asked when the problem has no constraints.
+        It becomes `points.key`, so it must not depend on the other points of the call, and its
+        rule may change only between generations. Failed points rank last whatever it says. Not
+        asked when the problem has no constraints.
         """
 
     @_event

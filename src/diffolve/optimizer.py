@@ -129,7 +129,7 @@ class Optimizer:
     @property
     def done(self) -> bool:
         """Whether the run has stopped, with nothing left to evaluate."""
-        return self._search.gate.batch is None
+        return self._search.gate.batch is None and self._search.run.stop_reason is not None
 
     @property
     def nfev(self) -> int:
@@ -144,7 +144,7 @@ class Optimizer:
 
     def ask(self) -> Floats:
         """The (n, d) points that await values. Asking again gives the same points."""
-        batch = self._search.gate.batch or _refuse_when_done()
+        batch = self._search.gate.batch or self._refuse()
         batch.asked = True
         if batch.waiting is None:
             return self.space.decode(batch.x)
@@ -165,7 +165,7 @@ class Optimizer:
         should be 0; they may be left out where all k points failed. A refused call changes nothing.
         """
         search, session = self._search, self._session
-        batch = search.gate.batch or _refuse_when_done()
+        batch = search.gate.batch or self._refuse()
         if not batch.asked:
             raise RuntimeError("tell() came before ask(): these points have not been handed out")
         f = as_floats(values, "tell() got", "one real number a point")
@@ -249,6 +249,6 @@ class Optimizer:
         # Only True stops: a logging one-liner may well return a count.
         return isinstance(answer, bool | np.bool_) and bool(answer)
 
-
-def _refuse_when_done() -> NoReturn:
-    raise RuntimeError("the run is done; call result()")
+    def _refuse(self) -> NoReturn:
+        state = "is done" if self.done else "was broken off by an error in tell()"
+        raise RuntimeError(f"the run {state}; call result()")

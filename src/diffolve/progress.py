@@ -1,5 +1,6 @@
 """A progress bar on standard error."""
 
+import sys
 import time
 
 from rich import progress
@@ -21,9 +22,9 @@ class ProgressBar:
             progress.MofNCompleteColumn(),
             progress.TextColumn("best {task.fields[best]:.6g}"),
             progress.TimeRemainingColumn(),
-            console=Console(stderr=True),
+            console=Console(stderr=True, markup=False, emoji=False, highlight=False),
             auto_refresh=False,
-            redirect_stdout=False,
+            redirect_stdout=sys.stdout.isatty(),
         )
         self._task = self._bar.add_task("", total=run.budget, best=float("nan"))
 

@@ -1,7 +1,8 @@
 """The user's variables: checks bounds and `x0`, and turns searched points into the user's."""
 
+import itertools
 import reprlib
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -99,6 +100,8 @@ class Space:
     def _checked_limits(self, bounds: Any) -> tuple[Floats, Floats]:
         if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
             bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+        if isinstance(bounds, Iterator):  # such as zip(lower, upper)
+            bounds = list(itertools.islice(bounds, limits.MAX_VARIABLES + 1))
         if isinstance(bounds, Sized) and np.iterable(bounds) and len(bounds) > limits.MAX_VARIABLES:
             raise ConfigError(f"bounds may have at most {limits.MAX_VARIABLES:,} variables")
         pairs = _pairs(bounds)
@@ -163,8 +166,6 @@ def _numbers(data: Any, kinds: str = "iuf") -> Floats | None:
 
 
 def _pairs(bounds: Any) -> Floats:
-    if np.iterable(bounds) and not isinstance(bounds, Sized):
-        bounds = list(bounds)  # such as zip(lower, upper)
     pairs = _numbers(bounds)
     if pairs is not None and pairs.ndim == 2 and pairs.shape[1] == 2 and len(pairs):
         return pairs

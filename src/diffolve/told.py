@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from diffolve.arrays import Floats, Rows
 from diffolve.engine.batch import Batch
+from diffolve.engine.run import writable
 from diffolve.returns import as_floats
 from diffolve.session import Session
 
@@ -28,7 +29,7 @@ def constraint_table(
             )
         with session.lock:
             gate.inequality_count, gate.equality_count = counts
-            run.constrained = True
+            writable(run)["constrained"] = True
     return np.concatenate([g, h], axis=1) if run.constrained else None
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import diffolve
+from diffolve import WorkerError
 from diffolve.config.references import load_reference
 from diffolve.evaluation import executors
-from diffolve.evaluation.failures import WorkerError
 from support.runs import B2, assert_same_run, never_called, sph
 
 dask = pytest.importorskip("dask")

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import diffolve
-from diffolve.evaluation.failures import WorkerError
+from diffolve import WorkerError
 from support.processes import is_alive, lines_of, log, wait_until
 from support.runs import B2, assert_same_run, sph
 

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.config.values import _field_type as field_type
+from diffolve.config.values import field_type
 
 ALLOWED = "arrays, numbers, text, None, and lists, tuples, dicts or attrs classes of those"
 _STORABLE = (type(None), bool, int, float, complex, str, list, tuple, dict, np.ndarray)

@@ -10,6 +10,7 @@ from diffolve.checkpoint.codec import Decoder, Encoder
 from diffolve.checkpoint.file import Stored
 from diffolve.checkpoint.state import State
 from diffolve.config.config import Config, ConfigLike
+from diffolve.engine.run import writable
 from diffolve.errors import ConfigError
 from diffolve.session import Session
 
@@ -45,7 +46,7 @@ class Snapshots:
         if search.gate.batch is None:
             if search.run.stop_reason not in (None, "callback"):
                 return True
-            search.run.stop_reason = None
+            writable(search.run)["stop_reason"] = None
             search.plan()
         elif not search.gate.batch.open_count:
             search.advance(stop_requested)

@@ -13,6 +13,7 @@ from diffolve.engine.gate import Gate
 from diffolve.engine.generation import Generation
 from diffolve.engine.members import Members, params_at
 from diffolve.engine.outcome import Outcome
+from diffolve.engine.run import writable
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 
@@ -58,7 +59,7 @@ class State:
     def restore(self, decoder: Decoder, state: dict[str, Any]) -> Rows | None:
         """Undo `capture`, and return its `asked_rows`."""
         search = self._search
-        search.run.clock_origin = time.monotonic() - state["elapsed"]
+        writable(search.run)["clock_origin"] = time.monotonic() - state["elapsed"]
         decoder.fill(search.run, state["run"])
         decoder.fill(search.gate, state["gate"])
         decoder.fill(search.members, state["members"])
@@ -81,7 +82,7 @@ class State:
             generation.targets = generation.targets[kept]
             generation.parents = generation.parents[kept]
             generation.params = params_at(generation.params, kept)
-        search.run.budget, search.run.stop_reason = budget, None
+        writable(search.run).update(budget=budget, stop_reason=None)
 
     def _component(self, encoder: Encoder, index: int) -> dict[str, Any]:
         component = self._components[index]

@@ -18,6 +18,9 @@ from diffolve.hookspecs import LIST_SLOTS, SLOTS
 ConfigLike: TypeAlias = "Config | str | Mapping[str, Any] | os.PathLike[str] | None"
 
 
+_FOR_COMMAND_LINE = ("problem", "run")
+
+
 class Config:
     """An algorithm with every part and option resolved and, optionally, a budget and a seed.
 
@@ -85,7 +88,9 @@ class Config:
         return {**given, "algorithm": self.algorithm}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Config) and self.to_dict() == other.to_dict()
+        if not isinstance(other, Config) or self.to_dict() != other.to_dict():
+            return False
+        return [part.source for part in self._parts] == [part.source for part in other._parts]
 
     def __repr__(self) -> str:
         return f"Config({self.algorithm!r}, budget={self._budget}, seed={self._seed})"
@@ -97,7 +102,9 @@ class Config:
         for key in document:
             if canonical(str(key)) in map(canonical, ("preset", *SLOTS)):
                 raise ConfigError(f"{key} belongs under [algorithm]")
-        tables = match_keys(document, ("algorithm", "budget", "seed", "problem"), "top-level key")
+        tables = match_keys(
+            document, ("algorithm", "budget", "seed", *_FOR_COMMAND_LINE), "top-level key"
+        )
         self._set_layers(_layer(tables.get("algorithm")))
         self._set_run(tables.get("budget"), tables.get("seed"))
 
@@ -118,8 +125,15 @@ def _layer(algorithm: object) -> Layer:
             raise ConfigError(f"text names a preset; for a file, pass pathlib.Path({algorithm!r})")
         return {"preset": algorithm}
     if algorithm is None or isinstance(algorithm, Mapping):
-        return dict(algorithm or {})
+        return dict(_detached(algorithm or {}))
     raise ConfigError(
         "the algorithm must be a preset name, a mapping, a Path or a Config, "
         f"got {reprlib.repr(algorithm)}"
     )
+
+
+def _detached(value: Any) -> Any:
+    """Nested tables and lists anew, so that the caller's later edits do not reach a config."""
+    if isinstance(value, Mapping):
+        return {key: _detached(item) for key, item in value.items()}
+    return [_detached(item) for item in value] if isinstance(value, list) else value

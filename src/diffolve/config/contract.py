@@ -31,7 +31,9 @@ def check_hooks(cls: type, slot: str, label: str) -> None:
             raise ConfigError(f"{label}: the hook {hook!r} is spelt {meant!r}")
         bound = not isinstance(inspect.getattr_static(cls, name), staticmethod | classmethod)
         _check_parameters(method, bound, hook, label)
-        (wrapped if options["wrapper"] or options["hookwrapper"] else implemented).add(hook)
+        wraps = options["wrapper"] or options["hookwrapper"]
+        _check_plain(inspect.unwrap(method), wraps, hook, label)
+        (wrapped if wraps else implemented).add(hook)
     for hook in sorted(implemented):
         if _OWNERS.get(hook, slot) != slot:
             raise ConfigError(
@@ -45,6 +47,13 @@ def check_hooks(cls: type, slot: str, label: str) -> None:
         raise ConfigError(f"{label} has no method marked with @diffolve.hookimpl")
     if "receive" in implemented and "propose" not in implemented:
         raise ConfigError(f"{label} implements receive, but not propose")
+
+
+def _check_plain(function: Callable[..., Any], wraps: bool, hook: str, label: str) -> None:
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        raise ConfigError(f"{label}: {hook} is async, so it would never run")
+    if inspect.isgeneratorfunction(function) and not wraps:
+        raise ConfigError(f"{label}: {hook} yields, which needs @diffolve.hookimpl(wrapper=True)")
 
 
 def _check_parameters(method: Callable[..., Any], bound: bool, hook: str, label: str) -> None:

@@ -1,11 +1,13 @@
 """Matching keys and names, which ignore letter case and treat `-` and `_` alike."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from diffolve.errors import ConfigError
 
 
+@functools.lru_cache(maxsize=1024)
 def canonical(name: str) -> str:
     return name.strip().lower().replace("_", "-")
 

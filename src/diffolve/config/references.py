@@ -43,7 +43,7 @@ def load_reference(reference: str) -> Any:
             module = importlib.import_module(source)
     except ConfigError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ConfigError(f"cannot load {reference}: {_located(error, source)}") from error
     try:
         return functools.reduce(getattr, name.split("."), module)
@@ -55,7 +55,7 @@ def load_reference(reference: str) -> Any:
         raise ConfigError(f"{source} has no {name!r}.{hint}") from None
 
 
-def _located(error: Exception, source: str) -> str:
+def _located(error: BaseException, source: str) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == str(Path(source).resolve())]
     return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")

@@ -1,7 +1,9 @@
 """Finds components, presets and suites through entry points, and loads only those named."""
 
 import functools
+import pkgutil
 import sys
+import warnings
 from typing import Any
 
 import attrs
@@ -23,10 +25,8 @@ class Entry:
     version: str
 
     def load(self) -> Any:
-        from importlib.metadata import EntryPoint
-
         try:
-            return EntryPoint(self.name, self.target, _PREFIX + self.kind).load()
+            return pkgutil.resolve_name(self.target)
         except (Exception, SystemExit) as error:
             raise ConfigError(
                 f"{self.name!r} in {_PREFIX}{self.kind}, from package {self.package}, "
@@ -41,24 +41,26 @@ def _scan(search_path: tuple[str, ...]) -> dict[str, list[Entry]]:
     found: dict[str, list[Entry]] = {}
     seen = set()
     for distribution in distributions(path=list(search_path)):
-        if _PREFIX not in (distribution.read_text("entry_points.txt") or ""):
+        package = None
+        try:
+            if _PREFIX not in (distribution.read_text("entry_points.txt") or ""):
+                continue
+            metadata = distribution.metadata
+            package, version = metadata["Name"], metadata["Version"]
+            points = distribution.entry_points
+        except (TypeError, ValueError) as error:
+            where = package or f"in {getattr(distribution, '_path', 'an unknown place')}"
+            warnings.warn(f"package {where} has unreadable entry points: {error}", stacklevel=2)
             continue
-        metadata = distribution.metadata
-        package, version = metadata["Name"], metadata["Version"]
         if canonical(str(package)) in seen:  # shadowed by a copy earlier on the path
             continue
         seen.add(canonical(str(package)))
-        try:
-            points = distribution.entry_points
-        except (TypeError, ValueError) as error:
-            import warnings
-
-            warnings.warn(f"package {package} has unreadable entry points: {error}", stacklevel=2)
-            continue
         for point in points:
             if point.group.startswith(_PREFIX):
                 kind = point.group.removeprefix(_PREFIX).replace("-", "_")
-                entry = Entry(kind, point.name, point.value, package, version)
+                entry = Entry(
+                    kind, point.name, point.value.split("[")[0].replace(" ", ""), package, version
+                )
                 found.setdefault(kind, []).append(entry)
     return found
 
@@ -75,11 +77,12 @@ def namesakes(kind: str, name: str) -> list[Entry]:
 
 def find(kind: str, name: str, prefer: str | None = None) -> Entry:
     """The entry with this name. Between duplicates, only the package `prefer` can decide."""
-    if not namesakes(kind, name):
+    found = namesakes(kind, name)
+    if not found:
         _scan.cache_clear()  # it may have been installed while this process ran
         what = {"presets": "preset", "suites": "suite"}.get(kind, kind)
         match(name, [entry.name for entry in entries(kind)], what)
-    found = namesakes(kind, name)
+        found = namesakes(kind, name)
     found = [entry for entry in found if entry.package == prefer] or found
     if len(found) > 1:
         rivals = " and ".join(f"{entry.package} (as {entry.target!r})" for entry in found)

@@ -90,11 +90,11 @@ def _convert_items(value: Any, origin: Any, kinds: Sequence[Any], where: str) ->
 def option_fields(cls: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
     """The fields that the constructor of an attrs class takes, each with its type."""
     return {
-        field.alias: (field, _field_type(cls, field)) for field in attrs.fields(cls) if field.init
+        field.alias: (field, field_type(cls, field)) for field in attrs.fields(cls) if field.init
     }
 
 
-def _field_type(cls: type, field: "attrs.Attribute[Any]") -> Any:
+def field_type(cls: type, field: "attrs.Attribute[Any]") -> Any:
     if field.converter or field.type is None:
         return Any
     owner = next(base for base in cls.__mro__ if field.name in getattr(base, "__annotations__", ()))
@@ -120,6 +120,8 @@ def construct(cls: type[_T], table: Mapping[str, Any], where: str) -> _T:
         return cls(**given)
     except (ValueError, TypeError) as error:
         raise ConfigError(f"{where}: {error.args[0] if error.args else error!r}") from None
+    except Exception as error:
+        raise ConfigError(f"{where} cannot be made: {type(error).__name__}: {error}") from error
 
 
 def options_of(instance: object) -> dict[str, Any]:

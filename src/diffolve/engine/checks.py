@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from diffolve.arrays import Array, Floats, PerTrial, Rows, extent, locked
+from diffolve.config.parts import Part
 from diffolve.engine.box import Box
 from diffolve.engine.dispatch import Hook
+from diffolve.errors import ConfigError
 
 _FLOAT = np.dtype(np.float64)
 _INDEX = np.dtype(np.intp)
@@ -105,10 +107,13 @@ def params(hook: Hook, answer: Any, n: int) -> dict[str, PerTrial]:
             continue
         if name in _ENGINE_COLUMNS:
             raise hook.mistake(f"returned a column named {name!r}, which the engine uses")
-        column = _array(hook, value, _FLOAT, "fiub", f"{name} to be a number or a column")
-        if column.shape not in ((n, 1), (n,)):
-            raise hook.mistake(f"returned {name} with shape {column.shape}; expected ({n}, 1)")
-        checked[name] = locked(finite(hook, column.reshape(n, 1), name))
+        if type(value) is not np.ndarray or value.dtype is not _FLOAT:
+            value = _array(hook, value, _FLOAT, "fiub", f"{name} to be a number or a column")
+        if value.shape != (n, 1):
+            if value.shape != (n,):
+                raise hook.mistake(f"returned {name} with shape {value.shape}; expected ({n}, 1)")
+            value = value[:, None]
+        checked[name] = locked(finite(hook, value.copy(), name))
     return checked
 
 
@@ -122,3 +127,13 @@ def flag(hook: Hook, answer: Any) -> bool:
     if answer is not None and not isinstance(answer, bool | np.bool_):
         raise hook.mistake(f"returned {_described(answer)}; expected True, False or None")
     return bool(answer)
+
+
+def min_population(part: Part, component: object) -> int:
+    need = getattr(component, "min_population", 0)
+    if not isinstance(need, Integral):
+        raise ConfigError(
+            f"{part.label}: min_population must be a whole number, as an attribute or a "
+            f"@property, got {_described(need)}"
+        )
+    return int(need)

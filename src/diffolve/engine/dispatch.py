@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import Any, NoReturn
 
 import attrs
@@ -10,7 +11,7 @@ import pluggy
 from diffolve.config.parts import Part
 from diffolve.draws import Stream
 from diffolve.errors import ConfigError, PluginError
-from diffolve.hookspecs import HOOK_NAMES, Hooks
+from diffolve.hookspecs import Hooks
 
 
 @attrs.frozen
@@ -29,13 +30,23 @@ class Hook:
 
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        # Pluggy's careful look at every attribute would take most of a short run's time.
-        if name.startswith("__") or not callable(getattr(type(plugin), name, None)):
-            return None
-        return super().parse_hookimpl_opts(plugin, name)
+        # Pluggy's careful look at every dunder attribute would take milliseconds.
+        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
 
-    def parse_hookspec_opts(self, module_or_class: Any, name: str) -> pluggy.HookspecOpts | None:
-        return super().parse_hookspec_opts(module_or_class, name) if name in HOOK_NAMES else None
+
+def _manager_of(components: Sequence[object]) -> pluggy.PluginManager:
+    manager = _Manager("diffolve")
+    manager.add_hookspecs(Hooks)
+    # Pluggy calls the last registered first, and the config's order should hold.
+    for index in reversed(range(len(components))):
+        manager.register(components[index], str(index))
+    return manager
+
+
+@functools.lru_cache(maxsize=64)
+def _wiring(classes: tuple[type, ...]) -> pluggy.HookRelay:
+    """Pluggy's verdict on these classes, on blank instances, so that later runs can reuse it."""
+    return _manager_of([object.__new__(cls) for cls in classes]).hook
 
 
 class Dispatcher:
@@ -46,56 +57,55 @@ class Dispatcher:
         self.components = [part.build() for part in parts]
         self.streams: dict[str, Stream] = {}
         self._seed = seed
-        self._manager = _Manager("diffolve")
-        self._manager.add_hookspecs(Hooks)
-        # Pluggy calls the last registered first, and the config's order should hold.
-        for index in reversed(range(len(parts))):
-            try:
-                self._manager.register(self.components[index], str(index))
-            except pluggy.PluginValidationError as error:
-                raise ConfigError(f"{parts[index].label}: {error}") from None
+        try:
+            self._wiring = _wiring(tuple(map(type, self.components)))
+        except pluggy.PluginValidationError as error:
+            culprit = next(part for part in parts if part.cls is type(error.plugin))
+            raise ConfigError(f"{culprit.label}: {error}") from None
 
     def hook(self, name: str) -> Hook:
         """All implementations of a hook, called as one."""
-        return self._bind(getattr(self._manager.hook, name))
+        return self._bind(name, self._implementations(name))
 
     def hooks_by_component(self, name: str) -> dict[int, Hook]:
         """Each implementation on its own, within the hook's wrappers, by component number."""
-        impls = getattr(self._manager.hook, name).get_hookimpls()
-        plain = [impl for impl in reversed(impls) if not _wraps(impl)]
-        return {
-            int(impl.plugin_name): self._bind(
-                self._manager.subset_hook_caller(
-                    name, [other.plugin for other in plain if other is not impl]
-                )
-            )
-            for impl in plain
-        }
+        impls = self._implementations(name)
+        wrappers = [impl for impl in impls if _wraps(impl)]
+        plain = [impl for impl in impls if not _wraps(impl)]
+        return {int(impl.plugin_name): self._bind(name, [*wrappers, impl]) for impl in plain}
 
-    def _bind(self, caller: pluggy.HookCaller) -> Hook:
-        assert caller.spec is not None
-        name, spec = caller.name, caller.spec
-        impls = caller.get_hookimpls()[::-1]
+    def _implementations(self, name: str) -> list[pluggy.HookImpl]:
+        return list(reversed(getattr(self._wiring, name).get_hookimpls()))
+
+    def _bind(self, name: str, impls: Sequence[pluggy.HookImpl]) -> Hook:
+        spec = getattr(self._wiring, name).spec
         labels = [self.parts[int(impl.plugin_name)].label for impl in impls]
         providers = " with ".join(reversed(labels))
         if name not in self.streams and any("rng" in i.argnames + i.kwargnames for i in impls):
             self.streams[name] = Stream(self._seed, name)
-        rng = self.streams.get(name)
-
-        def through_pluggy(*arguments: Any) -> Any:
-            return caller(**dict(zip(spec.argnames, arguments, strict=True)))
-
         if any(_wraps(impl) or impl.kwargnames for impl in impls):
-            takers = [(through_pluggy, spec.argnames, providers)]
+            takers = [(self._through_pluggy(name, impls), spec.argnames, providers)]
         else:
-            takers = [(i.function, i.argnames, who) for i, who in zip(impls, labels, strict=True)]
+            takers = [(self._own(i), i.argnames, who) for i, who in zip(impls, labels, strict=True)]
         calls = [
-            _adapter(spec.argnames, wanted)(function, rng, f"{who}: {name}")
+            _adapter(spec.argnames, wanted)(function, self.streams.get(name), f"{who}: {name}")
             for function, wanted, who in takers
         ]
-        if len(calls) == 1:
-            return Hook(name, calls[0], providers)
-        return Hook(name, _in_turn(calls, spec.opts["firstresult"]), providers)
+        call = calls[0] if len(calls) == 1 else _in_turn(calls, spec.opts["firstresult"])
+        return Hook(name, call, providers)
+
+    def _own(self, impl: pluggy.HookImpl) -> Callable[..., Any]:
+        """The implementation, bound to this run's component instead of the blank one."""
+        function = impl.function
+        if isinstance(function, MethodType) and function.__self__ is impl.plugin:
+            return MethodType(function.__func__, self.components[int(impl.plugin_name)])
+        return function
+
+    def _through_pluggy(self, name: str, impls: Sequence[pluggy.HookImpl]) -> Callable[..., Any]:
+        taking_part = sorted({int(impl.plugin_name) for impl in impls})
+        caller = getattr(_manager_of([self.components[i] for i in taking_part]).hook, name)
+        names = caller.spec.argnames
+        return lambda *arguments: caller(**dict(zip(names, arguments, strict=True)))
 
 
 def _wraps(impl: pluggy.HookImpl) -> bool:

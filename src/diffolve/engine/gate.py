@@ -9,7 +9,7 @@ import numpy as np
 from diffolve.arrays import Floats, locked
 from diffolve.engine.batch import Batch
 from diffolve.engine.points import Points
-from diffolve.engine.run import Best, Run
+from diffolve.engine.run import Best, Run, writable
 
 # The history keeps one entry for each 3% step in evaluations: under 1,000 at the largest budget.
 _HISTORY_STEPS_PER_E_FOLD = 30
@@ -38,7 +38,7 @@ class Gate:
         value = f.item(best)
         if value != value:  # argmin finds NaN first
             failed = np.isnan(f)
-            run.nfailed += int(np.count_nonzero(failed))
+            writable(run)["nfailed"] += int(np.count_nonzero(failed))
             f = np.where(failed, np.inf, f)
             best = int(f.argmin())
             value = f.item(best)
@@ -51,7 +51,7 @@ class Gate:
         rank = (value == math.inf, violation, value)
         if rank < (old.f == math.inf, old.violation, old.f) or not run.nfev:
             self._record(batch.x, best, value, violation)
-        run.nfev += len(f)
+        writable(run)["nfev"] += len(f)
         return Points(batch.x, locked(f), f, columns)
 
     def with_told_part(self) -> "Gate":
@@ -77,7 +77,7 @@ class Gate:
     def _record(self, x: Floats, row: int, f: float, violation: float) -> None:
         run = self.run
         generation = run.generation + 1 if len(run.population.f) else run.generation
-        run.best = Best(locked(x[row].copy()), f, violation, generation)
+        writable(run)["best"] = Best(locked(x[row].copy()), f, violation, generation)
         nfev = run.nfev + row + 1
         if self.history and _history_step(self.history[-1][0]) == _history_step(nfev):
             self.history.pop()

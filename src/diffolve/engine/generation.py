@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, Rows, all_rows, locked
+from diffolve.arrays import REJECTED, Floats, Mask, Rows, all_rows, locked
 from diffolve.engine.members import Members, params_at
 from diffolve.engine.outcome import Outcome, gains
 from diffolve.engine.points import Points, concatenate
@@ -24,7 +24,7 @@ class Generation:
     """Built and not yet stale; the first `offset` of them have been judged."""
     offset: int = 0
     judged: int = 0
-    verdicts: list[tuple[Points, Points, Rows]] = attrs.field(factory=list)
+    verdicts: list[tuple[Points, Points, Mask]] = attrs.field(factory=list)
 
     @classmethod
     def begin(cls, steps: Steps, population: Points) -> "Generation":
@@ -41,7 +41,8 @@ class Generation:
             ahead = slice(self.judged, self.judged + self.lookahead)
             self.parents, self.offset = population.take(self.targets[ahead]), 0
             params = params_at(self.params, ahead)
-            self.trials = steps.trials(self.targets[ahead], self.parents, params)
+            # A copy, because a component may build the next ones in the same array.
+            self.trials = locked(steps.trials(self.targets[ahead], self.parents, params).copy())
         return self.trials[self.offset : self.offset + 1]
 
     def judge(self, steps: Steps, members: Members, trials: Points) -> None:
@@ -56,20 +57,19 @@ class Generation:
         self.offset += n
         self.judged += n
         if steps.after_generation.providers:
-            self.verdicts.append((parents, trials, claims))
+            self.verdicts.append((parents, trials, claims != REJECTED))
 
     def outcome(self) -> Outcome:
-        parents, trials, claims = self.verdicts[0]
+        parents, trials, accepted = self.verdicts[0]
         if len(self.verdicts) > 1:
-            all_parents, all_trials, all_claims = zip(*self.verdicts, strict=True)
+            all_parents, all_trials, all_accepted = zip(*self.verdicts, strict=True)
             parents, trials = (
                 concatenate(all_parents).read_only(),
                 concatenate(all_trials).read_only(),
             )
-            claims = np.concatenate(all_claims)
+            accepted = np.concatenate(all_accepted)
         targets, params = self.targets, self.params
         if self.judged < len(targets):
             targets, params = targets[: self.judged], params_at(params, slice(self.judged))
-        accepted = locked(claims >= 0)
         gain = locked(gains(parents, trials, accepted))
-        return Outcome(targets, parents, trials, params, accepted, gain)
+        return Outcome(targets, parents, trials, params, locked(accepted), gain)

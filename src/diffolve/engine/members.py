@@ -5,7 +5,7 @@ import numpy as np
 
 from diffolve.arrays import REJECTED, Array, PerTrial, Rows
 from diffolve.engine.points import Points, blank_column, concatenate
-from diffolve.engine.run import Run
+from diffolve.engine.run import Run, writable
 from diffolve.hookspecs import Params
 
 
@@ -18,7 +18,7 @@ class Members:
 
     def replace(self, store: Points) -> None:
         self.store = store
-        self.run.population = store.read_only()
+        writable(self.run)["population"] = store.read_only()
 
     def add(self, points: Points) -> None:
         self.replace(concatenate([self.store, points]))

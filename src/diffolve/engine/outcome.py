@@ -8,6 +8,8 @@ import numpy as np
 from diffolve.arrays import Floats, Mask, PerTrial, Rows
 from diffolve.engine.points import Points
 
+_subtract = np.errstate(over="ignore")(np.subtract)
+
 
 @attrs.frozen(eq=False, slots=False)
 class Outcome:
@@ -32,7 +34,7 @@ def gains(parents: Points, trials: Points, accepted: Mask) -> Floats:
     if after.dtype.kind == "c":
         tied = before.real == after.real
         before, after = (np.where(tied, key.imag, key.real) for key in (before, after))
-    gain: Floats = np.subtract(before, after, out=np.zeros(len(after)), where=improved)
+    gain: Floats = _subtract(before, after, out=np.zeros(len(after)), where=improved)
     if gain.item(gain.argmax()) == np.inf:
         # Replacing a failed point counts like the best finite gain, so that weights stay usable.
         endless = gain == np.inf

@@ -1,6 +1,7 @@
 """The state of a run, as components see it."""
 
 import time
+from typing import Any
 
 import attrs
 
@@ -25,7 +26,7 @@ class Best:
         return self.violation == 0 and self.f < float("inf")
 
 
-@attrs.define(eq=False, kw_only=True)
+@attrs.define(eq=False, kw_only=True, slots=False, frozen=True)
 class Run:
     """What components may read. Only the engine writes to it."""
 
@@ -80,3 +81,8 @@ class Run:
     def elapsed(self) -> float:
         """Seconds that the run has taken, not counting the time between a save and a load."""
         return time.monotonic() - self.clock_origin
+
+
+def writable(run: Run) -> dict[str, Any]:
+    """The engine's way to change a run. For a component, assigning to one is an error."""
+    return run.__dict__

@@ -9,13 +9,14 @@ import numpy as np
 from diffolve import limits
 from diffolve.arrays import Floats, locked
 from diffolve.config.parts import Part
+from diffolve.engine import checks
 from diffolve.engine.box import Box
 from diffolve.engine.dispatch import Dispatcher
 from diffolve.engine.gate import Gate
 from diffolve.engine.generation import Generation
 from diffolve.engine.members import Members
 from diffolve.engine.points import Points, no_points
-from diffolve.engine.run import Best, Run
+from diffolve.engine.run import Best, Run, writable
 from diffolve.engine.steps import Steps
 
 
@@ -37,7 +38,7 @@ class Search:
         maximize: bool,
     ) -> None:
         self.dispatcher = Dispatcher(parts, seed)
-        needs = [getattr(each, "min_population", 0) for each in self.dispatcher.components]
+        needs = map(checks.min_population, parts, self.dispatcher.components)
         nobody = no_points(len(box.lower))
         self.run = Run(
             box=box,
@@ -83,11 +84,11 @@ class Search:
                 self.gate.admit(generation.next_trials(steps, run.population))
                 return
             self.generation = None
-            run.generation += 1
+            writable(run)["generation"] += 1
             if generation.verdicts:
                 steps.after_generation.call(run, generation.outcome())
             if stop_requested and stop_requested():
-                run.stop_reason = "callback"
+                writable(run)["stop_reason"] = "callback"
                 return
         self.plan()
 
@@ -99,9 +100,10 @@ class Search:
         size = steps.population_size()
         if size < len(run.population.f):
             members.keep_best(size)
-        run.stop_reason = run.stop_reason or steps.stop_reason()
+        if not run.stop_reason and (reason := steps.stop_reason()):
+            writable(run)["stop_reason"] = reason
         if run.nfev >= run.budget:
-            run.stop_reason = run.stop_reason or "budget"
+            writable(run)["stop_reason"] = run.stop_reason or "budget"
         elif size > len(run.population.f) and not run.stop_reason:
             self.gate.admit(steps.initialize(size - len(run.population.f)))
         elif proposal := steps.proposal():
@@ -110,8 +112,7 @@ class Search:
         elif run.stop_reason:
             return
         elif steps.should_restart():
-            run.restarts += 1
-            run.restarted_at = run.nfev
+            writable(run).update(restarts=run.restarts + 1, restarted_at=run.nfev)
             self.start()
         else:
             self.generation = Generation.begin(steps, run.population)

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from typing import Any
 
 from diffolve.arrays import Floats, Rows
-from diffolve.evaluation.failures import WorkerError
+from diffolve.errors import WorkerError
 from diffolve.evaluation.jobs import Blame, Mailed, Report, run_job
 from diffolve.evaluation.shipping import Parcel
 from diffolve.evaluation.task import Task

@@ -9,10 +9,6 @@ import attrs
 from diffolve.evaluation.task import Task
 
 
-class WorkerError(RuntimeError):
-    """A worker process died, or the executor that ran it broke."""
-
-
 class Raised(Exception):
     """Marks its `__cause__` as the user's own, unlike a complaint about what was returned."""
 

@@ -17,8 +17,7 @@ import loky
 from loky.backend import get_context
 
 from diffolve.arrays import Floats, Rows
-from diffolve.errors import ConfigError
-from diffolve.evaluation.failures import WorkerError
+from diffolve.errors import ConfigError, WorkerError
 from diffolve.evaluation.jobs import Blame, Mailed, Report, run_job
 from diffolve.evaluation.processes import kill_family, tie_to_parent
 from diffolve.evaluation.shipping import Parcel, unpack

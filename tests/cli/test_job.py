@@ -88,3 +88,14 @@ def test_bad_changes(change, message):
 def test_bad_files(tmp_path, text, message):
     with pytest.raises(ConfigError, match=f"a.toml: .*{message}"):
         job(target=write(tmp_path / "a.toml", text))
+
+
+def test_a_file_for_the_command_line_is_also_a_config(tmp_path):
+    file = write(tmp_path / "a.toml", f"seed = 1\n{SPHERE}[run]\nworkers = 2")
+    assert job(target=file).config == Config(file)
+
+
+def test_a_model_that_exits_on_import_is_refused(tmp_path):
+    write(tmp_path / "script.py", "raise SystemExit(0)")
+    with pytest.raises(ConfigError, match="SystemExit"):
+        job(target="script.py:loss")

@@ -27,21 +27,25 @@ PUBLIC = [
     for name, test in vars(Solver).items()
     if name.startswith("test") and NAME in test.__code__.co_names
 ]
+# These need pass on only one of several seeds.
 LUCKY_SEED = {
     "test_L1": "SciPy fails it on 4 of the next 10 seeds, mostly in a local minimum",
     "test_L4": "SciPy fails it on 2 of the next 10 seeds, where the polish does not finish",
+    "test_integrality": "SciPy fails it on 6 of 18 shifted streams; it compares two separate runs",
 }
 
 
 @pytest.fixture
 def seed_shift(monkeypatch):
-    """Puts our function in place. The list's one item is added to whole-number seeds."""
+    """Puts our function in place. The list's one item moves the tests' seeds on."""
     shift, calls = [0], []
 
     def ours(*args, **options):
         calls.append(args)
         if isinstance(options.get("rng"), int):
             options["rng"] += shift[0]
+        elif isinstance(options.get("rng"), np.random.Generator):
+            options["rng"].random(shift[0])
         return compat.differential_evolution(*args, **options)
 
     monkeypatch.setattr(suite, NAME, ours)

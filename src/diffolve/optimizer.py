@@ -184,7 +184,7 @@ class Optimizer:
         if search.run.maximize:
             f = -f
         if self._keeper:
-            self._keeper.tell(f, constraints, rows)
+            self._keeper.tell(batch, f, constraints, rows, len(f) == waiting)
         else:
             session.changing = True
             batch.fill(f, constraints, rows)

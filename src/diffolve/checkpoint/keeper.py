@@ -12,6 +12,7 @@ from pathlib import Path
 from diffolve.arrays import Floats, Rows
 from diffolve.checkpoint import file, objective
 from diffolve.checkpoint.snapshots import Snapshots, understood
+from diffolve.engine.batch import Batch
 from diffolve.errors import ConfigError
 from diffolve.evaluation.task import Task
 from diffolve.session import Session
@@ -81,15 +82,17 @@ class Keeper:
             ) from None
         _keepers[os.getpid(), self.path] = self
 
-    def tell(self, values: Floats, constraints: Floats | None, rows: Rows | None) -> None:
-        session, search = self._session, self._session.search
-        batch = search.gate.batch
-        assert batch is not None
+    def tell(
+        self, batch: Batch, f: Floats, constraints: Floats | None, rows: Rows | None, last: bool
+    ) -> None:
+        """Give values to the open batch; if they are its `last`, go on to the next."""
+        session = self._session
+        search = session.search
         with session.lock:
             if session.changing:
                 raise RuntimeError("an exception broke off tell(); resume from the checkpoint")
             session.changing = self._unsaved = True
-        batch.fill(values, constraints, rows)
+        batch.fill(f, constraints, rows)
         if session.objective and not session.objective["witness"]:
             session.objective["witness"] = objective.witness(session.space, batch)
         # Before the components see the values, so that none is lost if they fail or are slow.
@@ -98,7 +101,7 @@ class Keeper:
             with contextlib.suppress(Exception):  # the second try below may raise
                 self._save()
                 overdue = False
-        if not batch.open_count:
+        if last:
             self._unsaved = True
             search.advance(self._stop_requested)
         session.changing, self._unsaved = False, True

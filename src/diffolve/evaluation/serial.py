@@ -31,9 +31,10 @@ def run_pointwise(optimizer: Optimizer, task: Task, watched: bool) -> None:
     while not optimizer.done:
         values: list[float] = []
         raw: list[list[Floats]] = []
-        deadline = time.monotonic() + REPORT_SECONDS if watched else 0.0
+        points = optimizer.ask()
+        deadline = time.monotonic() + REPORT_SECONDS if watched and len(points) > 1 else 0.0
         try:
-            task.at_each(optimizer.ask(), values, raw, deadline)
+            task.at_each(points, values, raw, deadline)
         finally:
             if values:
                 told, inequalities, equalities = task.gathered(values, raw)

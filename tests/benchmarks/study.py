@@ -82,9 +82,7 @@ def speed():
         f"plain loop: {plain[0]:.1f} s, {plain[1] / SEEDS / len(REPAIRS) * 1e3:.0f} ms of CPU a run"
     )
     print("overhead of a study: {:.1%} of wall time, {:.1%} of CPU time".format(*one / plain - 1))
-    print(
-        f"two workers against one: {one[0] / two[0]:.2f} times, with {two[1] / two[0]:.2f} cores busy"
-    )
+    print(f"two workers against one: {one[0] / two[0]:.2f} times, on {two[1] / two[0]:.2f} cores")
     print(f"writing the report: {timed(results[0].write_report)[0]:.1f} s")
 
 
@@ -102,9 +100,10 @@ def report():
             started = time.perf_counter()
             command = [sys.executable, "-c", REPORT, "report", folder]
             done = subprocess.run(command, check=True, capture_output=True, text=True)
+            seconds, kilobytes = time.perf_counter() - started, int(done.stderr.split()[-1])
             print(
                 f"report of {runs:,} runs ({2 * levels} variants, {problems} problems): "
-                f"{time.perf_counter() - started:.1f} s, {int(done.stderr.split()[-1]) / 1e3:.0f} MB"
+                f"{seconds:.1f} s, {kilobytes / 1e3:.0f} MB"
             )
 
 

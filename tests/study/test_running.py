@@ -145,12 +145,18 @@ def test_a_run_that_raises_or_kills_its_worker_is_recorded_and_harms_no_other(re
     ]
 
 
+def test_a_malformed_address_is_refused():
+    with pytest.raises(ConfigError, match="cannot reach a Dask scheduler.*unknown address scheme"):
+        Study(problems=["camel"]).run(scheduler="nonsense://")
+
+
 def test_failed_runs_are_repeated_on_request(tmp_path):
     licence = str(tmp_path / "licence")
     problem = Problem(name="p", objective=lambda x: os.path.getsize(licence), bounds=[(0, 1)])
     study = Study(problems=[problem], budget=5, seeds=2)
     assert study.run(tmp_path, report=False).runs["failure"].notna().all()
     write(tmp_path / "licence", "")
+    assert study.estimate(tmp_path, retry_failed=True).missing == 2
     assert study.run(tmp_path, report=False).runs["failure"].notna().all()
     assert study.run(tmp_path, report=False, retry_failed=True).runs["failure"].isna().all()
     assert len(stored(tmp_path)) == 2

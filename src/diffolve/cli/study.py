@@ -43,7 +43,7 @@ def study(
     folder = out.expanduser() if out else Path(f"{file.stem}-results")
     plan = Study.from_file(file)
     if dry_run:
-        print(_described(plan.estimate(folder, workers=workers)))
+        print(_described(plan.estimate(folder, workers=workers, retry_failed=retry_failed)))
         return
     try:
         with _warnings_as_notes():

@@ -126,10 +126,15 @@ class Study:
             raise ConfigError(f"{os.fspath(path)}: {error}") from None
 
     def estimate(
-        self, out: str | os.PathLike[str] | None = None, *, workers: int | None = None
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        workers: int | None = None,
+        retry_failed: bool = False,
     ) -> Estimate:
         """The runs that `run(out)` would do and, from a few evaluations, their time."""
-        return estimate(self._plan, None if out is None else Path(out), _worker_count(workers))
+        folder = None if out is None else Path(out)
+        return estimate(self._plan, folder, _worker_count(workers), retry_failed)
 
     def run(
         self,

@@ -100,7 +100,7 @@ def _levels(analysis: Analysis) -> Iterator[str]:
     yield from (_sentence(analysis, row) for row in strongest(told, _MOST_SENTENCES))
     if len(told) > _MOST_SENTENCES:
         more = counted(len(told) - _MOST_SENTENCES, "more level")
-        yield f"Smaller differences were found for {more}; the table lists all."
+        yield f"Differences were also found for {more}; the tables list all."
     if rest:
         yield (
             f"No difference from the reference was found for {listed(rest)}. "
@@ -110,14 +110,16 @@ def _levels(analysis: Analysis) -> Iterator[str]:
 
 def _sentence(analysis: Analysis, row: Row) -> str:
     several = len(analysis.layout.problems) > 1
-    name, (low, high) = subject(row), row["effect_interval"]
+    name = subject(row)
+    # Rounded as in the tables.
+    won, low, high = (f"{round(a, 2):.0%}" for a in (row["effect"], *row["effect_interval"]))
     if row["verdict"] == "inconclusive":
         text = f"{name} shows no overall difference from {rival(row)}"
     else:
         text = f"{name} is {row['verdict']} than {rival(row)}{' overall' * several}"
     text += (
-        f": it wins {row['effect']:.0%} of pairs of runs "
-        f"(interval {low:.0%} to {high:.0%}, {p_clause(row['p_adjusted'])})."
+        f": it wins {won} of pairs of runs "
+        f"(interval {low} to {high}, {p_clause(row['p_adjusted'])})."
     )
     where = []
     for verdict in ("better", "worse") if several else ():

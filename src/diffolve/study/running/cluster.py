@@ -23,6 +23,8 @@ class ClusterPool:
         self._dask: Any = distributed
         self._address = address
         try:
+            # A client that is given a malformed address takes long to give up.
+            self._dask.comm.get_address_host_port(address, strict=False)
             self._client = self._dask.Client(
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
             )
@@ -42,7 +44,7 @@ class ClusterPool:
                 yield from self._stream([item], job_of, guilty)
                 if guilty:
                     yield item, WORKER_DIED
-        except (CancelledError, OSError) as error:
+        except (CancelledError, OSError, self._dask.client.ClosedClientError) as error:
             raise ConfigError(
                 f"lost the Dask scheduler at {self._address}; finished runs are kept: {error}"
             ) from error

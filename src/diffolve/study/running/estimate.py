@@ -36,10 +36,10 @@ class Estimate:
     workers: int
 
 
-def estimate(plan: Plan, folder: Path | None, workers: int) -> Estimate:
+def estimate(plan: Plan, folder: Path | None, workers: int, retry_failed: bool) -> Estimate:
     exists = folder is not None and (folder / store.FILE_NAME).is_file()
     with store.reading(folder) if folder and exists else contextlib.nullcontext() as kept:
-        _, missing, total = survey(plan, kept)
+        _, missing, total = survey(plan, kept, retry_failed=retry_failed)
     if not missing:
         return Estimate(total, 0, 0.0, workers)
     with contextlib.chdir(plan.folder):

@@ -1,7 +1,6 @@
 """Does the runs that the store lacks, and commits each as it finishes."""
 
 import contextlib
-import functools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -29,7 +28,9 @@ def run_plan(
         if changes := _changes(kept.layout(), layout):
             warnings.warn(changes, stacklevel=4)
         with contextlib.ExitStack() as stack:
-            runner = _Runner(plan, kept, where, stack, retry_failed)
+            pool = LocalPool(where) if isinstance(where, int) else ClusterPool(where)
+            stack.callback(pool.close)
+            runner = _Runner(plan, kept, pool, retry_failed)
             if progress and missing:
                 runner.advance = stack.enter_context(_progress_bar(len(missing)))
             layout, variants = plan.lay_out(runner.choose)
@@ -39,7 +40,7 @@ def run_plan(
 
 
 def survey(
-    plan: Plan, kept: Store | None, *, retry_failed: bool = False
+    plan: Plan, kept: Store | None, *, retry_failed: bool
 ) -> tuple[Layout, list[Trial], int]:
     """The layout, the missing runs and the number of all. A path is guessed where runs lack."""
     stored = kept.keys(with_failed=not retry_failed) if kept else set()
@@ -62,10 +63,8 @@ def best_candidate(plan: Plan, kept: Store, candidates: Sequence[Variant]) -> in
 
 
 class _Runner:
-    def __init__(
-        self, plan: Plan, kept: Store, where: int | str, stack: contextlib.ExitStack, retry: bool
-    ) -> None:
-        self._plan, self._kept, self._where, self._stack = plan, kept, where, stack
+    def __init__(self, plan: Plan, kept: Store, pool: LocalPool | ClusterPool, retry: bool) -> None:
+        self._plan, self._kept, self._pool = plan, kept, pool
         self._stored = kept.keys(with_failed=not retry)
         self._packed: dict[int, tuple[object, bytes]] = {}
         self.advance: Callable[[Outcome], None] = lambda outcome: None
@@ -77,21 +76,15 @@ class _Runner:
     def complete(self, variants: Sequence[Variant]) -> None:
         missing = [trial for trial in self._plan.trials(variants) if trial.key not in self._stored]
         for trial in missing:  # what cannot travel is refused before the first run
-            self._pack(trial.case.problem), self._pack(trial.variant.method)
-        if missing:
-            for trial, outcome in self._pool.run(missing, self._job):
-                self._record(trial, outcome)
-                self.advance(outcome)
-
-    @functools.cached_property
-    def _pool(self) -> LocalPool | ClusterPool:
-        pool = LocalPool(self._where) if isinstance(self._where, int) else ClusterPool(self._where)
-        self._stack.callback(pool.close)
-        return pool
+            self._pack(trial.case.problem)
+            self._pack(trial.variant.method)
+        for trial, outcome in self._pool.run(missing, self._job):
+            self._record(trial, outcome)
+            self.advance(outcome)
 
     def _pack(self, content: object) -> bytes:
         if id(content) not in self._packed:
-            data = packed(content, remote=isinstance(self._where, str))
+            data = packed(content, remote=isinstance(self._pool, ClusterPool))
             self._packed[id(content)] = content, data
         return self._packed[id(content)][1]
 

@@ -3,7 +3,8 @@ site_description: Differential evolution, built from parts that you can swap
 docs_dir: ..
 site_dir: ../../site
 exclude_docs: |
-  /site/
+  /site/*.py
+  /site/mkdocs.yml
   __pycache__/
 use_directory_urls: false
 
@@ -16,6 +17,8 @@ theme:
       scheme: default
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
+
+extra_css: [site/style.css]
 
 markdown_extensions:
   - attr_list

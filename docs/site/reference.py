@@ -1,10 +1,14 @@
-"""MkDocs hook: replaces `<!-- generated: NAME -->` in a page with text made from the code."""
+"""MkDocs hook that writes the component catalogue and the hook reference from the code.
+
+It replaces what stands between `<!-- generated: NAME -->` and `<!-- end -->`, which is a stand-in
+for those who read the page as a plain file.
+"""
 
 import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
@@ -12,13 +16,13 @@ from diffolve import Config
 from diffolve.cli.describe import inline, options
 from diffolve.config import registry
 from diffolve.config.parts import Part, choose
+from diffolve.config.values import option_fields
 from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
-    return re.sub(
-        r"<!-- generated: (\w+) -->", lambda found: "\n\n".join(_WRITERS[found[1]]()), markdown
-    )
+    stand_in = re.compile(r"<!-- generated: (\w+) -->.*?<!-- end -->", re.DOTALL)
+    return stand_in.sub(lambda found: "\n\n".join(_WRITERS[found[1]]()), markdown)
 
 
 def _components() -> Iterator[str]:
@@ -35,6 +39,9 @@ def _components() -> Iterator[str]:
 
 def _option_rows(part: Part) -> Iterator[list[str]]:
     for name, value, meaning in options(part):
+        _, annotation = option_fields(part.cls)[name]
+        if get_origin(annotation) is Literal:
+            meaning += "; " + " or ".join(f"`{inline(each)}`" for each in get_args(annotation))
         unset = "unset" if value is None else "required" if value is attrs.NOTHING else None
         yield [f"`{name}`", unset or f"`{inline(value)}`", _prose(meaning)]
 
@@ -42,7 +49,7 @@ def _option_rows(part: Part) -> Iterator[list[str]]:
 def _presets() -> Iterator[str]:
     default = [(part.slot, part.to_dict()) for part in Config().parts]
     for entry in _shipped("presets"):
-        yield f"### `{entry.name}` {{#preset-{entry.name}}}"
+        yield f"### `{entry.name}` {{#presets-{entry.name}}}"
         parts = Config(entry.name).parts
         changed = [part for part in parts if (part.slot, part.to_dict()) not in default]
         yield _table(["Slot", "Component", "Options"], map(_preset_row, changed))

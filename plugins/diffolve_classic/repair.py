@@ -17,7 +17,7 @@ class Reflect:
             return x
         below = x < box.low
         overshoot = np.where(below, box.low - x, x - box.high)
-        period = np.where(box.width > 0, 2 * box.width, 1.0)
+        period = 2 * box.unit
         folded = overshoot % period
         depth = np.minimum(folded, period - folded)
         mirrored = np.where(below, box.low + depth, box.high - depth)
@@ -59,7 +59,7 @@ class Wrap:
         box = run.box
         if box.contains(x):
             return x
-        wrapped = box.low + (x - box.low) % np.where(box.width > 0, box.width, 1.0)
+        wrapped = box.low + (x - box.low) % box.unit
         return np.where(box.outside(x), box.clip(wrapped), x)
 
 

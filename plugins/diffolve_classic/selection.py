@@ -18,10 +18,10 @@ class Crowding:
 
     @hookimpl
     def select(self, run: Run, trials: Points) -> Rows:
-        members, width = run.population, run.box.width
+        members = run.population
         # Measured from a member and rescaled, so that a gathered population keeps its digits.
         places = np.concatenate([trials.x, members.x]) - members.x[0]
-        places /= np.where(width > 0, width, 1.0)
+        places /= run.box.unit
         places /= max(places.max(), -places.min()) or 1.0
         rivals = _nearest(places[: len(trials)], places[len(trials) :])
         return np.where(trials.key <= members.key[rivals], rivals, -1)

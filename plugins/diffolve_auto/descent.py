@@ -1,0 +1,131 @@
+"""A quasi-Newton descent on finite differences; with constraints, sequential quadratic programming.
+
+SciPy's solvers own their loop, so they could neither share the budget nor be saved midway.
+"""
+
+import attrs
+import numpy as np
+
+from diffolve import Floats, Points, Run
+from diffolve_auto import linearize, quadratic
+from diffolve_auto.hessian import Hessian
+from diffolve_auto.line import Line
+
+_LONGEST_STEP = 0.5  # in box widths
+_TINY_STEP = 1e-7  # near the probes' own size, where one-sided slopes mislead
+_MANY_TRIES = 8
+_MOST_SETBACKS = 4
+
+MAX_VARIABLES_DOC = "It stays idle with more variables than this, or a fifth of it if constrained"
+
+
+def can_descend(run: Run, max_variables: int) -> bool:
+    most = max_variables // 5 if run.constrained else max_variables
+    return run.dim <= most and run.best.f < np.inf and len(linearize.smooth_variables(run.box)) > 0
+
+
+@attrs.define(eq=False)
+class Descent:
+    """Alternates between probing the slopes at `x` and searching along a line."""
+
+    x: Floats
+    row: Floats = attrs.field(factory=lambda: np.zeros(0))
+    """The objective and the constraint values at `x`."""
+    slopes: Floats | None = None
+    f_unit: float = 1.0
+    """The first slope. Values are divided by it, so that their scale does not matter."""
+    hessian: Hessian | None = None
+    multipliers: Floats = attrs.field(factory=lambda: np.zeros(0))
+    weights: Floats = attrs.field(factory=lambda: np.zeros(0))
+    """What a unit of each constraint's violation adds to the merit."""
+    line: Line | None = None
+    moved: Floats | None = None
+    both_sides: bool = False
+    gains: list[float] = attrs.field(factory=list)
+    """The falls in merit of the last three moves."""
+    setbacks: int = 0
+    done: bool = False
+
+    def ask(self, run: Run) -> Floats:
+        if self.line:
+            return linearize.moved_by(run.box, self.x, self.line.length * self.line.step)[None]
+        probes = linearize.probes(run.box, self.x, self.both_sides)
+        return probes if len(self.row) else np.vstack([self.x, probes])
+
+    def tell(self, run: Run, points: Points) -> None:
+        if not run.remaining:  # the batch may have been cut short
+            self.done = True
+            return
+        table = linearize.table_of(run, points)
+        with np.errstate(all="ignore"):
+            if self.line:
+                self._search(run, self.line, points.x[0], table[0])
+            else:
+                self._take_slopes(run, points.x, table)
+
+    def _take_slopes(self, run: Run, probed: Floats, table: Floats) -> None:
+        if not len(self.row):
+            self.row, probed, table = table[0], probed[1:], table[1:]
+            self.weights = np.zeros(len(self.row) - 1)
+        if not np.isfinite(self.row).all():
+            self.done = True
+            return
+        slopes = linearize.slopes(run.box, self.x, self.row, probed, table)
+        if self.slopes is None:
+            self.f_unit = float(abs(slopes[0]).max()) or 1.0
+        slopes[0] /= self.f_unit
+        if self.hessian and self.slopes is not None and self.moved is not None:
+            change = slopes - self.slopes
+            self.hessian.learn(self.moved, change[0] + self.multipliers @ change[1:])
+        self.slopes, self.moved = slopes, None
+        self.hessian = self.hessian or Hessian.guess(slopes[0])
+        self.line = self._next_line(run, slopes, self.hessian.matrix)
+        if self.line is None:
+            self._set_back()
+
+    def _next_line(self, run: Run, slopes: Floats, hessian: Floats) -> Line | None:
+        low, high = (linearize.step_to(run.box, self.x, end) for end in (run.lower, run.upper))
+        # Aim just inside, or rounding would leave half of the converged points infeasible.
+        values = self.row[1:] + 1e-12 * np.linalg.norm(slopes[1:], axis=1)
+        solution = quadratic.best_step(hessian, slopes[0], slopes[1:], values, low, high)
+        if solution is None:
+            return None
+        step, self.multipliers = solution
+        needed = 1.5 * self.multipliers
+        self.weights = np.maximum(needed, (self.weights + needed) / 2)
+        linear = slopes @ step
+        slope = self._merit_change(linear[0], self.row[1:] + linear[1:])
+        if slope >= 0:
+            return None
+        length = float(min(1.0, _LONGEST_STEP / abs(step).max()))
+        return Line(step, slope, length, may_grow=not run.constrained)
+
+    def _merit_change(self, f_change: float, constraints: Floats) -> float:
+        violation_change = np.maximum(constraints, 0) - np.maximum(self.row[1:], 0)
+        change = float(f_change + self.weights @ violation_change)
+        return change if np.isfinite(change) else np.inf
+
+    def _search(self, run: Run, line: Line, x: Floats, row: Floats) -> None:
+        change = self._merit_change((row[0] - self.row[0]) / self.f_unit, row[1:])
+        if line.goes_on_after(x, row, change) and (x != self.x).any():
+            return
+        self.line = None
+        if line.found is None:
+            self._set_back()
+            return
+        self.moved = linearize.step_to(run.box, self.x, line.found[0])
+        self.x, self.row, change = line.found
+        self.gains = [*self.gains[-2:], -change * self.f_unit]
+        struggled = line.tries > _MANY_TRIES
+        self.both_sides = self.both_sides or struggled or bool(abs(self.moved).max() < _TINY_STEP)
+        self.setbacks += struggled
+        self.done = self.setbacks > _MOST_SETBACKS
+
+    def _set_back(self) -> None:
+        """No way down: try sharper slopes, then a new Hessian, then give up."""
+        assert self.hessian is not None
+        self.setbacks += 1
+        self.done = (self.both_sides and self.hessian.fresh) or self.setbacks > _MOST_SETBACKS
+        if self.both_sides:
+            self.hessian = None
+        self.both_sides = True

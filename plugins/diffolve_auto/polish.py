@@ -1,0 +1,48 @@
+"""A last local descent."""
+
+import attrs
+import numpy as np
+
+from diffolve import REJECTED, Floats, Points, Rows, Run, component, hookimpl, option
+from diffolve_auto.descent import MAX_VARIABLES_DOC, Descent, can_descend
+
+
+@component
+class Polish:
+    """A last quasi-Newton descent from the best point, within the box, constraints and budget.
+
+    It begins when only its share of the budget is left, or when a stopping rule fires; never
+    after a callback's stop. What it does not need goes back to the generations. Integer variables
+    stay as they are.
+    """
+
+    share: float = option(0.05, within="(0, 1]", doc="The most of the budget that it may use")
+    unless: tuple[str, ...] = option(("target", "time"), doc="Stop reasons that allow no polish")
+    max_variables: int = option(1000, within="[1, 5000]", doc=MAX_VARIABLES_DOC)
+    descent: Descent | None = attrs.field(init=False, default=None)
+    ends_at: int = attrs.field(init=False, default=0)
+    served_budget: int = attrs.field(init=False, default=0)
+    """A run that goes on with a larger budget is polished again."""
+
+    @hookimpl
+    def propose(self, run: Run) -> Floats | None:
+        if run.stop_reason in self.unless:
+            return None
+        allowance = int(self.share * run.budget)
+        due = run.stop_reason or run.remaining < allowance + len(run.population.f)
+        if due and self.served_budget != run.budget and can_descend(run, self.max_variables):
+            self.descent, self.served_budget = Descent(run.best.x), run.budget
+            self.ends_at = run.nfev + allowance
+        if self.descent and not self.descent.done:
+            points = self.descent.ask(run)
+            if run.nfev + len(points) <= self.ends_at:
+                return points
+        self.descent = None
+        return None
+
+    @hookimpl
+    def receive(self, run: Run, points: Points) -> Rows:
+        assert self.descent is not None
+        self.descent.tell(run, points)
+        leader = run.population.key.argmin()
+        return np.where(points.key < run.population.key[leader], leader, REJECTED)

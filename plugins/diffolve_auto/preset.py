@@ -1,0 +1,15 @@
+"""Our recommendation for someone who only wants the answer."""
+
+from typing import Any
+
+AUTO: dict[str, Any] = {
+    "population": "staged",
+    "control": "dual-shade",
+    "mutation": {"name": "current-to-pbest", "p": 0.15, "archive": 1.4},
+    "repair": "midpoint",
+    "crossover": {"name": "eigen", "neighbours": 1.0},
+    "constraint_handling": {"name": "epsilon", "equalities_only": True, "generations": 500},
+    # An earlier extra is asked first, so polish can interrupt the others.
+    "extras": [{"name": "polish", "share": 0.03}, "multistart", "cma", "restart"],
+}
+"""Adaptive DE with restarts, which shares the budget with quasi-Newton descents and CMA-ES."""

@@ -1,0 +1,85 @@
+"""When to give a population up, and how large the next one is."""
+
+import math
+
+import attrs
+import numpy as np
+
+from diffolve import Outcome, Run, component, hookimpl, option
+
+_GATHERED = 0.01  # in box widths
+_CHECK_EVERY = 5  # generations; measuring the spread costs a tenth of one
+_MOST_COORDINATES = 10_000_000
+
+
+@component
+class Restart:
+    """Draw a new population when this one has converged, stalled, or settled in a worse basin.
+
+    No shift or scale of f changes when that happens. The best point is always remembered.
+    """
+
+    tolerance: float = option(
+        1e-12, within="[0, 1]", doc="Converged: each variable's range, as a share of its box width"
+    )
+    stall: int = option(50, within="[1, inf)", doc="Stalled: generations with no strict success")
+    lag: float = option(
+        1e4,
+        within="(0, inf)",
+        doc="Settled: within 1% of the box, and behind the best by this many times its own range",
+    )
+    idle: int = attrs.field(init=False, default=0)
+
+    @hookimpl
+    def on_start(self) -> None:
+        self.idle = 0
+
+    @hookimpl
+    def after_generation(self, outcome: Outcome) -> None:
+        self.idle = 0 if np.count_nonzero(outcome.gain) else self.idle + 1
+
+    @hookimpl
+    def should_restart(self, run: Run) -> bool:
+        members = run.population
+        if self.idle >= self.stall:
+            return True
+        if run.generation % _CHECK_EVERY or run.nfev - run.restarted_at <= 2 * len(members):
+            return False
+        spread = run.box.spread(members.x)
+        if spread < _GATHERED and not members.violation.any():
+            least, greatest = float(members.f.min()), float(members.f.max())
+            if least - run.best.f > self.lag * (greatest - least):
+                return True
+        return spread < self.tolerance
+
+
+@component
+class Staged:
+    """A small population, then a large one that shrinks linearly, then small ones again.
+
+    A small one has 10 + 3·d members, at most 100. The large one starts with
+    d·(2 + 4·(log10(B/d) - 2)^1.6), at most 3,000, where B is the budget left: a rule like ARRDE's
+    (Muzakka et al. 2025). Each restart begins the next stage.
+    """
+
+    opening: float = option(
+        0.35,
+        within="(0, 1]",
+        doc="The first stage ends at this share of a budget above 2,000·d, if not restarted before",
+    )
+
+    @hookimpl
+    def population_size(self, run: Run) -> int:
+        fewest, room = run.min_population, _MOST_COORDINATES // run.dim
+        small = max(min(10 + 3 * run.dim, 100, room), fewest)
+        if run.restarts == 0:
+            return small
+        if run.restarts > 1:
+            return max(min(small, run.remaining // 20), fewest)
+        decades = max(math.log10((run.budget - run.restarted_at) / run.dim) - 2, 0.0)
+        large = max(min(run.dim * (2 + 4 * math.pow(decades, 1.6)), 3000, room), small)
+        return int(large + (fewest - large) * run.progress + 0.5)
+
+    @hookimpl
+    def should_restart(self, run: Run) -> bool:
+        return not run.restarts and run.budget > 2000 * run.dim and run.progress > self.opening

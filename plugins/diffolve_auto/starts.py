@@ -1,0 +1,19 @@
+"""Starting points for local searches."""
+
+import numpy as np
+from numpy.random import Generator
+
+from diffolve import Box, Floats, Run
+
+
+def centre_of_better_half(run: Run) -> Floats:
+    members = run.population
+    better = members.x[members.key.argsort(kind="stable")[: (len(members) + 1) // 2]]
+    return run.box.from_unit(run.box.to_unit(better).mean(axis=0))
+
+
+def of_any_magnitude(box: Box, x: Floats, rng: Generator) -> Floats:
+    """The points, pulled towards zero: all by up to 2 decades, each coordinate by 0.7 more."""
+    zero = box.clip(np.zeros(x.shape[1]))
+    decades = 2 * rng.random() + 0.7 * rng.random(x.shape)
+    return box.clip(zero + (x - zero) * 10**-decades)

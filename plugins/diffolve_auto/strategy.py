@@ -1,0 +1,109 @@
+"""One run of CMA-ES with active covariance update (Hansen 2016), in box widths.
+
+The reference library's state could only be saved by pickle.
+"""
+
+import math
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from diffolve import Floats, Rows
+
+
+@attrs.frozen(eq=False)
+class Rates:
+    """The default weights and learning rates for `size` samples in d variables."""
+
+    weights: Floats
+    parents: int
+    effective: float
+    path: float
+    rank_one: float
+    rank_many: float
+    step_path: float
+    damping: float
+
+    @classmethod
+    def default(cls, size: int, d: int) -> "Rates":
+        raw = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
+        good, bad = raw[: size // 2], raw[size // 2 :]
+        effective = float(good.sum() ** 2 / (good @ good))
+        rank_one = 2 / ((d + 1.3) ** 2 + effective)
+        rank_many = 2 * (effective + 1 / effective - 1.75) / ((d + 2) ** 2 + effective)
+        rank_many = min(1 - rank_one, rank_many)
+        negative = min(
+            1 + rank_one / rank_many,
+            1 + 2 * bad.sum() ** 2 / (bad @ bad) / (effective + 2),
+            (1 - rank_one - rank_many) / (d * rank_many),
+        )
+        step_path = (effective + 2) / (d + effective + 3)
+        return cls(
+            weights=np.concatenate([good / good.sum(), negative * bad / -bad.sum()]),
+            parents=len(good),
+            effective=effective,
+            path=(4 + effective / d) / (d + 4 + 2 * effective / d),
+            rank_one=rank_one,
+            rank_many=rank_many,
+            step_path=step_path,
+            damping=1 + 2 * max(0.0, math.sqrt((effective - 1) / (d + 1)) - 1) + step_path,
+        )
+
+
+@attrs.define(eq=False)
+class Strategy:
+    """A normal distribution that moves towards its better samples."""
+
+    mean: Floats
+    sigma: float
+    rates: Rates
+    covariance: Floats
+    axes: Floats
+    lengths: Floats
+    path: Floats
+    step_path: Floats
+    normals: Floats
+    generation: int = 0
+
+    @classmethod
+    def around(cls, mean: Floats, sigma: float, size: int) -> "Strategy":
+        d = len(mean)
+        rates, zero = Rates.default(size, d), np.zeros(d)
+        return cls(
+            mean, sigma, rates, np.eye(d), np.eye(d), np.ones(d), zero, zero, np.empty((0, d))
+        )
+
+    def sample(self, rng: Generator) -> Floats:
+        self.normals = rng.standard_normal((len(self.rates.weights), len(self.mean)))
+        return self.mean + self.sigma * (self.normals * self.lengths) @ self.axes.T
+
+    def update(self, order: Rows) -> None:
+        """Learn from the last sample, given its rows from best to worst."""
+        rates, d = self.rates, len(self.mean)
+        normals = self.normals[order]
+        steps = (normals * self.lengths) @ self.axes.T
+        good = rates.weights[: rates.parents]
+        step, white = good @ steps[: len(good)], self.axes @ (good @ normals[: len(good)])
+        self.generation += 1
+        self.mean = self.mean + self.sigma * step
+        self.step_path = _faded(self.step_path, white, rates.step_path, rates.effective)
+        typical = math.sqrt(d) * (1 - 1 / (4 * d) + 1 / (21 * d * d))
+        ratio = math.sqrt(self.step_path @ self.step_path) / typical
+        warmed_up = math.sqrt(1 - (1 - rates.step_path) ** (2 * self.generation))
+        steady = ratio < (1.4 + 2 / (d + 1)) * warmed_up
+        self.path = _faded(self.path, step * steady, rates.path, rates.effective)
+        weights = rates.weights.copy()
+        weights[len(good) :] *= d / np.square(normals[len(good) :]).sum(axis=1)
+        lost = (not steady) * rates.path * (2 - rates.path)
+        self.covariance *= 1 - rates.rank_one * (1 - lost) - rates.rank_many * rates.weights.sum()
+        self.covariance += rates.rank_one * np.outer(self.path, self.path)
+        self.covariance += rates.rank_many * (steps.T * weights) @ steps
+        self.sigma *= math.exp(min(1.0, rates.step_path / rates.damping * (ratio - 1)))
+        if self.generation % math.ceil(0.5 / (d * (rates.rank_one + rates.rank_many))) == 0:
+            variances, self.axes = np.linalg.eigh(self.covariance)
+            self.lengths = np.sqrt(variances.clip(1e-16 * variances[-1]))
+
+
+def _faded(path: Floats, step: Floats, rate: float, effective: float) -> Floats:
+    return (1 - rate) * path + math.sqrt(rate * (2 - rate) * effective) * step

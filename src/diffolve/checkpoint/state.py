@@ -1,6 +1,7 @@
 """What changes during a run: the engine's objects, the components and the random streams."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -11,7 +12,7 @@ from diffolve.checkpoint.codec import Decoder, Encoder, Unstorable
 from diffolve.draws import Buffer
 from diffolve.engine.gate import Gate
 from diffolve.engine.generation import Generation
-from diffolve.engine.members import Members, params_at
+from diffolve.engine.members import Members
 from diffolve.engine.outcome import Outcome
 from diffolve.engine.run import writable
 from diffolve.engine.search import Search
@@ -75,14 +76,21 @@ class State:
         return asked_rows
 
     def raise_budget(self, budget: int) -> None:
-        search, generation = self._search, self._search.generation
-        if generation and generation.lookahead is None and search.gate.batch:
-            # The old budget may have cut this generation short, and then it stays so.
-            kept = slice(len(search.gate.batch.x))
-            generation.targets = generation.targets[kept]
-            generation.parents = generation.parents[kept]
-            generation.params = params_at(generation.params, kept)
-        writable(search.run).update(budget=budget, stop_reason=None)
+        search, run = self._search, self._search.run
+        if search.gate.batch is None or len(search.gate.batch.x) < run.remaining:
+            run.budget, run.stop_reason = budget, None
+            return
+
+        # The old budget may have cut the open batch, so components must take it under that one.
+        def advance_once(stop_requested: Callable[[], bool] | None) -> None:
+            del vars(search)["advance"]
+            search.advance(stop_requested)
+            run.budget = budget
+            if run.stop_reason != "callback":
+                run.stop_reason = None
+                search.plan()
+
+        vars(search)["advance"] = advance_once
 
     def _component(self, encoder: Encoder, index: int) -> dict[str, Any]:
         component = self._components[index]

@@ -78,16 +78,16 @@ class State:
     def raise_budget(self, budget: int) -> None:
         search, run = self._search, self._search.run
         if search.gate.batch is None or len(search.gate.batch.x) < run.remaining:
-            run.budget, run.stop_reason = budget, None
+            writable(run).update(budget=budget, stop_reason=None)
             return
 
         # The old budget may have cut the open batch, so components must take it under that one.
         def advance_once(stop_requested: Callable[[], bool] | None) -> None:
             del vars(search)["advance"]
             search.advance(stop_requested)
-            run.budget = budget
+            writable(run)["budget"] = budget
             if run.stop_reason != "callback":
-                run.stop_reason = None
+                writable(run)["stop_reason"] = None
                 search.plan()
 
         vars(search)["advance"] = advance_once

@@ -13,7 +13,8 @@ runs are drawn from 100 real ones of 20,000 evaluations, so the traces have thei
 
 calibration: whole studies of real runs, whose levels are one algorithm on different random
 streams: 3 x 2 levels, 8 seeds, and 3 problems of which one has many ties and one is constrained.
-An alarm is any verdict, interaction or Friedman test at 0.05. Then a real effect is planted: a
+An alarm is any verdict, interaction or Friedman test at 0.05. For a closer estimate, more such
+studies draw their runs from 1,000 real ones on each problem. Then a real effect is planted: a
 population of 10 against one of 20.
 """
 
@@ -33,13 +34,14 @@ from diffolve import Config
 from diffolve.problems import read_problem
 from diffolve.study import Study
 from diffolve.study.running.job import solve
-from support.studies import SAME, claims_a_difference, comparison, fill
+from support.studies import SAME, claims_a_difference, comparison, fill, really
 
 RASTRIGIN = read_problem({"objective": "rastrigin", "dim": 10})
 BUDGET = 20_000
 REPAIRS = ["clip", "reflect", "reinitialize"]
 SEEDS = 200
 NULL_STUDIES = 400
+RESAMPLED_STUDIES = 2000
 # Prints the peak memory of the process itself: a child's `ru_maxrss` may be its parent's.
 REPORT = """
 import atexit, sys
@@ -110,20 +112,29 @@ def report():
 def calibration():
     problems = [{"objective": "sphere", "dim": 2}, {"objective": "step", "dim": 1}, "spring"]
 
-    def studies(count, factors, **settings):
+    def studies(count, factors, outcome_of=really, **settings):
         for seed in range(count):
             study = Study(problems=problems, factors=factors, seeds=8, master_seed=seed, **settings)
             with tempfile.TemporaryDirectory() as folder:
-                yield fill(study, Path(folder))
+                yield fill(study, Path(folder), outcome_of)
 
     same = {"repair": SAME, "crossover": ["binomial", "Binomial"]}
-    null = studies(NULL_STUDIES, same, algorithm={"population": 10}, budget=30)
-    alarms = sum(map(claims_a_difference, null))
-    low, high = stats.binomtest(alarms, NULL_STUDIES).proportion_ci()
-    print(
-        f"alarms without a difference: {alarms} of {NULL_STUDIES} studies, "
-        f"{alarms / NULL_STUDIES:.1%} (95% interval {low:.1%} to {high:.1%})"
-    )
+    pool = {}
+
+    def resampled(run):
+        place = run.problem, run.seed % 1000
+        if place not in pool:
+            pool[place] = really(run)
+        return pool[place]
+
+    for count, outcome_of in ((NULL_STUDIES, really), (RESAMPLED_STUDIES, resampled)):
+        null = studies(count, same, outcome_of, algorithm={"population": 10}, budget=30)
+        alarms = sum(map(claims_a_difference, null))
+        low, high = stats.binomtest(alarms, count).proportion_ci()
+        print(
+            f"alarms without a difference: {alarms} of {count} studies, "
+            f"{alarms / count:.1%} (95% interval {low:.1%} to {high:.1%})"
+        )
     planted = studies(20, {"population": [20, 10]}, budget=400)
     found = sum(comparison(results, 10, "sphere")["verdict"] == "better" for results in planted)
     print(f"the planted effect on sphere: found in {found} of 20 studies")

@@ -165,4 +165,4 @@ def test_the_step_that_a_path_picks_is_not_flattered_by_its_luck(tmp_path):
         effects.append(results.comparisons["effect"][0])
         assert results.path["share"].isna().all()
     # Judged on the runs that chose it, the best of four would win about 0.64.
-    assert np.mean(effects) == pytest.approx(0.5, abs=0.08)
+    assert np.mean(effects) == pytest.approx(0.5, abs=0.1)

@@ -5,7 +5,7 @@ from typing import Any
 AUTO: dict[str, Any] = {
     "population": "staged",
     "control": "dual-shade",
-    "mutation": {"name": "current-to-pbest", "p": 0.15, "archive": 1.4},
+    "mutation": {"name": "current-to-pbest", "p": 0.25, "p_final": 0.125, "archive": 1.4},
     "repair": "midpoint",
     "crossover": {"name": "eigen", "neighbours": 1.0},
     "constraint_handling": {"name": "epsilon", "equalities_only": True, "generations": 500},

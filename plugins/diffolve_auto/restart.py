@@ -57,13 +57,13 @@ class Restart:
 class Staged:
     """A small population, then a large one that shrinks linearly, then small ones again.
 
-    A small one has 10 + 3·d members, at most 100. The large one starts with
+    A small one has 10 + 2·d members, at most 100. The large one starts with
     d·(2 + 4·(log10(B/d) - 2)^1.6), at most 3,000, where B is the budget left: a rule like ARRDE's
     (Muzakka et al. 2025). Each restart begins the next stage.
     """
 
     opening: float = option(
-        0.35,
+        0.5,
         within="(0, 1]",
         doc="The first stage ends at this share of a budget above 2,000·d, if not restarted before",
     )
@@ -71,7 +71,7 @@ class Staged:
     @hookimpl
     def population_size(self, run: Run) -> int:
         fewest, room = run.min_population, _MOST_COORDINATES // run.dim
-        small = max(min(10 + 3 * run.dim, 100, room), fewest)
+        small = max(min(10 + 2 * run.dim, 100, room), fewest)
         if run.restarts == 0:
             return small
         if run.restarts > 1:

@@ -105,13 +105,21 @@ def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Ro
 _distinct_offsets_ahead = drawn_ahead(_distinct_offsets)
 
 
+def random_words(rng: np.random.Generator, n: int, d: int, dtype: type[np.integer]) -> Array:
+    """(n, d) numbers, uniform on the whole range of an integer type."""
+    size = n * d * np.dtype(dtype).itemsize
+    if isinstance(rng, Stream):  # whose raw words are known to have 64 bits
+        words = rng.bit_generator.random_raw((size + 7) // 8).view(dtype)
+    else:
+        words = np.frombuffer(bytearray(rng.bytes(size)), dtype)
+    return words[: n * d].reshape(n, d)
+
+
 def random_mask(rng: np.random.Generator, n: int, d: int, chance: PerTrial) -> Mask:
     """An (n, d) mask that is True with the given chance."""
-    if not isinstance(rng, Stream):  # its raw words may have fewer than 64 bits
-        return rng.random((n, d)) < chance
-    # Four draws from each raw word take a quarter of the time of rng.random. Rounding the limit
-    # up or down at random keeps the chance exact.
-    draws = rng.bit_generator.random_raw((n * d + 3) // 4).view(np.uint16)[: n * d].reshape(n, d)
+    # Short draws take a quarter of the time of rng.random. Rounding the limit up or down at random
+    # keeps the chance exact.
+    draws = random_words(rng, n, d, np.uint16)
     limit = chance * 2.0**16 + rng.random()
     mask: Mask = draws < (limit.astype(np.int32) if isinstance(limit, np.ndarray) else int(limit))
     return mask

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from diffolve.arrays import Floats, Mask, PerTrial, Rows
-from diffolve.draws import drawn_ahead, random_mask, random_rows
+from diffolve.arrays import Array, Floats, Mask, PerTrial, Rows
+from diffolve.draws import drawn_ahead, random_mask, random_rows, random_words
+
+
+_DRAW_RANGE = 2**30
 
 
 def add_differences(base: Floats, x: Floats, donors: Rows, F: PerTrial) -> Floats:
@@ -22,8 +25,15 @@ def binomial_mask(
     rng: np.random.Generator, n: int, d: int, CR: PerTrial, always_force: bool = True
 ) -> Mask:
     """(n, d) flags, each True with chance CR, and one forced: in every row, or in empty ones."""
-    draw = _draw_mask if isinstance(CR, np.ndarray) else _draw_mask_ahead
-    return draw(rng, n, d, CR, always_force)
+    if not isinstance(CR, np.ndarray):
+        return _draw_mask_ahead(rng, n, d, CR, always_force)
+    if not always_force:
+        return _draw_mask(rng, n, d, CR, always_force)
+    # The mask itself depends on the column, but its draws can still be made ahead.
+    mask: Mask = _draws_with_forced(rng, n, d) < (np.minimum(CR, 1.0) * _DRAW_RANGE).astype(
+        np.int32
+    )
+    return mask
 
 
 def force_one(mask: Mask, forced: Rows, always: bool) -> Mask:
@@ -39,3 +49,12 @@ def _draw_mask(rng: np.random.Generator, n: int, d: int, CR: PerTrial, always: b
 
 
 _draw_mask_ahead = drawn_ahead(_draw_mask)
+
+
+@drawn_ahead
+def _draws_with_forced(rng: np.random.Generator, n: int, d: int) -> Array:
+    """Uniform whole numbers, with one in each row that is below any limit."""
+    draws = random_words(rng, n, d, np.int32)
+    draws &= _DRAW_RANGE - 1
+    draws.put(np.arange(0, n * d, d) + random_rows(rng, d, n), -(2**31))
+    return draws

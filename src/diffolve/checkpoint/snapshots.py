@@ -42,7 +42,9 @@ class Snapshots:
             session.asked_rows = state.restore(decoder, document["state"])
             session.objective = document["objective"]
         if budget > search.run.budget:
-            state.raise_budget(budget)
+            asked_rows = session.asked_rows
+            search.gate.raise_budget(budget)
+            session.asked_rows = asked_rows
         if search.gate.batch is None:
             if search.run.stop_reason not in (None, "callback"):
                 return True

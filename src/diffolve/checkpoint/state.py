@@ -1,7 +1,6 @@
 """What changes during a run: the engine's objects, the components and the random streams."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -74,23 +73,6 @@ class State:
             if stream := search.dispatcher.streams.get(name):
                 stream.bit_generator.state, stream.buffers = bits, buffers
         return asked_rows
-
-    def raise_budget(self, budget: int) -> None:
-        search, run = self._search, self._search.run
-        if search.gate.batch is None or len(search.gate.batch.x) < run.remaining:
-            writable(run).update(budget=budget, stop_reason=None)
-            return
-
-        # The old budget may have cut the open batch, so components must take it under that one.
-        def advance_once(stop_requested: Callable[[], bool] | None) -> None:
-            del vars(search)["advance"]
-            search.advance(stop_requested)
-            writable(run)["budget"] = budget
-            if run.stop_reason != "callback":
-                writable(run)["stop_reason"] = None
-                search.plan()
-
-        vars(search)["advance"] = advance_once
 
     def _component(self, encoder: Encoder, index: int) -> dict[str, Any]:
         component = self._components[index]

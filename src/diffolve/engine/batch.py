@@ -9,6 +9,8 @@ from diffolve.arrays import Floats, Rows
 @attrs.define(eq=False)
 class Batch:
     x: Floats
+    beyond: Floats | None = None
+    """Further points, for which the budget had no room."""
     asked: bool = False
     values: Floats | None = None
     """(n,) values to minimize, NaN for a failure."""
@@ -40,10 +42,21 @@ class Batch:
             self.constraints[waiting[chosen]] = constraints
         self.waiting = np.delete(waiting, chosen)
 
+    def take_over(self, shorter: "Batch") -> None:
+        """Keep what was told for a batch of this one's first points."""
+        self.asked = shorter.asked
+        told = shorter.told_part()
+        if told is not None:
+            assert told.values is not None
+            self.fill(told.values, told.constraints, shorter.told_rows())
+
+    def told_rows(self) -> Rows:
+        return np.delete(np.arange(len(self.x)), [] if self.waiting is None else self.waiting)
+
     def told_part(self) -> "Batch | None":
         """The rows that have values, as a batch of their own."""
         if self.values is None or self.open_count == len(self.x):
             return None
-        told = np.delete(np.arange(len(self.x)), [] if self.waiting is None else self.waiting)
+        told = self.told_rows()
         constraints = None if self.constraints is None else self.constraints[told]
-        return Batch(self.x[told], True, self.values[told], constraints)
+        return Batch(self.x[told], values=self.values[told], constraints=constraints)

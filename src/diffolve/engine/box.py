@@ -59,6 +59,10 @@ class Box:
         """Map points of the unit cube into the box."""
         return self.clip(self.lower + shares * self.width)
 
+    def to_unit(self, x: Floats) -> Floats:
+        """Map points of the box into the unit cube."""
+        return (x - self.lower) / self.unit
+
     def spread(self, x: Floats) -> float:
         """The widest range of the points in any variable, as a share of that variable's width."""
         least, greatest = self.snap(np.stack([x.min(axis=0), x.max(axis=0)]))

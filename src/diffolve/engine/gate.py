@@ -26,7 +26,16 @@ class Gate:
     def admit(self, x: Floats) -> None:
         """Open a batch of read-only points, known to be in the box, cut to the budget."""
         remaining = self.run.budget - self.run.nfev
-        self.batch = Batch(x if len(x) <= remaining else x[:remaining])
+        self.batch = Batch(x) if len(x) <= remaining else Batch(x[:remaining], x[remaining:])
+
+    def raise_budget(self, budget: int) -> None:
+        """Also admit the points of the open batch that the old budget cut off."""
+        writable(self.run).update(budget=budget, stop_reason=None)
+        cut = self.batch
+        if cut is not None and cut.beyond is not None:
+            self.admit(locked(np.concatenate([cut.x, cut.beyond])))
+            assert self.batch is not None
+            self.batch.take_over(cut)
 
     def close(self) -> Points:
         """Count the finished batch and return its points, keyed by their values."""

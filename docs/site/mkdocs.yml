@@ -77,6 +77,11 @@ nav:
       - presets.md
       - hooks.md
       - api.md
+  - Benchmarks:
+      - Published results: benchmarks/published.md
+      - Against SciPy: benchmarks/compat.md
+      - Workers and checkpoints: benchmarks/long-runs.md
+      - Studies: benchmarks/study.md
   - Project:
       - architecture.md
       - changelog.md

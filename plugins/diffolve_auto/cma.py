@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import Account
-from diffolve_auto.starts import centre_of_better_half
+from diffolve_auto.starts import centre_of_better_half, is_blind
 from diffolve_auto.strategy import Strategy
 
 _WIDE_SIGMA = 0.15  # in box widths
@@ -69,7 +69,7 @@ class Cma:
             return None
         if self.strategy is None:
             due = self.account.has_credit(run, self.share, self.leading_share)
-            if not (due and run.dim <= self.max_variables and run.box.width.any()):
+            if not (due and run.dim <= self.max_variables and run.box.width.any()) or is_blind(run):
                 return None
             self.strategy, self.watch = self._next_strategy(run, rng), Watch()
         sample = self.strategy.sample(rng)

@@ -8,7 +8,7 @@ import diffolve
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import Account
 from diffolve_auto.descent import MAX_VARIABLES_DOC, Descent, can_descend
-from diffolve_auto.starts import centre_of_better_half, of_any_magnitude
+from diffolve_auto.starts import centre_of_better_half, is_blind, of_any_magnitude
 
 _CANDIDATES = 30
 _HOPELESS = 100  # a gap to the best point of this many times the last three gains
@@ -23,7 +23,8 @@ class Multistart:
     start in turn from the best member, or from the best of 30 candidates: uniform ones, ones
     shrunk towards zero by up to 500 times (boxes are often far too generous), and the best point
     with a few variables drawn again. A descent ends when it cannot catch up with the best point.
-    The population never sees the results, so it keeps its own course.
+    The population never sees the results, so it keeps its own course. While all points fail or
+    tie, there is no way down, so it tries 30 uniform ones before each generation instead.
     """
 
     share: float = option(0.12, within="(0, 1]", doc="Its share of the evaluations")
@@ -33,6 +34,7 @@ class Multistart:
     starts: int = attrs.field(init=False, default=0)
     account: Account = attrs.field(init=False, factory=Account)
     ends_at: int = attrs.field(init=False, default=0)
+    scouted_generation: int = attrs.field(init=False, default=-1)
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:
@@ -40,6 +42,9 @@ class Multistart:
             return None
         if self.descent:
             return self.descent.ask(run)
+        if run.dim <= self.max_variables and is_blind(run):
+            due, self.scouted_generation = self.scouted_generation < run.generation, run.generation
+            return _uniform(run, rng) if due else None
         due = self.account.has_credit(run, self.share, self.leading_share)
         if not (due and can_descend(run, self.max_variables)):
             return None
@@ -48,6 +53,8 @@ class Multistart:
 
     @hookimpl
     def receive(self, run: Run, points: Points) -> None:
+        if self.descent is None and (is_blind(run) or not can_descend(run, self.max_variables)):
+            return
         self.account.charge(run, points)
         if self.descent is None:
             self.descent = Descent(points.x[points.key.argmin()].copy())
@@ -65,13 +72,17 @@ class Multistart:
         turn = _TURNS[self.starts % len(_TURNS)]
         if turn == "leader":
             return run.population.x[[run.population.key.argmin()]]
-        x = run.box.from_unit(rng.random((_CANDIDATES, run.dim)))
+        x = _uniform(run, rng)
         if "small" in turn:
             x = of_any_magnitude(run.box, x, rng)
         if "hop" in turn:
             redrawn = diffolve.binomial_mask(rng, _CANDIDATES, run.dim, min(1.5 / run.dim, 1.0))
             x = np.where(redrawn, x, run.best.x)
         return x
+
+
+def _uniform(run: Run, rng: Generator) -> Floats:
+    return run.box.from_unit(rng.random((_CANDIDATES, run.dim)))
 
 
 def _is_hopeless(descent: Descent, run: Run) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from diffolve import Outcome, Run, component, hookimpl, option
 
 _GATHERED = 0.01  # in box widths
+_GENEROUS = 1e6  # a width beyond this many times a variable's size says nothing of its scale
 _CHECK_EVERY = 5  # generations; measuring the spread costs a tenth of one
 _MOST_COORDINATES = 10_000_000
 
@@ -16,7 +17,8 @@ _MOST_COORDINATES = 10_000_000
 class Restart:
     """Draw a new population when this one has converged, stalled, or settled in a worse basin.
 
-    No shift or scale of f changes when that happens. The best point is always remembered.
+    No shift or scale of f changes when that happens. The best point is always remembered. For
+    convergence, a width counts as at most 1e6·max(|x|, 1), since bounds like ±1e30 give no scale.
     """
 
     tolerance: float = option(
@@ -50,7 +52,10 @@ class Restart:
             least, greatest = float(members.f.min()), float(members.f.max())
             if least - run.best.f > self.lag * (greatest - least):
                 return True
-        return spread < self.tolerance
+        if spread >= self.tolerance:
+            return False
+        x = run.box.snap(members.x)
+        return bool((np.ptp(x, axis=0) < self.tolerance * _GENEROUS * abs(x[0]).clip(1)).all())
 
 
 @component

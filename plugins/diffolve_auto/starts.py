@@ -6,6 +6,14 @@ from numpy.random import Generator
 from diffolve import Box, Floats, Run
 
 
+def is_blind(run: Run) -> bool:
+    """Whether all members tie with a best point that never improved, as on a plateau."""
+    members, best = run.population, run.best
+    if best.generation or not run.box.width.any():
+        return False
+    return bool(((members.f == best.f) & (members.violation == best.violation)).all())
+
+
 def centre_of_better_half(run: Run) -> Floats:
     members = run.population
     better = members.x[members.key.argsort(kind="stable")[: (len(members) + 1) // 2]]

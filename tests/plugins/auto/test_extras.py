@@ -1,0 +1,126 @@
+"""Polish, multistart and CMA-ES within real runs: what they find and what they spend."""
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint, rosen
+
+import diffolve
+from diffolve_auto.account import Account
+from diffolve_auto.starts import centre_of_better_half
+from support.runs import B2, Recorded, rastrigin, sph
+from support.scenes import points, scene
+
+SIZE = 10
+EARLY = {"generations": {"limit": 2}}
+BEFORE = 3 * SIZE  # evaluations until that stop
+
+
+def solved(function, bounds, extra="polish", stopping=EARLY, budget=20_000, **arguments):
+    config = {"population": SIZE, "extras": [extra], "stopping": stopping}
+    f = Recorded(function)
+    result = diffolve.minimize(f, bounds, config=config, budget=budget, seed=1, **arguments)
+    lower, upper = np.transpose(bounds)
+    assert ((lower <= f.points) & (f.points <= upper)).all()
+    assert len(f.points) == result.nfev <= budget
+    return result, f.points
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+def test_polish_follows_a_curved_valley(scale):
+    result, _ = solved(lambda x: scale * rosen(x), B2)
+    assert result.x == pytest.approx([1, 1], abs=1e-6)
+    assert result.stop_reason == "generations"
+    assert result.population_values.min() == result.fun
+
+
+def test_polish_ends_on_the_bounds():
+    result, _ = solved(lambda x: sph(x - [9, 1, -9]), [(-5, 5)] * 3)
+    assert result.x == pytest.approx([5, 1, -5], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "x"),
+    [
+        (lambda x: sph(x) - 2, [1, 1]),
+        (lambda x: sph(x) - 20, [2, 2]),
+        (LinearConstraint([1, 2], 1, 1), [1, 0]),
+    ],
+)
+def test_polish_meets_constraints(constraint, x):
+    result, _ = solved(lambda x: sph(x - 2), B2, constraints=[constraint])
+    assert result.feasible
+    assert result.x == pytest.approx(x, abs=1e-5)
+
+
+def test_polish_leaves_fixed_and_integer_variables():
+    bounds = [(2, 2), (0.2, 3.7), (-5, 5)]
+    result, x = solved(lambda x: sph(x - 1.3), bounds, integrality=[False, True, False])
+    assert len(x) > BEFORE
+    assert (x[BEFORE:, :2] == [2, result.x[1]]).all()
+    assert set(x[:, 1]) <= {1, 2, 3}
+    assert result.x[2] == pytest.approx(1.3, abs=1e-6)
+
+
+@pytest.mark.parametrize("allowance", [2, 3, 10, 25])
+def test_polish_keeps_to_its_share(allowance):
+    result, _ = solved(rosen, B2, {"name": "polish", "share": allowance / 1024}, budget=1024)
+    assert allowance - 4 < result.nfev - BEFORE <= allowance
+
+
+def test_polish_comes_before_the_end_of_the_budget_and_returns_the_rest():
+    plain, _ = solved(sph, B2, {"name": "polish", "share": 1e-9}, "budget", 200)
+    result, _ = solved(sph, B2, {"name": "polish", "share": 0.5}, "budget", 200)
+    assert result.nfev == 200 and result.nit > 10
+    assert result.fun < 1e-14 < plain.fun
+
+
+@pytest.mark.parametrize(
+    ("reason", "arguments"),
+    [
+        ("callback", {"callback": lambda result: True}),
+        ("target", {"stopping": {"target": {"value": 1e9}}}),
+        ("time", {"stopping": {"time": {"seconds": 1e-12}}}),
+    ],
+)
+@pytest.mark.parametrize("share", [0.05, 0.9])
+def test_a_stop_means_no_polish(reason, arguments, share):
+    result, _ = solved(rosen, B2, {"name": "polish", "share": share}, **arguments)
+    assert result.stop_reason == reason
+    assert result.nfev == SIZE * (1 + result.nit)
+
+
+@pytest.mark.parametrize("name", ["polish", "multistart", "cma"])
+def test_an_extra_is_idle_with_too_many_variables_or_none_free(name):
+    assert solved(sph, B2, {"name": name, "max_variables": 1})[0].nfev == BEFORE
+    assert solved(sph, [(1, 1)] * 2, name)[0].nfev == BEFORE
+
+
+@pytest.mark.parametrize("name", ["multistart", "cma"])
+def test_a_side_search_finds_the_minimum_and_leaves_the_population_alone(name):
+    bounds = [(0, 5), (1, 1), (-5, 5)]
+    alone, _ = solved(rosen, bounds, {"name": name, "max_variables": 1})
+    result, _ = solved(rosen, bounds, name)
+    assert result.fun < 1e-10 < alone.fun
+    assert np.array_equal(result.population, alone.population)
+
+
+@pytest.mark.parametrize("name", ["multistart", "cma"])
+@pytest.mark.parametrize("share", [0.1, 0.4])
+def test_shares_of_the_budget(name, share):
+    extra = {"name": name, "share": share, "leading_share": share}
+    result, _ = solved(rastrigin, B2, extra, "budget", 30_000, vectorized=True)
+    spent = 1 - SIZE * (1 + result.nit) / 30_000
+    assert share - 0.01 < spent < share + 0.15  # a search that has begun is finished
+
+
+def test_the_leading_share_holds_while_the_best_point_is_its_own():
+    account, run = Account(), scene(nfev=10)
+    account.charge(run, points(np.zeros((2, 4)), [5, 6]))
+    assert account.has_credit(run, 0.2, 0.5) and not account.has_credit(run, 0.1, 0.5)
+    account.charge(run, points(np.zeros((2, 4)), [run.best.f, 6]))
+    assert account.has_credit(run, 0.1, 0.4) and not account.has_credit(run, 0.1, 0.3)
+
+
+def test_the_first_start_is_the_centre_of_the_better_half():
+    members = points([[1, 0], [9, 9], [2, 3], [-9, 9], [6, -6]], [0, 8, 1, 9, 2])
+    assert centre_of_better_half(scene(members)) == pytest.approx([3, -1])

@@ -8,7 +8,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import attrs
 
@@ -16,7 +16,6 @@ from diffolve import Config
 from diffolve.cli.describe import inline, options
 from diffolve.config import registry
 from diffolve.config.parts import Part, choose
-from diffolve.config.values import option_fields
 from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
 
 
@@ -39,9 +38,6 @@ def _components() -> Iterator[str]:
 
 def _option_rows(part: Part) -> Iterator[list[str]]:
     for name, value, meaning in options(part):
-        _, annotation = option_fields(part.cls)[name]
-        if get_origin(annotation) is Literal:
-            meaning += "; " + " or ".join(f"`{inline(each)}`" for each in get_args(annotation))
         unset = "unset" if value is None else "required" if value is attrs.NOTHING else None
         yield [f"`{name}`", unset or f"`{inline(value)}`", _prose(meaning)]
 

@@ -63,6 +63,7 @@ def test_paths_belong_to_where_they_were_written(tmp_path, monkeypatch):
         ("control.F=0,5", "must be a number"),
         ("mutation.pairs=2.9", "whole number"),
         ("stopping=[budget, stall]", "needs quotes"),
+        ("F=0.5", "write control.F"),
         ("budget.x=1", "no such key"),
         ("run.worker=2", "Did you mean 'workers'"),
         ("objective.x=1", "not a table"),
@@ -82,6 +83,7 @@ def test_bad_changes(change, message):
         (SPHERE + 'repair = "clip"', r"repair belongs under \[algorithm\]"),
         (SPHERE + "[algorithms]", "Did you mean 'algorithm'"),
         (SPHERE + "[run]\ncheckpoint = true", "checkpoint must be text"),
+        ('seeds = 3\nproblems = ["sphere"]\n[factors]', "diffolve study"),
         ("[[problem]]", "must be a table"),
     ],
 )

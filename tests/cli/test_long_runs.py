@@ -171,3 +171,18 @@ def test_a_crash_is_survived_without_asking_for_workers(problem):
     file = problem("model.py:crash", 'on_error = "skip"')
     result = run_json(file, "--budget", 2, "--set", "x0=[[-1, 0], [1, 0]]")
     assert (result["nfailed"], result["fun"]) == (1, 1)
+
+
+def test_a_resumed_run_says_so(problem):
+    file = problem(run='checkpoint = "saved"')
+    first, second = diffolve("run", file), diffolve("run", file)
+    assert first.stdout == second.stdout
+    assert "Resumed" not in first.stderr
+    assert f"Resumed from {file.parent / 'saved'}" in second.stderr
+
+
+def test_a_resume_is_promised_only_if_there_is_a_checkpoint(problem):
+    file = problem("model.py:fragile", 'checkpoint = "saved"')
+    all_fail = ("--on-error", "skip", "--set", "bounds=[[-2, -1]]")
+    assert "resumes it" not in diffolve("run", file, *all_fail, status=1).stderr
+    assert "resumes it" in diffolve("run", file, "--set", "x0=[1, 1]", status=1).stderr

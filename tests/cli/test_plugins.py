@@ -61,6 +61,19 @@ def test_everything_shipped_is_listed_and_whole():
     assert "BROKEN" not in listing
 
 
+def test_an_option_with_few_values_lists_them():
+    assert '; "trial" or "target"' in diffolve("plugins", "selection").stdout
+    assert '; "trial" or "target"' in preset_toml("lshade")
+
+
+def test_a_name_lists_its_entries_only():
+    lines = diffolve("plugins", "SHADE").stdout.splitlines()
+    headings = [line.split()[0] for line in lines if line[:3].strip()]
+    assert headings == ["control", "shade", "presets", "shade"]
+    assert "clip (default)" in diffolve("plugins", "clip").stdout
+    assert "Did you mean 'repair'?" in refusal("plugins", "repiar")
+
+
 def test_a_strangers_faults_are_named_and_stop_nothing(site):
     listing = " ".join(diffolve("plugins", "Repair", PYTHONPATH=site).stdout.split())
     assert "absent from stranger BROKEN:" in listing

@@ -27,7 +27,7 @@ def test_the_catalogue_has_each_shipped_component_and_preset():
 def test_the_catalogue_gives_defaults_ranges_and_what_a_preset_changes():
     text = generated("components.md")
     assert r"| `F` | `0.7` | Scale of the differences; in \[0, 2) |" in text
-    assert '`"trial"` or `"target"`' in text
+    assert '; "trial" or "target"' in text
     assert "(#mutation-current-to-pbest) | `archive = 1.4` |" in text
 
 

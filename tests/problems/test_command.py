@@ -99,7 +99,8 @@ def test_a_child_left_in_the_background_is_ended(call):
     [
         ({"objective": []}, "a command is a list"),
         ({"objective": ["python sim.py"]}, "as an item of its own"),
-        ({"objective": ["sim.py"]}, "name its interpreter first"),
+        ({"objective": ["sim.py"]}, "write './sim.py', or name its interpreter first"),
+        ({"objective": ["./sim.py"]}, "Make it executable, or"),
         ({"objective": [sys.executable, 3]}, r"objective\[1\] must be text"),
         ({"objective": [sys.executable], "args": [1]}, "takes no args"),
     ],

@@ -146,6 +146,8 @@ def test_own_constraints_on_a_builtin_get_single_points(read):
         (BOXED + 'constraints = [{function="model.py:total", lower=2, upper=1}]', "nothing can"),
         (BOXED + 'equalities = ["model.py:LINE"]', "not a function"),
         (LOSS + "bounds = [-5, 5]", "needs dim"),
+        (LOSS + 'bounds.solver = ["euler", "rk4"]', "'solver' .* write { values"),
+        (LOSS + "bounds.plate = [6, 8, 10]", "'plate' .* write { values"),
         (LOSS + "bounds = [[0, true]]", "variable 0 needs numbers"),
         (LOSS + "bounds = [[5, -5]]", "lower bound above"),
         (LOSS + "bounds.a = { low = 1 }", "needs the option 'high'"),

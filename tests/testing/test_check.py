@@ -72,6 +72,8 @@ def test_the_given_options_are_the_ones_checked(subject):
         ("reflect", {"slot": "repairs"}, "Did you mean 'repair'"),
         ("reflect", {"examples": 0}, "at least 1"),
         ({"name": "rand", "pair": 2}, {}, "Did you mean 'pairs'"),
+        ("auto", {}, "is a preset"),
+        ("mine.py", {}, "mine.py:Name"),
         ({"pairs": 2}, {}, "needs a name"),
         (lambda parents: parents.x, {}, "control, mutation, repair"),
     ],

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import tomli_w
@@ -31,11 +31,12 @@ def inline(value: Any) -> str:
 
 def options(part: Part) -> Iterator[tuple[str, Any, str]]:
     """Each option's name, plain value (None if unset, `attrs.NOTHING` if required) and meaning."""
-    for name, (field, _) in option_fields(part.cls).items():
+    for name, (field, kind) in option_fields(part.cls).items():
         value: Any = part.options.get(name, field.default)
         if hasattr(value, "factory") and hasattr(value, "takes_self"):
             value = None if value.takes_self else value.factory()
         within = field.metadata.get("within")
-        notes = filter(None, [field.metadata.get("doc"), within and f"in {within}"])
+        allowed = " or ".join(map(inline, get_args(kind))) if get_origin(kind) is Literal else None
+        notes = filter(None, [field.metadata.get("doc"), within and f"in {within}", allowed])
         meaning = "; ".join(note.rstrip(".") for note in notes)
         yield name, value if value is attrs.NOTHING else plain(value), " ".join(meaning.split())

@@ -10,6 +10,7 @@ from typing import Any
 
 import attrs
 
+from diffolve.config.algorithm import refuse_control_option
 from diffolve.config.config import Config
 from diffolve.config.files import anchor_references, read_toml
 from diffolve.config.names import canonical, match, match_keys
@@ -109,6 +110,8 @@ def _blaming(file: Path | None) -> Iterator[None]:
 
 
 def _tables(document: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    if {"problems", "factors"} <= set(map(canonical, document)):
+        raise ConfigError("this file describes a study; give it to `diffolve study`")
     tables = {_TOP: _keyed(_TOP, document)}
     for name in ("problem", "algorithm", "run"):
         tables[name] = _keyed(name, tables[_TOP].get(name, {}))
@@ -133,6 +136,7 @@ def _keyed(name: str, table: Any) -> dict[str, Any]:
 
 def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Config) -> Config:
     """Change one of `tables`, or return a changed config. Keys need not name their table."""
+    refuse_control_option(key)
     path = key.split(".")
     if len(path) > 1 and canonical(path[0]) in _KEYS.keys() - {_TOP}:
         home = canonical(path.pop(0))

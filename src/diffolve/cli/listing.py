@@ -12,32 +12,52 @@ from diffolve.cli.describe import inline, options, summary
 from diffolve.config import registry
 from diffolve.config.config import Config
 from diffolve.config.contract import check_hooks
-from diffolve.config.names import match
+from diffolve.config.names import canonical, match
 from diffolve.config.parts import choose
 from diffolve.config.values import plain
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
 from diffolve.problems.builtin import BUILTINS
 
 _SECTIONS = (*SLOTS, "presets", "suites", "problems")
+_DEFAULT = " (default)"
 _Row = tuple[str, str, Iterable[Text]]
 """A name, its package, and the lines about it."""
 
 
-def print_listing(section: str | None) -> None:
+def print_listing(wanted: str | None) -> None:
+    """Everything, one section, or whatever has the wanted name."""
     console = Console(highlight=False)
-    for kind in _SECTIONS if section is None else [match(section, _SECTIONS, "section")]:
+    for kind, rows in _selected(wanted).items():
         console.print(Text.assemble((kind, "bold"), " (a list)" if kind in LIST_SLOTS else ""))
-        for name, package, lines in _problem_rows() if kind == "problems" else _entry_rows(kind):
+        for name, package, lines in rows:
             console.print(Text.assemble("  ", (name, "cyan"), (f"  from {package}", "dim")))
             for line in lines:
                 console.print(Padding(line, (0, 0, 0, 6), expand=False))
         console.print()
 
 
+def _selected(wanted: str | None) -> dict[str, list[_Row]]:
+    sections = {
+        kind: list(_problem_rows() if kind == "problems" else _entry_rows(kind))
+        for kind in _SECTIONS
+    }
+    if wanted is None:
+        return sections
+    name = canonical(wanted)
+    named = {
+        kind: [row for row in rows if canonical(row[0].removesuffix(_DEFAULT)) == name]
+        for kind, rows in sections.items()
+    }
+    if any(named.values()) and name not in map(canonical, _SECTIONS):
+        return {kind: rows for kind, rows in named.items() if rows}
+    section = match(wanted, _SECTIONS, "section")
+    return {section: sections[section]}
+
+
 def _entry_rows(kind: str) -> Iterator[_Row]:
     defaults = [part.entry for part in Config().parts]
     for entry in sorted(registry.entries(kind), key=lambda e: (e not in defaults, e.name)):
-        yield entry.name + (" (default)" if entry in defaults else ""), entry.package, _about(entry)
+        yield entry.name + (_DEFAULT if entry in defaults else ""), entry.package, _about(entry)
 
 
 def _about(entry: registry.Entry) -> Iterator[Text]:

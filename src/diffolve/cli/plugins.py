@@ -12,7 +12,8 @@ def plugins(
     section: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SECTION]", help="List only this slot, or presets, suites or problems."
+            metavar="[SECTION]",
+            help="List only this slot, or presets, suites or problems, or one entry.",
         ),
     ] = None,
     preset: Annotated[

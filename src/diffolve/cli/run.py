@@ -118,11 +118,14 @@ def run(
         if os.path.realpath(plot) == os.path.realpath(job.settings.get("checkpoint", "")):
             raise ConfigError(f"the plot would overwrite the checkpoint {plot}")
         drawing = Plot(plot, job.problem)
+    resumed = _has_checkpoint(job)
     result, status = _solve(
         job,
         callback=drawing and drawing.callback,
         progress=sys.stderr.isatty() if progress is None else progress,
     )
+    if resumed and not status:  # a stored answer must not pass for a new one
+        tell(f"Resumed from {job.settings['checkpoint']}. Remove that file to start anew.")
     if result:
         text = json.dumps(result.to_dict()) if as_json else _text(result, job.problem)
         print(text, file=output, flush=True)
@@ -133,6 +136,10 @@ def run(
                 tell(f"error: cannot write {plot}: {error.strerror}")
                 status = status or 1
     raise typer.Exit(status)
+
+
+def _has_checkpoint(job: Job) -> bool:
+    return os.path.isfile(job.settings.get("checkpoint", ""))
 
 
 class _Terminated(KeyboardInterrupt):
@@ -162,7 +169,7 @@ def _solve(job: Job, **watchers: Any) -> tuple[Result | None, int]:
         if result is None or not result.nfev:
             tell(f"The run {ending} before any evaluation had finished.")
             return None, status
-        resume = " The same command resumes it." if "checkpoint" in job.settings else ""
+        resume = " The same command resumes it." if _has_checkpoint(job) else ""
         tell(f"The run {ending}.{resume} The best so far:")
         return attrs.evolve(result, stop_reason=reason), status
     finally:

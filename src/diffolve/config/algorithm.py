@@ -17,6 +17,8 @@ from diffolve.hookspecs import LIST_SLOTS, SLOTS
 Layer = Mapping[str, Any]
 _Chosen = dict[str, list[Part]]
 _KEYS = ("preset", *SLOTS)
+# Other libraries take F and CR as keys of their own, or as numbers for the steps that they steer.
+_STEERED_BY = {"mutation": "F", "crossover": "CR"}
 
 
 def resolve(layers: Sequence[Layer]) -> tuple[Part, ...]:
@@ -25,6 +27,13 @@ def resolve(layers: Sequence[Layer]) -> tuple[Part, ...]:
     _apply(chosen, [defaults.ALGORITHM], "diffolve", ())
     _apply(chosen, layers, None, ())
     return tuple(part.checked() for slot in SLOTS for part in chosen[slot])
+
+
+def refuse_control_option(key: str) -> None:
+    """Say where F and CR belong, if `key` is one of them."""
+    for option in _STEERED_BY.values():
+        if canonical(key) == canonical(option):
+            raise ConfigError(f"{option} is an option of control; write control.{option}")
 
 
 def _apply(
@@ -46,6 +55,7 @@ def _settings(layer: Layer) -> list[tuple[str, Any]]:
     dotted = [key for key in layer if "." in str(key)]
     undotted = {key: value for key, value in layer.items() if key not in dotted}
     for key in undotted:
+        refuse_control_option(str(key))
         if canonical(str(key)) in ("budget", "seed"):
             raise ConfigError(f"{key} is not part of the algorithm; give it at the top level")
     settings = list(match_keys(undotted, _KEYS, "algorithm key").items())
@@ -99,6 +109,9 @@ def _name_key(table: Mapping[Any, Any]) -> Any:
 def _single(slot: str, value: Any, present: list[Part], package: str | None) -> Part:
     if slot == "population" and isinstance(value, Real):
         value, package = defaults.population_of(value), "diffolve"
+    if slot in _STEERED_BY and isinstance(value, Real):
+        option = _STEERED_BY[slot]
+        raise ConfigError(f"{slot} must be a name, got {value}; for {option}, set control.{option}")
     if not isinstance(value, Mapping):
         return choose(slot, value, package)
     options, name_key = dict(value), _name_key(value)

@@ -44,8 +44,8 @@ class Command:
         if not shutil.which(self._program):
             hint = "Give the program and each argument as an item of its own."
             if (self.folder / program).is_file():
-                hint = f"Make it executable and write {os.path.join('.', program)!r}, "
-                hint += "or name its interpreter first."
+                rename = "" if os.path.dirname(program) else f" and write {f'./{program}'!r}"
+                hint = f"Make it executable{rename}, or name its interpreter first."
             raise ConfigError(f"cannot run {program!r} in {self.folder}. {hint}")
 
     def __str__(self) -> str:

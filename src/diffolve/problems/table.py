@@ -176,6 +176,11 @@ def _is_number(value: Any) -> bool:
 
 
 def _variable(kind: Any, where: str) -> Any:
+    if isinstance(kind, list) and not (len(kind) == 2 and all(map(_is_number, kind))):
+        raise ConfigError(
+            f"{where} must be [low, high], got {reprlib.repr(kind)}. "
+            "For a choice among these, write { values = [...] }"
+        )
     if not isinstance(kind, Mapping):
         return kind
     options = dict(kind)

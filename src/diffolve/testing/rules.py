@@ -107,7 +107,7 @@ BOX = Rule(
 INPUTS = Rule("inputs", "no hook changes its arguments", test=_leaves_inputs)
 
 RULES = (
-    Rule("shapes", "each hook answers with the specified type and shape, and without NaN"),
+    Rule("shapes", "no hook raises, and each answers with the right type and shape, without NaN"),
     BOX,
     INPUTS,
     Rule("randomness", "the given generator is the only source of chance", test=_repeats),

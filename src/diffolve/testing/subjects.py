@@ -22,9 +22,17 @@ def slots_of(component: Any, slot: str | None) -> list[str]:
             raise ConfigError(f"a table of options needs a name, got {reprlib.repr(component)}")
         component = component["name"]
     if isinstance(component, str) and not is_reference(component):
+        if component.endswith(".py"):
+            raise ConfigError(f"name the class or function, as in {component}:Name")
+        having = [each for each in wanted if registry.namesakes(each, component)]
+        if not having and registry.namesakes("presets", component):
+            raise ConfigError(
+                f"{component!r} is a preset; check its parts, "
+                f"which `diffolve plugins --preset {component}` lists"
+            )
         names = [entry.name for each in wanted for entry in registry.entries(each)]
-        name = match(component, names, slot or "component")
-        return [each for each in wanted if registry.namesakes(each, name)]
+        match(component, names, slot or "component")  # refuses an unknown name
+        return having
     source = load_reference(component) if isinstance(component, str) else component
     if slot:
         return wanted

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffolve import told
 from diffolve.arrays import Floats
+from diffolve.checkpoint.session import Session
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
+from diffolve.engine import told
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 from diffolve.result import Result
 from diffolve.returns import as_floats
-from diffolve.session import Session
 from diffolve.space import BoundsLike, Space, StartLike
 
 if TYPE_CHECKING:
@@ -180,7 +180,9 @@ class Optimizer:
             return
         constraints = None
         if search.run.constrained or inequalities is not None or equalities is not None:
-            constraints = told.constraint_table(session, f, inequalities, equalities)
+            constraints = told.constraint_table(
+                search.gate, session.lock, f, inequalities, equalities
+            )
         if search.run.maximize:
             f = -f
         if self._keeper:

@@ -1,10 +1,9 @@
 """`minimize` and `maximize`: shells that evaluate what an `Optimizer` asks for."""
 
-import contextlib
 import os
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from numpy.typing import ArrayLike
 
@@ -12,6 +11,7 @@ from diffolve.config.config import ConfigLike
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.evaluation.constraints import read_constraints
+from diffolve.evaluation.failures import add_note, attach_result
 from diffolve.evaluation.manager import Manager
 from diffolve.evaluation.task import Task
 from diffolve.optimizer import Optimizer
@@ -20,6 +20,8 @@ from diffolve.space import BoundsLike, StartLike
 
 if TYPE_CHECKING:
     from diffolve.checkpoint.keeper import Keeper
+
+_UNCHANGED = "The checkpoint is left as it was."
 
 
 def minimize(
@@ -134,47 +136,61 @@ def _solve(
     try:
         manager.check_update_order(optimizer)
         if keeper:
-            keeper.recognize(task, manager.probe)
+            if (error := keeper.recognize(task, manager.probe)) is not None:
+                _fail(error, optimizer, f"This point had a value before. {_UNCHANGED}")
             keeper.begin()
-        return _run(optimizer, manager, task, keeper, settings["progress"])
+        values_before = _value_count(optimizer.result()) if keeper else 0
+        _run(optimizer, manager, task, keeper, settings["progress"])
+        if manager.skipped.first is not None:
+            _refuse_to_skip_all(optimizer, manager, keeper, values_before)
+        return optimizer.result()
     finally:
         manager.close()
 
 
 def _run(
     optimizer: Optimizer, manager: Manager, task: Task, keeper: "Keeper | None", progress: bool
-) -> Result:
+) -> None:
     try:
         if not optimizer.done:
             manager.run(optimizer, watched=progress or keeper is not None)
         if keeper:
             keeper.finish(task)
     except BaseException as error:
-        _attach(optimizer.result(), error)
+        attach_result(error, optimizer.result())
         try:
             optimizer.close()
             if keeper:
                 keeper.finish(task)
         except Exception as failure:
             if str(failure) != str(error):
-                _note(error, f"The checkpoint could not be saved: {failure}")
+                add_note(error, f"The checkpoint could not be saved: {failure}")
         raise
     optimizer.close()
-    result = optimizer.result()
-    first = manager.skipped.first
-    if first is not None and result.nfailed == result.nfev:
-        if keeper:  # or the mended objective would find the run finished
+
+
+def _refuse_to_skip_all(
+    optimizer: Optimizer, manager: Manager, keeper: "Keeper | None", values_before: int
+) -> None:
+    """A broken objective must not use up the budget, or once mended it would find none left."""
+    result, first = optimizer.result(), manager.skipped.first
+    assert first is not None
+    if not _value_count(result):
+        if keeper:
             keeper.discard()
-        _attach(result, first)
-        _note(first, f"All {result.nfev} evaluations failed; this was the first error.")
-        raise first
-    return result
+        _fail(first, optimizer, f"All {result.nfev} evaluations failed; this was the first error.")
+    # A run's last few points may well fail by themselves, but the best one did not before.
+    nothing_new = _value_count(result) == values_before
+    if keeper and nothing_new and isinstance(manager.probe(result.x), BaseException):
+        keeper.roll_back()
+        _fail(first, optimizer, f"Every evaluation since the checkpoint failed. {_UNCHANGED}")
 
 
-def _attach(result: Result, error: BaseException) -> None:
-    vars(error)["diffolve_result"] = result  # a frozen exception refuses plain assignment
+def _value_count(result: Result) -> int:
+    return result.nfev - result.nfailed
 
 
-def _note(error: BaseException, text: str) -> None:
-    with contextlib.suppress(AttributeError):  # frozen
-        error.add_note(text)
+def _fail(error: BaseException, optimizer: Optimizer, note: str) -> NoReturn:
+    attach_result(error, optimizer.result())
+    add_note(error, note)
+    raise error

@@ -214,3 +214,93 @@ def test_a_failing_save_is_an_error_that_carries_the_result(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         diffolve.minimize(sph, B2, budget=200, checkpoint=folder / "run", callback=unmount)
     assert caught.value.diffolve_result.nfev >= 80
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_an_edit_that_breaks_the_objective_leaves_the_file_alone(tmp_path, on_error):
+    path = tmp_path / "run"
+    diffolve.minimize(sph, B2, budget=200, checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(AttributeError, match="had a value before") as caught:
+        diffolve.minimize(lambda x: x.summ(), B2, budget=400, checkpoint=path, on_error=on_error)
+    assert caught.value.diffolve_result.nfev == 200 and path.read_bytes() == before
+
+
+def test_skip_does_not_spend_a_resumed_run_on_a_missing_file(tmp_path):
+    def objective(x):
+        return sph(x - float((tmp_path / "data").read_text()))
+
+    settings = {"config": "lshade", "budget": 900, "seed": 1, "on_error": "skip"}
+    call = {"objective": objective, "bounds": B2, "checkpoint": tmp_path / "run", **settings}
+    (tmp_path / "data").write_text("1")
+    diffolve.minimize(**call, callback=lambda snapshot: snapshot.nit == 3)
+    (tmp_path / "data").unlink()
+    with pytest.raises(FileNotFoundError, match="since the checkpoint"):
+        diffolve.minimize(**call)
+    (tmp_path / "data").write_text("1")
+    assert_same_run(diffolve.minimize(**call), diffolve.minimize(objective, B2, **settings))
+
+
+def test_a_resumed_run_may_end_on_points_that_fail_by_themselves(tmp_path):
+    def objective(x):
+        if x[0] != 1:
+            raise OSError
+        return 7.0
+
+    settings = {"x0": [1, 1], "on_error": "skip", "checkpoint": tmp_path / "run", "seed": 1}
+    for budget in (5, 8):
+        result = diffolve.minimize(objective, B2, budget=budget, **settings)
+        assert (result.fun, result.nfailed) == (7, budget - 1)
+    assert Optimizer.load(tmp_path / "run").nfev == 8
+
+
+@pytest.mark.parametrize("told", [[], [2], [3, 0], [0, 1, 2]])
+def test_a_larger_budget_completes_a_cut_batch_that_is_partly_told(tmp_path, told):
+    optimizer = Optimizer(B2, config={"population": 10}, budget=24, seed=1)
+    for _ in range(2):
+        tell(optimizer, optimizer.ask(), True)
+    points = optimizer.ask()
+    tell(optimizer, points[told], True, told)
+    optimizer.save(tmp_path / "run")
+    optimizer = Optimizer.load(tmp_path / "run", budget=60)
+    late = sorted({0, 1, 2, 3} - set(told))
+    tell(optimizer, points[late], True, late)  # rows of the ask before the save
+    assert len(optimizer.ask()) == 6
+    unbroken = Optimizer(B2, config={"population": 10}, budget=60, seed=1)
+    for each in (optimizer, unbroken):
+        while not each.done:
+            tell(each, each.ask(), True)
+    assert_same_run(optimizer.result(), unbroken.result())
+
+
+def test_workers_complete_a_cut_batch_under_a_larger_budget(tmp_path):
+    settings = {"config": {"population": 10}, "seed": 1}
+    with pytest.raises(OSError):
+        diffolve.minimize(crashing(sph, 23), B2, budget=24, checkpoint=tmp_path / "run", **settings)
+    result = diffolve.minimize(
+        lambda x: x[0] ** 2 + x[1] ** 2,
+        B2,
+        budget=60,
+        workers=2,
+        checkpoint=tmp_path / "run",
+        **settings,
+    )
+    assert_same_run(result, diffolve.minimize(sph, B2, budget=60, **settings))
+
+
+def test_one_stalled_save_does_not_put_off_the_next(tmp_path, monkeypatch):
+    now, stalls = [time.monotonic()], [0, 5]
+
+    def fsync(descriptor):
+        now[0] += stalls.pop(0) if stalls else 0
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr("os.fsync", fsync)
+    optimizer = Optimizer(B2, checkpoint=tmp_path / "run")
+    try:
+        for told in (1, 2):
+            now[0] += 1
+            optimizer.tell(sph(optimizer.ask()[:1]))
+            assert Optimizer.load(tmp_path / "run").nfev == told
+    finally:
+        optimizer.close()

@@ -75,6 +75,8 @@ def test_timeout_is_refused(client):
 def test_a_cluster_that_loses_all_workers_for_good_is_an_error(monkeypatch):
     monkeypatch.setattr(executors, "DESERTED_SECONDS", 0.1)
     with (
+        # With the fixture's 0, a job that is on the worker as it leaves would count as its killer.
+        dask.config.set({"distributed.scheduler.allowed-failures": 3}),
         distributed.LocalCluster(
             n_workers=1, processes=False, protocol="tcp://", **LOOPBACK
         ) as cluster,

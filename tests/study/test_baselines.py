@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import NonlinearConstraint
 
-from diffolve import Choice, Integer, Problem, Real
+from diffolve import Choice, Config, Integer, Problem, Real
 from diffolve.study.baselines import BASELINES
 from diffolve.study.running.job import solve
 
@@ -74,3 +74,21 @@ def test_the_seed_alone_decides_the_run(name):
     problem = Problem(name="p", objective=lambda x: np.sum(np.sin(9 * x)), bounds=[(-5, 5)] * 3)
     first, again, other = (solve(problem, name, 150, seed).fun for seed in (1, 1, 2))
     assert first == again != other
+
+
+@pytest.mark.parametrize("preset", ["auto", "lshade"])
+def test_a_constrained_trace_starts_at_the_first_feasible_point(preset):
+    objective = watched(lambda x: -np.sum((x - 1) ** 2))
+    problem = Problem(
+        name="p",
+        objective=objective,
+        bounds=[(-5, 5)] * 3,
+        constraints=[lambda x: 9 - x.sum()],
+        maximize=True,
+    )
+    outcome = solve(problem, Config(preset), 600, seed=1)
+    count, x = next((n, x) for n, x in enumerate(objective.seen, 1) if x.sum() >= 9)
+    assert outcome.trace[0].tolist() == [count, objective(x)]
+    assert (np.diff(outcome.trace, axis=0) >= 0).all()
+    assert outcome.fun == outcome.trace[-1, 1]
+    assert outcome.fun == problem.solve(config=preset, budget=600, seed=1).fun

@@ -173,3 +173,25 @@ def test_the_export_has_the_layout_that_iohs_own_logger_writes(tmp_path):
     assert lines[-1] == f"200 {float(runs['fun'][3]) - function.optimum.y!r}"
     with pytest.raises(ConfigError, match="not empty"):
         export_iohanalyzer(tmp_path, tmp_path / "ours")
+
+
+def test_only_the_reports_own_old_figures_are_removed(tmp_path):
+    study = Study(problems=[unknown("a")], factors={"repair": ["clip", "reflect"]}, seeds=2)
+    fill(study, tmp_path, noise).write_report(tmp_path)
+    figures = tmp_path / "figures"
+    (figures / "ecdf-2024.svg").write_bytes((figures / "ecdf.svg").read_bytes())
+    (figures / "effects-2.svg").write_text("<svg/>")
+    assert (figures / "variation.svg").exists()
+    fill(Study(problems=[unknown("a")], seeds=2), tmp_path, noise).write_report(tmp_path)
+    assert (figures / "ecdf-2024.svg").exists() and (figures / "effects-2.svg").exists()
+    assert not (figures / "variation.svg").exists()
+
+
+@pytest.mark.parametrize("name", ["table.tex", "runs.csv", "figures/convergence.svg"])
+def test_a_new_study_does_not_overwrite_the_users_file(tmp_path, name):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / name).write_text("mine")
+    for _ in range(2):
+        with pytest.raises(ConfigError, match=f"would overwrite .*{name}"):
+            Study(problems=[unknown("a")], budget=10, seeds=1).run(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"

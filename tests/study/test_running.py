@@ -15,7 +15,7 @@ import diffolve
 from diffolve import ConfigError, Problem
 from diffolve.study import Study, load_results
 from support.commands import write
-from support.processes import is_alive, lines_of, started, wait_until
+from support.processes import is_alive, lines_of, output_of, started, wait_until
 from support.studies import fill, noise, stored
 
 NUMBERS = "key, seed, fun, nfev, x, trace, error"
@@ -278,3 +278,24 @@ def test_after_a_kill_no_child_is_left_and_the_study_goes_on(tmp_path, ending):
     assert len(lines_of(tmp_path / "calls")) == 26 + 30
     with contextlib.chdir(tmp_path):
         assert resumed["fun"].tolist() == fill(study, tmp_path / "unbroken").runs["fun"].tolist()
+
+
+def test_an_estimate_outlives_an_objective_that_exits():
+    problem = Problem(name="exits", objective=lambda x: sys.exit(0), bounds=[(0, 1)])
+    assert Study(problems=[problem], budget=50, seeds=3).estimate().missing == 3
+
+
+def test_workers_see_a_module_as_the_script_left_it(tmp_path):
+    model = "import numpy as np\nnp.seterr(over='raise')\nFLOOR = 0.0\n"
+    model += "def loss(x):\n    return FLOOR + 10 * (np.geterr()['over'] == 'raise')\n"
+    (tmp_path / "model.py").write_text(model)
+    script = """
+        import model
+        from diffolve import Problem
+        from diffolve.study import Study
+
+        model.FLOOR = 3.0
+        problem = Problem(name="mine", objective=model.loss, bounds=[(0, 1)])
+        print(Study(problems=[problem], budget=10, seeds=1).run().runs["fun"].item())
+    """
+    assert float(output_of(tmp_path, script)) == 13

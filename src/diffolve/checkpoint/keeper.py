@@ -11,11 +11,11 @@ from pathlib import Path
 
 from diffolve.arrays import Floats, Rows
 from diffolve.checkpoint import file, objective
+from diffolve.checkpoint.session import Session
 from diffolve.checkpoint.snapshots import Snapshots, understood
 from diffolve.engine.batch import Batch
 from diffolve.errors import ConfigError
 from diffolve.evaluation.task import Task
-from diffolve.session import Session
 
 INTERVAL_SECONDS = 0.75
 _MAX_SHARE = 0.03
@@ -36,7 +36,7 @@ class Keeper:
             earlier._save_in_background()
         self.stored = file.read(self.path) if os.path.exists(self.path) else None
         self._name = uuid.uuid4().hex
-        self._due = 0.0
+        self._due = self._last_save_seconds = 0.0
         self._timer: threading.Timer | None = None
         self._unsaved = False
 
@@ -56,21 +56,24 @@ class Keeper:
             # What was last handed out may be newer than the file.
             batch.asked = False
 
-    def recognize(self, task: Task, probe: Callable[[Floats], Floats | None]) -> None:
-        """Refuse a file from another objective, and have later saves describe this one."""
-        now = objective.record(task)
+    def recognize(self, task: Task, probe: objective.Probe) -> BaseException | None:
+        """Refuse a file from another objective, and have later saves describe this one.
+
+        Returns the error of an objective that is too broken to go on with.
+        """
+        now, error = objective.record(task), None
         if self.stored:
             with understood(self.stored):
-                objective.check(self.stored, self._session, now, probe)
+                error = objective.check(self.stored, self._session, now, probe)
         self._session.objective = now
+        return None if self._was_finished else error
 
     def begin(self) -> None:
         """Take the file over, which also shows that it can be written."""
-        stored, self.stored = self.stored, None
         if self._was_finished:
             return
         try:
-            if file.last_writer(self.path) not in (None, stored and stored.writer):
+            if file.last_writer(self.path) not in (None, self.stored and self.stored.writer):
                 raise ConfigError(f"another run is writing to the checkpoint {self.path}")
             if self.path.exists() and not os.access(self.path, os.W_OK):
                 raise PermissionError(0, "the file is read-only")
@@ -138,6 +141,12 @@ class Keeper:
         self.flush()
         self.path.unlink(missing_ok=True)
 
+    def roll_back(self) -> None:
+        """Put back the file that the run resumed from."""
+        assert self.stored is not None
+        self.flush(force=True)  # fails if another run has taken the file over
+        file.write(self.path, self.stored.document, [self.stored.arrays], self._name)
+
     def _save_in_background(self) -> None:
         with self._session.lock:
             due = self._due
@@ -161,7 +170,10 @@ class Keeper:
         start = time.monotonic()
         self._snapshots.write(self.path, self._name)
         self._unsaved = False
-        self._due = start + max(INTERVAL_SECONDS, (time.monotonic() - start) / _MAX_SHARE)
+        # The quicker of two, so that a disk that stalls once does not stop the saves for minutes.
+        seconds = time.monotonic() - start
+        usual, self._last_save_seconds = min(seconds, self._last_save_seconds), seconds
+        self._due = start + max(INTERVAL_SECONDS, usual / _MAX_SHARE)
 
     def _stop_timer(self) -> None:
         timer, self._timer = self._timer, None

@@ -6,18 +6,21 @@ called at two points whose values are known, and refused only if it answers othe
 
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from diffolve.arrays import Floats
 from diffolve.checkpoint.describe import describe
 from diffolve.checkpoint.file import Stored
+from diffolve.checkpoint.session import Session
 from diffolve.engine.batch import Batch
+from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.evaluation.task import Task
-from diffolve.fingerprint import fingerprint
-from diffolve.session import Session
 from diffolve.space import Space
+
+Probe: TypeAlias = Callable[[Floats], Floats | BaseException]
+"""Gives a point's value and constraint values, or what it raised."""
 
 _TOLERANCE = 1e-9
 
@@ -53,38 +56,41 @@ def witness(space: Space, batch: Batch) -> dict[str, Any] | None:
 
 
 def check(
-    stored: Stored, session: Session, now: dict[str, Any], probe: Callable[[Floats], Floats | None]
-) -> None:
-    """Refuse another objective. `probe` gives a point's value and constraints, or None."""
+    stored: Stored, session: Session, now: dict[str, Any], probe: Probe
+) -> BaseException | None:
+    """Refuse another objective. If changed code raises at every known point, return its error."""
     then, run = session.objective, session.search.run
     if then is None:  # saved from ask and tell
-        return
+        return None
     if then["limits"] != now["limits"]:
         raise stored.refusal("it is from a problem with other constraints")
     if now["args"][0] not in then["args"]:
         raise stored.refusal("it is from a problem with other args")
     now["witness"] = seen = then["witness"]
     if now["code"][0] in then["code"]:
-        return
+        return None
     known = [(np.array(seen["x"]), np.array(seen["values"]))] if seen else []
     if np.isfinite(run.best.f):
         known.append((session.space.decode(run.best.x[None])[0], np.array([run.best.f])))
     # Near a minimum of 0, rounding is large beside the value itself.
     noise = 1e-14 * max((abs(values[0]) for _, values in known), default=0.0)
+    errors = []
     for index, (x, expected) in enumerate(known):
         expected[0] *= -1 if run.maximize else 1
         found = probe(x)
-        if found is None:
+        if isinstance(found, BaseException):
+            errors.append(found)
             continue
         compared = found if seen and not index else found[:1]
         if compared.shape == expected.shape and np.allclose(compared, expected, _TOLERANCE, noise):
             continue
         again = probe(x)
-        if again is None or not np.array_equal(found, again, equal_nan=True):
-            return  # a noisy objective cannot be told from another
+        if isinstance(again, BaseException) or not np.array_equal(found, again, equal_nan=True):
+            return None  # a noisy objective cannot be told from another
         if np.isclose(found[0], expected[0], _TOLERANCE, noise):
             raise stored.refusal("it is from a problem with other constraints")
         raise stored.refusal(
             f"it is from another objective, which gave {expected[0]:.10g} at a point where "
             f"this one gives {found[0]:.10g}"
         )
+    return errors[0] if errors and len(errors) == len(known) else None

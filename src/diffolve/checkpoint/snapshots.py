@@ -8,11 +8,11 @@ from typing import Any
 from diffolve.checkpoint import file, settings
 from diffolve.checkpoint.codec import Decoder, Encoder
 from diffolve.checkpoint.file import Stored
+from diffolve.checkpoint.session import Session
 from diffolve.checkpoint.state import State
 from diffolve.config.config import Config, ConfigLike
 from diffolve.engine.run import writable
 from diffolve.errors import ConfigError
-from diffolve.session import Session
 
 
 class Snapshots:

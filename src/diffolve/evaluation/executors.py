@@ -10,7 +10,7 @@ from typing import Any
 
 from diffolve.arrays import Floats, Rows
 from diffolve.errors import WorkerError
-from diffolve.evaluation.jobs import Blame, Mailed, Report, run_job
+from diffolve.evaluation.jobs import JOB_SECONDS, Blame, Mailed, Report, run_job
 from diffolve.evaluation.shipping import Parcel
 from diffolve.evaluation.task import Task
 
@@ -22,7 +22,7 @@ DESERTED_SECONDS = 120.0
 class ExecutorPool:
     """A large task goes only to the workers that turn out to lack it."""
 
-    job_seconds = 0.05
+    job_seconds = JOB_SECONDS
 
     def __init__(self, task: Task, executor: Executor, *, remote: bool = False) -> None:
         self.width: int = getattr(executor, "_max_workers", None) or os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """Evaluations that raise, die or take too long."""
 
+import contextlib
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,15 @@ from typing import Any
 import attrs
 
 from diffolve.evaluation.task import Task
+
+
+def attach_result(error: BaseException, result: object) -> None:
+    vars(error)["diffolve_result"] = result  # a frozen exception refuses plain assignment
+
+
+def add_note(error: BaseException, text: str) -> None:
+    with contextlib.suppress(AttributeError):  # frozen
+        error.add_note(text)
 
 
 class Raised(Exception):

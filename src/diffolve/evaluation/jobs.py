@@ -12,6 +12,9 @@ from diffolve.arrays import Floats, Rows
 from diffolve.evaluation.failures import Raised
 from diffolve.evaluation.task import Task, Values
 
+JOB_SECONDS = 0.05
+"""The work in a job that travels to a worker."""
+
 
 class Blame(enum.Enum):
     """Where the cause of a report's error lies."""

@@ -55,13 +55,15 @@ class Manager:
             evaluate(optimizer.ask(), deliver)
         return None
 
-    def probe(self, point: Floats) -> Floats | None:
-        """One point's value and then its constraint values, outside the run; None if it raises."""
+    def probe(self, point: Floats) -> Floats | BaseException:
+        """One point's value and then its constraint values, outside the run; or what it raised."""
         errors: list[BaseException] = []
         found: list[Values] = []
         scheduler = Scheduler(self._pool, self._task.vectorized, errors.append)
         scheduler.evaluate(point[None], lambda _, values: found.append(values))
-        return None if errors else np.hstack([part[0] for part in found[0] if part is not None])
+        if errors:
+            return errors[0]
+        return np.hstack([part[0] for part in found[0] if part is not None])
 
     def close(self) -> None:
         self._pool.close()

@@ -16,6 +16,11 @@ import psutil
 _WATCH_SECONDS = 0.2
 
 
+def worker_count(workers: int) -> int:
+    """-1 stands for one on each core that this process may use."""
+    return int(loky.cpu_count()) if workers == -1 else workers
+
+
 @contextlib.contextmanager
 def open_pool(count: int, env: dict[str, str] | None = None) -> Iterator[Executor]:
     """A loky executor. Leaving the block, or this process's death, ends its workers at once."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import io
 import pickle
 import sys
@@ -32,7 +33,7 @@ class Parcel(Generic[_T]):
 
     def __init__(self, content: _T, *, remote: bool = False) -> None:
         self.key = uuid.uuid4().hex
-        self.data: bytes | None = _pack(content, remote)
+        self.data: bytes | None = pack(content, remote=remote)
 
     def label(self) -> "Parcel[_T]":
         """A stand-in without the content, for a process that may have opened the parcel before."""
@@ -54,9 +55,11 @@ class Parcel(Generic[_T]):
 
 
 def unpack(data: bytes) -> Any:
-    """The content of a parcel, from its `data`."""
+    """A new copy of what `pack` was given."""
     try:
-        files, payload = pickle.loads(data)
+        files, neighbours, payload = pickle.loads(data)
+        for name, file in neighbours.items():
+            _import_if_here(name, file)
         for name, file in files.items():
             if name not in sys.modules:
                 sys.modules[name] = sys.modules[load_reference(f"{file}:__name__")]
@@ -67,17 +70,29 @@ def unpack(data: bytes) -> Any:
         ) from error
 
 
-def _pack(content: object, remote: bool) -> bytes:
+def _import_if_here(name: str, file: str) -> None:
+    """A module that travels by value may also set up a library, as a copy of it would not."""
+    if name not in sys.modules:
+        with contextlib.suppress(Exception):
+            spec = importlib.util.find_spec(name)
+            if spec and spec.origin == file:
+                importlib.import_module(name)
+
+
+def pack(content: object, *, remote: bool = False) -> bytes:
+    """What a `Parcel` holds."""
     files = {
         name: module.__file__
         for name, module in sys.modules.copy().items()
         if name.startswith(FILE_MODULE_PREFIX) and module.__file__
     }
     folders = {Path(file).parent for file in files.values()}
-    if remote:
-        folders.add(Path(getattr(sys.modules["__main__"], "__file__", "notebook")).resolve().parent)
-    with contextlib.suppress(Exception), _by_value([*files, *_modules_in(folders)]):
-        return pickle.dumps(({}, _dumps(content)))
+    script = Path(getattr(sys.modules["__main__"], "__file__", "notebook")).resolve()
+    beside = _modules_in({script.parent}) if remote else set()
+    with contextlib.suppress(Exception), _by_value([*files, *beside, *_modules_in(folders)]):
+        payload = _dumps(content)
+        neighbours = {name: getattr(sys.modules[name], "__file__", None) for name in sorted(beside)}
+        return pickle.dumps(({}, _named_in(payload, neighbours), payload))
     # A module that holds a lock or a loaded library cannot be copied, but workers can import it.
     try:
         payload = _dumps(content)
@@ -86,7 +101,11 @@ def _pack(content: object, remote: bool) -> bytes:
             f"cannot send the functions and their arguments to a worker process: {error}. Create "
             "that object inside the function, or pass a ThreadPoolExecutor as workers."
         ) from error
-    return pickle.dumps(({n: file for n, file in files.items() if n.encode() in payload}, payload))
+    return pickle.dumps((_named_in(payload, files), {}, payload))
+
+
+def _named_in(payload: bytes, modules: dict[str, _T]) -> dict[str, _T]:
+    return {name: file for name, file in modules.items() if name.encode() in payload}
 
 
 def _modules_in(folders: set[Path]) -> set[str]:

@@ -13,14 +13,13 @@ import sys
 import time
 from multiprocessing.connection import Connection, wait
 
-import loky
 from loky.backend import get_context
 
 from diffolve.arrays import Floats, Rows
 from diffolve.errors import ConfigError, WorkerError
-from diffolve.evaluation.jobs import Blame, Mailed, Report, run_job
-from diffolve.evaluation.processes import kill_family, tie_to_parent
-from diffolve.evaluation.shipping import Parcel, unpack
+from diffolve.evaluation.jobs import JOB_SECONDS, Blame, Mailed, Report, run_job
+from diffolve.evaluation.processes import kill_family, tie_to_parent, worker_count
+from diffolve.evaluation.shipping import pack, unpack
 from diffolve.evaluation.task import Task
 
 _EXIT_SECONDS = 5.0
@@ -30,11 +29,11 @@ class OwnPool:
     """Starts workers as jobs need them, up to `count`."""
 
     def __init__(self, task: Task, count: int, timeout: float | None) -> None:
-        self.width = loky.cpu_count() if count == -1 else count
+        self.width = worker_count(count)
         # With a timeout, a job has to be a single evaluation.
-        self.job_seconds = 0.0 if timeout else 0.02
+        self.job_seconds = 0.0 if timeout else JOB_SECONDS
         self._timeout = timeout or math.inf
-        self._task = Parcel(task).data
+        self._task = pack(task)
         self._workers: list[_Worker] = []
         self._wanted = 0
 

@@ -18,7 +18,7 @@ from diffolve.config.references import is_reference, load_reference
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.evaluation.constraints import read_constraints
-from diffolve.fingerprint import fingerprint
+from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.problems import Problem, read_problem
 from diffolve.space import Space
 from diffolve.study import limits

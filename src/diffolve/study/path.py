@@ -3,17 +3,15 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from diffolve.config.config import Config
-from diffolve.config.parts import Part
 from diffolve.errors import ConfigError
-from diffolve.fingerprint import fingerprint
-from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from diffolve.evaluation.fingerprint import fingerprint
+from diffolve.hookspecs import SLOTS
 from diffolve.study.designs import Design
 from diffolve.study.labels import changed, label
 from diffolve.study.layout import WHOLE_PATH, Contrast, Level
-from diffolve.study.variants import Validator, Variant, VariantMaker
+from diffolve.study.variants import Validator, Variant, VariantMaker, setting_of
 
 Chooser = Callable[[Sequence[Variant]], int]
 """Gives the position of the best among some variants."""
@@ -23,7 +21,7 @@ class Route:
     """Every valid mixture of the parts of two algorithms, through which a path may lead."""
 
     def __init__(self, base: Config, target: Config, validator: Validator) -> None:
-        self._ends = [{slot: _setting(slot, end) for slot in SLOTS} for end in (base, target)]
+        self._ends = [{slot: setting_of(slot, end) for slot in SLOTS} for end in (base, target)]
         before, after = self._ends
         self.slots = [s for s in SLOTS if fingerprint(before[s]) != fingerprint(after[s])]
         if not self.slots:
@@ -88,18 +86,6 @@ class Route:
         return maker.make(self._configs[frozenset(order)], name, levels)
 
 
-def _parts(slot: str, config: Config) -> list[Part]:
-    return [part for part in config.parts if part.slot == slot]
-
-
-def _setting(slot: str, config: Config) -> Any:
-    tables = [
-        {"name": part.name if part.entry else part.source, **part.options}
-        for part in _parts(slot, config)
-    ]
-    return tables if slot in LIST_SLOTS else tables[0]
-
-
 def _slot_label(slot: str, config: Config) -> str:
-    tables = [{"name": p.name, **changed(p.cls, p.options)} for p in _parts(slot, config)]
+    tables = [{"name": p.name, **changed(p.cls, p.options)} for p in config.parts if p.slot == slot]
     return " + ".join(map(label, tables)) or "none"

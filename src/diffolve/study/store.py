@@ -15,6 +15,7 @@ from diffolve.errors import ConfigError
 from diffolve.study.layout import Layout, to_json
 
 FILE_NAME = "study.sqlite"
+_LOCK_NAME = "study.lock"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"dfst")
 _FLOATS = np.dtype("<f8")
@@ -90,6 +91,12 @@ class Store:
         return row[0], Outcome(**fields)
 
 
+def holds_other_files(folder: Path) -> bool:
+    """Whether the folder has files, though no study has run in it."""
+    names = {path.name for path in folder.glob("*")}
+    return bool(names) and names.isdisjoint((FILE_NAME, _LOCK_NAME))
+
+
 @contextlib.contextmanager
 def reading(folder: Path) -> Iterator[Store]:
     """One consistent view of the store, also while a study writes to it."""
@@ -111,7 +118,7 @@ def writing(folder: Path) -> Iterator[Store]:
     except OSError as error:
         raise ConfigError(f"cannot make the folder {folder}: {error.strerror}") from None
     path = folder / FILE_NAME
-    with _connected(folder / "study.lock", timeout=0) as lock:
+    with _connected(folder / _LOCK_NAME, timeout=0) as lock:
         # SQLite's lock works on every system, and ends with the process that holds it.
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

@@ -8,19 +8,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import loky
-
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.files import read_toml
 from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
-from diffolve.fingerprint import fingerprint
+from diffolve.evaluation.fingerprint import fingerprint
+from diffolve.evaluation.processes import worker_count
 from diffolve.hookspecs import SLOTS
 from diffolve.optimizer import BUDGET_PER_VARIABLE
 from diffolve.problems import Problem
 from diffolve.problems.table import allow_imports_from
-from diffolve.study import extra, limits
+from diffolve.study import extra, limits, store
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import read_cases
 from diffolve.study.designs import count_cells, cross, read_factors
@@ -168,6 +167,10 @@ class Study:
             folder = Path(
                 stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
             )
+            if store.holds_other_files(folder):
+                from diffolve.study.report.files import refuse_to_overwrite
+
+                refuse_to_overwrite(folder)
             with run_plan(self._plan, folder, where, retry_failed=retry_failed, progress=progress):
                 results = load_results(folder)
                 if report and out is not None:
@@ -183,7 +186,7 @@ def _within(value: Any, kind: type, name: str, low: float, high: float) -> Any:
 
 
 def _worker_count(workers: int | None) -> int:
-    count = 1 if workers is None else loky.cpu_count() if workers == -1 else workers
+    count = 1 if workers is None else worker_count(workers)
     return int(_within(count, int, "workers", 1, limits.MAX_WORKERS))
 
 

@@ -12,7 +12,8 @@ import attrs
 
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
-from diffolve.fingerprint import fingerprint
+from diffolve.evaluation.fingerprint import fingerprint
+from diffolve.hookspecs import LIST_SLOTS
 from diffolve.optimizer import Optimizer
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import Case
@@ -62,6 +63,16 @@ class VariantMaker:
             name=name, identity=identity, levels=levels, algorithm=algorithm, versions=versions
         )
         return Variant(method, info, stream)
+
+
+def setting_of(slot: str, config: Config) -> Any:
+    """What chooses the same parts for this slot in another config."""
+    tables = [
+        {"name": part.name if part.entry else part.source, **part.options}
+        for part in config.parts
+        if part.slot == slot
+    ]
+    return tables if slot in LIST_SLOTS else tables[0]
 
 
 def _portable(data: Any) -> Any:

@@ -1,6 +1,7 @@
 """Writes the report and all that goes with it."""
 
 import base64
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -10,11 +11,23 @@ import jinja2
 from diffolve.errors import ConfigError
 from diffolve.study.report import exports, tables
 from diffolve.study.report.figures import PAINTERS, draw_all
-from diffolve.study.report.figures.canvas import Drawing
+from diffolve.study.report.figures.canvas import Drawing, signature
 from diffolve.study.report.findings import cautions, description, findings
 from diffolve.study.statistics.analysis import Analysis
 
 _OWN_FIGURE = re.compile(rf"({'|'.join(PAINTERS)})(-\d+)?\.svg")
+_OWN_FILES = ("runs.csv", "summary.json", "table.tex", "report.html")
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    """For a folder that is new to studies, and so holds only the user's files."""
+    for path in [*(folder / name for name in _OWN_FILES), *_figures_in(folder)]:
+        if path.exists():
+            raise ConfigError(f"the report would overwrite {path}; move it, or use another folder")
+
+
+def _figures_in(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("figures/*.svg") if _OWN_FIGURE.fullmatch(path.name)]
 
 
 def write_report(analysis: Analysis, folder: Path) -> None:
@@ -25,9 +38,10 @@ def write_report(analysis: Analysis, folder: Path) -> None:
     write_text(folder / "summary.json", summary + "\n")
     write_text(folder / "table.tex", exports.latex_table(analysis))
     drawings = draw_all(analysis)
-    for old in folder.glob("figures/*.svg"):  # such as a page of a study with more problems
-        if _OWN_FIGURE.fullmatch(old.name):
-            old.unlink(missing_ok=True)
+    for old in _figures_in(folder):  # such as a page of a study with more problems
+        with contextlib.suppress(OSError):
+            if signature(old.stem).encode() in old.read_bytes():
+                old.unlink()
     for drawing in drawings:
         write_text(folder / "figures" / f"{drawing.name}.svg", drawing.svg)
     write_text(folder / "report.html", _page(analysis, drawings))

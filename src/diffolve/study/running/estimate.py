@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from diffolve.evaluation.shipping import unpack
+from diffolve.evaluation.shipping import pack, unpack
 from diffolve.problems import Problem
 from diffolve.study import store
 from diffolve.study.cases import Case
 from diffolve.study.plan import Plan
-from diffolve.study.running.job import packed, solve
+from diffolve.study.running.job import solve
 from diffolve.study.running.runner import survey
 from diffolve.study.variants import Variant
 
@@ -82,8 +82,8 @@ def _sphere(x: Any) -> Any:
 
 
 def _seconds(problem: Problem, method: Any, budget: int) -> float:
-    problem, method = unpack(packed((problem, method)))  # pilots must leave no state behind
+    problem, method = unpack(pack((problem, method), remote=True))  # pilots leave no state behind
     started = time.perf_counter()
-    with contextlib.suppress(Exception):  # a failing run takes the time that it takes
+    with contextlib.suppress(Exception, SystemExit):  # a failing run takes the time that it takes
         solve(problem, method, budget, seed=0)
     return time.perf_counter() - started

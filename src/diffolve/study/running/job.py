@@ -5,19 +5,20 @@ import random
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 import attrs
 import numpy as np
 
+from diffolve import Points, Run, component, hookimpl
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
-from diffolve.evaluation.shipping import Parcel, unpack
+from diffolve.evaluation.shipping import unpack
 from diffolve.problems import Problem
-from diffolve.result import Result
 from diffolve.study.baselines import run_baseline
 from diffolve.study.store import Outcome
-from diffolve.study.variants import installed_version
+from diffolve.study.variants import installed_version, setting_of
 
 _MAX_ERROR_LENGTH = 4000
 # The current folder and the global generators belong to the process, whatever its threads.
@@ -33,12 +34,6 @@ class Job:
     seed: int
     versions: dict[str, str]
     folder: Path
-
-
-def packed(content: object, *, remote: bool = False) -> bytes:
-    data = Parcel(content, remote=remote).data
-    assert data is not None
-    return data
 
 
 def perform(job: Job) -> Outcome:
@@ -61,22 +56,33 @@ def perform(job: Job) -> Outcome:
         return attrs.evolve(outcome, seconds=time.perf_counter() - started)
 
 
+@component
+class _FirstFeasible:
+    """Reports the number and value of the first feasible evaluation."""
+
+    report: Callable[..., None]
+    found: bool = attrs.field(init=False, default=False)
+
+    @hookimpl
+    def after_evaluation(self, run: Run, points: Points) -> None:
+        if run.best.feasible and not self.found:
+            self.found = True
+            row = int(((points.violation == 0) & (points.f < np.inf)).argmax())
+            sign = -1 if run.maximize else 1
+            self.report(run.nfev - len(points) + row + 1, sign * points.f[row])
+
+
 def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Outcome:
     if isinstance(method, str):
         return run_baseline(method, problem, budget, seed)
-    first_feasible: list[Result] = []
-
-    def watch(snapshot: Result) -> None:
-        if snapshot.feasible and not first_feasible:
-            first_feasible.append(snapshot)
-
-    watcher = watch if problem.constraints else None
-    result = problem.solve(config=method, budget=budget, seed=seed, callback=watcher)
+    first: list[tuple[int, float]] = []
+    if problem.constraints:
+        watcher = _FirstFeasible(report=lambda *found: first.append(found))
+        method = method.replace({"extras": [*setting_of("extras", method), watcher]})
+    result = problem.solve(config=method, budget=budget, seed=seed)
     trace = result.history
-    if watcher and result.feasible:
-        # The history follows the best point, also while that is infeasible.
-        start = first_feasible[0] if first_feasible else result
-        trace = np.vstack([[start.nfev, start.fun], trace[trace[:, 0] > start.nfev]])
+    if first:  # the history follows the best point, also while that is infeasible
+        trace = np.vstack([first, trace[trace[:, 0] > first[0][0]]])
     return Outcome(
         fun=result.fun,
         violation=result.violation,

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from diffolve.evaluation.shipping import pack
 from diffolve.study import store
 from diffolve.study.layout import Layout, to_json
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.cluster import ClusterPool
-from diffolve.study.running.job import Job, packed
+from diffolve.study.running.job import Job
 from diffolve.study.running.pools import LocalPool
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Outcome, Store
@@ -84,8 +85,8 @@ class _Runner:
 
     def _pack(self, content: object) -> bytes:
         if id(content) not in self._packed:
-            data = packed(content, remote=isinstance(self._pool, ClusterPool))
-            self._packed[id(content)] = content, data
+            # By value for local workers too: a run's key stands for the modules as they are here.
+            self._packed[id(content)] = content, pack(content, remote=True)
         return self._packed[id(content)][1]
 
     def _seed(self, trial: Trial) -> int:

@@ -53,8 +53,14 @@ class Drawing:
     @classmethod
     def of(cls, name: str, page: Page) -> "Drawing":
         text = io.StringIO()
-        page.figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+        metadata = {"Date": None, "Creator": None, "Identifier": signature(name)}
+        page.figure.savefig(text, format="svg", metadata=metadata)
         return cls(name, page.title, page.caption, text.getvalue())
+
+
+def signature(name: str) -> str:
+    """Tells the report's file of this name from the user's, and from a copy of another figure."""
+    return f"diffolve figure ({name})"
 
 
 def new_figure(height: float) -> Figure:

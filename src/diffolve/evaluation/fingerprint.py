@@ -104,6 +104,7 @@ def _body(definition: Any) -> object:
             if not name.startswith("__")
             or name == "__call__"
             or (name == "__init__" and not attrs.has(definition))
+            or _is_written_in(definition, member)
         ]
         return definition.__bases__, members
     code = definition.__code__
@@ -114,7 +115,14 @@ def _body(definition: Any) -> object:
     if definition.__module__ != "__main__":
         # Text that the file does not spell out is mostly a folder or a job number of the day.
         read = [(name, item) for name, item in read if not isinstance(item, str | PurePath)]
+    read += vars(definition).items()
     return code, definition.__defaults__, definition.__kwdefaults__, read
+
+
+def _is_written_in(cls: type, member: object) -> bool:
+    """Unlike the methods that attrs and dataclasses generate."""
+    name = member.__code__.co_qualname if isinstance(member, types.FunctionType) else ""
+    return name.startswith(f"{cls.__qualname__}.")
 
 
 def _named_in(scope: dict[str, Any], names: set[str]) -> list[tuple[str, Any]]:

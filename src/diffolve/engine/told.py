@@ -1,20 +1,29 @@
 """Checks on the arguments of `Optimizer.tell`."""
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffolve.arrays import Floats, Rows
 from diffolve.engine.batch import Batch
+from diffolve.engine.gate import Gate
 from diffolve.engine.run import writable
 from diffolve.returns import as_floats
-from diffolve.session import Session
 
 
 def constraint_table(
-    session: Session, f: Floats, inequalities: ArrayLike | None, equalities: ArrayLike | None
+    gate: Gate,
+    lock: AbstractContextManager[object],
+    f: Floats,
+    inequalities: ArrayLike | None,
+    equalities: ArrayLike | None,
 ) -> Floats | None:
-    """Inequalities, then equalities. The first table makes the run a constrained one."""
-    gate, run = session.search.gate, session.search.run
+    """Inequalities, then equalities. The first table makes the run a constrained one.
+
+    `lock` keeps a save in another thread from seeing half of that change.
+    """
+    run = gate.run
     if inequalities is None and equalities is None and np.isnan(f).all():
         return None
     g = _checked_table(inequalities, "inequalities", len(f))
@@ -27,7 +36,7 @@ def constraint_table(
                 f"got {counts[0]} inequalities and {counts[1]} equalities for a point, "
                 f"but earlier points had {known[0]} and {known[1]}"
             )
-        with session.lock:
+        with lock:
             gate.inequality_count, gate.equality_count = counts
             writable(run)["constrained"] = True
     return np.concatenate([g, h], axis=1) if run.constrained else None

@@ -3,13 +3,13 @@ import functools
 import numpy as np
 import pytest
 
-from diffolve.fingerprint import fingerprint
+from diffolve.evaluation.fingerprint import fingerprint
 from support.processes import output_of
 
 SCRIPT = """
     import functools, threading
     import numpy as np, pandas as pd
-    from diffolve.fingerprint import fingerprint
+    from diffolve.evaluation.fingerprint import fingerprint
 
     DATA = pd.DataFrame({"t": [1.0, 2.0], "site": ["a", "b"]})
     NOISE, LOCK = np.random.default_rng(), threading.Lock()
@@ -61,3 +61,26 @@ A, B = {"a": 1}, {"b": 1}
 )
 def test_different_things_differ(one, other):
     assert fingerprint(one) == fingerprint(one) != fingerprint(other)
+
+
+@pytest.mark.parametrize("edit", [("weight = 2", "weight = 3"), ("i + 1", "i + 2")])
+def test_a_functions_attributes_and_a_classes_operators_count(tmp_path, edit):
+    script = """
+        import dataclasses
+        from diffolve.evaluation.fingerprint import fingerprint
+
+        @dataclasses.dataclass(frozen=True, order=True)
+        class Table:
+            size: int = 3
+
+            def __getitem__(self, i):
+                return i + 1
+
+        def loss(x):
+            return loss.weight * Table()[x]
+
+        loss.weight = 2
+        print(fingerprint(loss))
+    """
+    first = output_of(tmp_path, script)
+    assert first == output_of(tmp_path, script) != output_of(tmp_path, script.replace(*edit))

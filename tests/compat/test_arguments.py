@@ -353,3 +353,17 @@ class TestConfig:
     def test_an_argument_that_it_would_override_is_refused(self, options):
         with pytest.raises(diffolve.ConfigError, match=next(iter(options))):
             differential_evolution(sphere, BOX, config="jade", **options)
+
+    @pytest.mark.parametrize(("maxiter", "success"), [(5, False), (400, True)])
+    def test_a_minimum_that_a_restart_left_behind_is_a_success(self, maxiter, success):
+        result = differential_evolution(
+            scipy.optimize.rosen, [(0, 2)] * 3, config="auto", rng=1, maxiter=maxiter
+        )
+        assert result.success == success
+
+    @pytest.mark.filterwarnings("error")
+    def test_a_whole_algorithm_has_no_update_order_to_override(self):
+        result = differential_evolution(
+            scipy.optimize.rosen, BOX, config="jade", vectorized=True, **SHORT
+        )
+        assert result.nfev <= result.nit + 2  # whole batches

@@ -61,27 +61,42 @@ class Converged:
     """A lower value than this is found in only a small region, going by the first members."""
     informed: bool = attrs.field(init=False, default=False)
     """Whether gathering means anything: among equal values, members also drift together."""
+    members: Floats | None = attrs.field(init=False, default=None)
+    """The latest population, since a restart removes it before `on_start`."""
+    settled_at: float = attrs.field(init=False, default=math.inf)
+    """The best value, when a restart last gave up a population that had gathered round it."""
 
     @hookimpl
-    def on_start(self) -> None:
+    def on_start(self, run: Run) -> None:
+        if self.members is not None and self.informed and run.best.feasible:
+            best, shares = _shares(run, run.best.x[None]), _shares(run, self.members)
+            if max(_widest(shares), abs(shares.mean(axis=0) - best).max(initial=0)) <= _NEAR:
+                self.settled_at = run.best.f
         self.descent, self.rare_level = _Descent(), None
 
     @hookimpl
     def should_stop(self, run: Run) -> str | None:
+        self.members = run.population.x
+        # Near a minimum of 0, a restart comes before the values can meet a relative tolerance.
+        if run.nfev >= run.budget and self._has_not_improved_since_settling(run.best.f):
+            return CONVERGED
         values = run.population.f.copy()
         values.sort()
         best, worst = values.item(0), values.item(-1)
         if self.rare_level is None:
             self.rare_level = values.item(int(_SMALL_REGION * len(values)))
-            self.informed = best < worst or _widest(_shares(run)) <= _NEAR
+            self.informed = best < worst or _widest(_shares(run, self.members)) <= _NEAR
         self.informed |= best < self.rare_level
         within = self._within_tolerance(values, best, worst)
         self.descent.record(values.item(len(values) // 2) - best, within)
         if not (within and self.informed and run.generation):
             return None
-        shares = _shares(run)
+        shares = _shares(run, self.members)
         gathered = self._at_a_point(shares) or self._along_equal_minima()
         return CONVERGED if gathered or self._on_a_small_floor(shares, best) else None
+
+    def _has_not_improved_since_settling(self, best: float) -> bool:
+        return math.isfinite(best) and self.settled_at - best <= self.atol + self.tol * abs(best)
 
     def _within_tolerance(self, values: Floats, best: float, worst: float) -> bool:
         # The two ends alone rule out most generations, at a tenth of the cost.
@@ -111,11 +126,11 @@ class Converged:
         return volume <= _TINY_REGION or (rare and self.descent.tied_for >= _PATIENCE)
 
 
-def _shares(run: Run) -> Floats:
-    """The members in the unit cube of the variables that can vary."""
+def _shares(run: Run, x: Floats) -> Floats:
+    """Points in the unit cube of the variables that can vary."""
     box = run.box
     varying = box.width > 0
-    return (box.snap(run.population.x) - box.lower)[:, varying] / box.width[varying]
+    return (box.snap(x) - box.lower)[:, varying] / box.width[varying]
 
 
 def _widest(shares: Floats) -> float:

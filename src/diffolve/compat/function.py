@@ -1,6 +1,5 @@
 """`differential_evolution`: SciPy's arguments in, an `OptimizeResult` out."""
 
-import contextlib
 import operator
 import warnings
 from collections.abc import Callable, Iterable
@@ -20,6 +19,7 @@ from diffolve.compat.strategy import slots_for, users_exceptions
 from diffolve.compat.workers import mapper
 from diffolve.config.config import ConfigLike
 from diffolve.errors import ConfigError
+from diffolve.evaluation.failures import attach_result
 from diffolve.optimizer import Optimizer
 
 _MAXITER, _STRATEGY, _MUTATION, _RECOMBINATION = 1000, "best1bin", (0.5, 1), 0.7
@@ -62,7 +62,8 @@ def differential_evolution(
             DE/x/y/z notation, a `Path` or a `Config` replaces it; `maxiter` and `popsize` then
             only set the budget, unless the config has its own.
     """
-    immediate, vectorized = _update_order(updating, workers, vectorized)
+    whole = algorithm.is_whole(config)
+    immediate, vectorized = _update_order(updating, workers, vectorized, whole)
     random = arguments.random_state(rng, seed)
     # SciPy's search takes a (max, min) pair; only its polish refuses one.
     space = arguments.read_space(bounds, integrality, either_order=not polish)
@@ -72,7 +73,7 @@ def differential_evolution(
     conditions = Constraints(constraints, vectorized)
 
     slots: dict[str, Any] = {"initializer": algorithm.initializer(init)}
-    if algorithm.is_whole(config):
+    if whole:
         _refuse_variation(strategy, mutation, recombination)
         if not isinstance(init, str) or init == _INIT:
             slots.clear()
@@ -109,21 +110,22 @@ def differential_evolution(
         except BaseException as error:
             so_far = reporter.describe(optimizer.result())
             so_far.update(success=False, message=f"Stopped by {type(error).__name__}.")
-            with contextlib.suppress(AttributeError):  # a frozen exception takes no attribute
-                error.diffolve_result = so_far  # type: ignore[attr-defined]
+            attach_result(error, so_far)
             raise
     result["nfev"] = objective.nfev
     reporter.conclude(result)
     return result
 
 
-def _update_order(updating: str, workers: object, vectorized: bool) -> tuple[bool, bool]:
+def _update_order(
+    updating: str, workers: object, vectorized: bool, whole: bool
+) -> tuple[bool, bool]:
     """Whether updating is still immediate, and `func` still vectorized."""
     if updating not in ("immediate", "deferred"):
         raise ConfigError(f"updating must be 'immediate' or 'deferred', got {updating!r}")
     parallel = workers != 1
     keyword = "workers" if parallel else "vectorized" if vectorized else None
-    if keyword and updating == "immediate":
+    if keyword and updating == "immediate" and not whole:  # a whole algorithm has its own order
         warnings.warn(
             f"differential_evolution: the '{keyword}' keyword has overridden "
             "updating='immediate' to updating='deferred'",

@@ -10,6 +10,7 @@ import numpy as np
 
 from diffolve.arrays import Floats
 from diffolve.compat.objective import MapLike
+from diffolve.evaluation.failures import add_note
 from diffolve.evaluation.shipping import Parcel, pack_error
 
 _SECTIONS_PER_WORKER = 4
@@ -26,11 +27,9 @@ def mapper(workers: int | MapLike, function: Callable[[Floats], Any]) -> Iterato
         return
     if int(workers) < 1 and workers != -1:
         raise RuntimeError(f"workers must be -1, at least 1, or a map-like callable, got {workers}")
-    import loky
+    from diffolve.evaluation.processes import open_pool, worker_count
 
-    from diffolve.evaluation.processes import open_pool
-
-    count = loky.cpu_count() if workers == -1 else int(workers)
+    count = worker_count(int(workers))
     parcel = Parcel(function)
 
     def pooled(_: object, points: Floats) -> Iterator[Any]:
@@ -52,5 +51,5 @@ def _evaluate(parcel: Parcel[Callable[[Floats], Any]], points: Floats) -> list[A
         assert function is not None
         return [function(x) for x in points]
     except Exception as error:
-        error.add_note(f"In a worker process:\n{traceback.format_exc()}")
+        add_note(error, f"In a worker process:\n{traceback.format_exc()}")
         return pack_error(error)

@@ -35,7 +35,7 @@ def probes(box: Box, x: Floats, both_sides: bool) -> Floats:
     """Points in the box that each differ from x in one smooth variable."""
     free = smooth_variables(box)
     at, width = x[free], box.width[free]
-    size = _RELATIVE_STEP * abs(at).clip(width / 100, width)
+    size = _RELATIVE_STEP * abs(at).clip(np.minimum(width / 100, 1.0), width)
     size = np.minimum(np.maximum(size, 64 * np.spacing(abs(at))), width / 2)
     step = np.where(at + size <= box.upper[free], size, -size)
     points = np.tile(x, (2 if both_sides else 1, len(free), 1))

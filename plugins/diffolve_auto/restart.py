@@ -63,7 +63,7 @@ class Staged:
     """A small population, then a large one that shrinks linearly, then small ones again.
 
     A small one has 10 + 2·d members, at most 100. The large one starts with
-    d·(2 + 4·(log10(B/d) - 2)^1.6), at most 3,000, where B is the budget left: a rule like ARRDE's
+    d·(2 + 2·(log10(B/d) - 2)^1.6), at most 3,000, where B is the budget left: a rule like ARRDE's
     (Muzakka et al. 2025). Each restart begins the next stage.
     """
 
@@ -82,7 +82,7 @@ class Staged:
         if run.restarts > 1:
             return max(min(small, run.remaining // 20), fewest)
         decades = max(math.log10((run.budget - run.restarted_at) / run.dim) - 2, 0.0)
-        large = max(min(run.dim * (2 + 4 * math.pow(decades, 1.6)), 3000, room), small)
+        large = max(min(run.dim * (2 + 2 * math.pow(decades, 1.6)), 3000, room), small)
         return int(large + (fewest - large) * run.progress + 0.5)
 
     @hookimpl

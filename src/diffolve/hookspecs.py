@@ -140,8 +140,9 @@ class Hooks(Protocol):
     def propose(self, run: Run, rng: Generator) -> Floats | None:
         """Extra points to evaluate between generations, or None.
 
-        Asked again after each `receive`, until it gives None. It is still asked once a stopping
-        rule has set `run.stop_reason`, so that a final polish can run.
+        Asked again after each `receive`, until it gives None; but after ten populations' worth
+        of points, a generation goes first. It is still asked once a stopping rule has set
+        `run.stop_reason`, so that a final polish can run.
         """
 
     @_question

@@ -67,7 +67,7 @@ def rewrite(path, change):
         ({"objective": lambda x, data: rastrigin(x)}, "another objective"),
         ({"objective": lambda x, data: rastrigin(x), "workers": 2}, "another objective"),
         ({"config": {"repair": "reflect"}}, "repair 'clip', not 'reflect'"),
-        ({"config": {"population": 41}}, "population.size None, not 41"),
+        ({"config": {"population": 41}}, "population.size 40, not 41"),
         ({"seed": 2}, "seed 1, not 2"),
         ({"budget": 100}, "not cut to 100"),
     ],

@@ -40,7 +40,7 @@ def read_csv(folder):
 
 
 def test_the_commands_write_the_tables_that_the_api_returns(tmp_path):
-    text = 'budget = 90\nseeds = 3\nproblems = ["spring"]\n[factors]\n"control.F" = [0.5, 0.9]'
+    text = 'budget = 900\nseeds = 3\nproblems = ["spring"]\n[factors]\n"control.F" = [0.5, 0.9]'
     write(tmp_path / "s.toml", text)
     dry = diffolve("study", "s.toml", "--dry-run", cwd=tmp_path).stdout
     assert re.fullmatch(

@@ -48,7 +48,7 @@ def _scan(search_path: tuple[str, ...]) -> dict[str, list[Entry]]:
             metadata = distribution.metadata
             package, version = metadata["Name"], metadata["Version"]
             points = distribution.entry_points
-        except (TypeError, ValueError) as error:
+        except Exception as error:  # whatever is wrong with one package, others must load
             where = package or f"in {getattr(distribution, '_path', 'an unknown place')}"
             warnings.warn(f"package {where} has unreadable entry points: {error}", stacklevel=2)
             continue

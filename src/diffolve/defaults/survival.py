@@ -11,13 +11,11 @@ from diffolve import REJECTED, Floats, Points, Rows, Run, all_rows, component, h
 class FixedPopulation:
     """A constant number of members."""
 
-    size: int | None = option(
-        None, within="[4, inf)", doc="Members; by default 5 for each variable, from 40 to 100"
-    )
+    size: int = option(40, within="[4, inf)", doc="Members")
 
     @hookimpl
-    def population_size(self, run: Run) -> int:
-        return self.size or max(min(5 * run.dim, 100), 40, run.min_population)
+    def population_size(self) -> int:
+        return self.size
 
 
 @component

@@ -49,6 +49,8 @@ class Run:
     restarts: int = 0
     restarted_at: int = 0
     """`nfev` at the latest restart."""
+    bred_at: int = 0
+    """`nfev` when the latest generation ended."""
     stop_reason: str | None = None
     clock_origin: float = attrs.field(factory=time.monotonic)
 

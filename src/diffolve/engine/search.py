@@ -19,6 +19,9 @@ from diffolve.engine.points import Points, no_points
 from diffolve.engine.run import Best, Run, writable
 from diffolve.engine.steps import Steps
 
+# Proposals give way after this many points, or they could starve the population and the callback.
+_POPULATIONS_BETWEEN_GENERATIONS = 10
+
 
 class Search:
     """Always has a batch open at its gate, until the run has stopped.
@@ -84,7 +87,7 @@ class Search:
                 self.gate.admit(generation.next_trials(steps, run.population))
                 return
             self.generation = None
-            writable(run)["generation"] += 1
+            writable(run).update(generation=run.generation + 1, bred_at=run.nfev)
             if generation.verdicts:
                 steps.after_generation.call(run, generation.outcome())
             if stop_requested and stop_requested():
@@ -102,11 +105,12 @@ class Search:
             members.keep_best(size)
         if not run.stop_reason and (reason := steps.stop_reason()):
             writable(run)["stop_reason"] = reason
+        overdue = run.nfev - run.bred_at > _POPULATIONS_BETWEEN_GENERATIONS * size
         if run.nfev >= run.budget:
             writable(run)["stop_reason"] = run.stop_reason or "budget"
         elif size > len(run.population.f) and not run.stop_reason:
             self.gate.admit(steps.initialize(size - len(run.population.f)))
-        elif proposal := steps.proposal():
+        elif (run.stop_reason or not overdue) and (proposal := steps.proposal()):
             self.proposer = proposal[0]
             self.gate.admit(proposal[1])
         elif run.stop_reason:

@@ -98,8 +98,9 @@ def test_an_extra_is_idle_with_too_many_variables_or_none_free(name):
 @pytest.mark.parametrize("name", ["multistart", "cma"])
 def test_a_side_search_finds_the_minimum_and_leaves_the_population_alone(name):
     bounds = [(0, 5), (1, 1), (-5, 5)]
-    alone, _ = solved(rosen, bounds, {"name": name, "max_variables": 1})
-    result, _ = solved(rosen, bounds, name)
+    stopping = {"name": "generations", "limit": 20}
+    alone, _ = solved(rosen, bounds, {"name": name, "max_variables": 1}, stopping)
+    result, _ = solved(rosen, bounds, name, stopping)
     assert result.fun < 1e-10 < alone.fun
     assert np.array_equal(result.population, alone.population)
 
@@ -124,3 +125,17 @@ def test_the_leading_share_holds_while_the_best_point_is_its_own():
 def test_the_first_start_is_the_centre_of_the_better_half():
     members = points([[1, 0], [9, 9], [2, 3], [-9, 9], [6, -6]], [0, 8, 1, 9, 2])
     assert centre_of_better_half(scene(members)) == pytest.approx([3, -1])
+
+
+def test_long_side_searches_leave_room_for_generations_and_the_callback():
+    seen = [0]
+    result = diffolve.minimize(
+        rosen,
+        [(-5, 5)] * 10,
+        config="auto",
+        budget=3000,
+        seed=1,
+        callback=lambda snapshot: seen.append(snapshot.nfev),
+    )
+    assert len(seen) - 1 == result.nit
+    assert np.diff([*seen, 3000]).max() <= 12 * len(result.population)

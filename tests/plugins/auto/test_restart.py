@@ -85,7 +85,7 @@ def test_the_last_stage_fits_what_is_left(left, size):
 
 @pytest.mark.parametrize(
     ("dim", "left", "first"),
-    [(10, 100_000, 10 * (2 + 4 * 2**1.6)), (10, 10_000, 60), (10, 500, 30), (200, 10**8, 3000)],
+    [(10, 100_000, 10 * (2 + 2 * 2**1.6)), (10, 10_000, 40), (10, 500, 30), (200, 10**8, 3000)],
 )
 def test_the_large_stage_shrinks_linearly(dim, left, first):
     for share in (0, 0.25, 0.5, 1):

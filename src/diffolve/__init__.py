@@ -1,7 +1,7 @@
 """Differential evolution, built from parts that you can swap."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from diffolve.arrays import REJECTED, Array, Floats, Mask, PerTrial, Rows, all_rows
 from diffolve.components import component, hookimpl, option
@@ -15,17 +15,24 @@ from diffolve.errors import ConfigError, PluginError, WorkerError
 from diffolve.hookspecs import Params
 from diffolve.operators import add_differences, binomial_mask
 from diffolve.optimizer import Optimizer
-from diffolve.problems import Problem
 from diffolve.result import Result
 from diffolve.solve import maximize, minimize
 from diffolve.variables import Choice, Integer, Real
 
+if TYPE_CHECKING:
+    from diffolve import compat as compat
+    from diffolve import study as study
+    from diffolve import testing as testing
+    from diffolve.problems import Problem
+else:  # hidden from type checkers, which would otherwise accept any misspelt name
 
-def __getattr__(name: str) -> ModuleType:
-    """Load the heavy subpackages on first use."""
-    if name in ("compat", "study", "testing"):
-        return importlib.import_module(f"diffolve.{name}")
-    raise AttributeError(f"module 'diffolve' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        """Load what a plain run does not need on first use."""
+        if name == "Problem":
+            return importlib.import_module("diffolve.problems").Problem
+        if name in ("compat", "problems", "study", "testing"):
+            return importlib.import_module(f"diffolve.{name}")
+        raise AttributeError(f"module 'diffolve' has no attribute {name!r}")
 
 
 __version__ = "0.1.0"

@@ -5,7 +5,6 @@ import numpy as np
 from diffolve.arrays import Array, Floats, Mask, PerTrial, Rows
 from diffolve.draws import drawn_ahead, random_mask, random_rows, random_words
 
-
 _DRAW_RANGE = 2**30
 
 

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import importlib.util
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -56,6 +55,8 @@ def load_reference(reference: str) -> Any:
 
 
 def _located(error: BaseException, source: str) -> str:
+    import traceback
+
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == str(Path(source).resolve())]
     return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")

@@ -1,7 +1,6 @@
 """Evaluations that raise, die or take too long."""
 
 import contextlib
-import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -53,6 +52,8 @@ class Skipped:
         kind = type(error).__qualname__
         if kind not in self._seen:
             self._seen.add(kind)
+            import logging
+
             logging.getLogger("diffolve").warning(
                 "A point counts as failed after %s: %s (more of this type are only counted)",
                 kind,

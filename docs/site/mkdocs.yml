@@ -63,6 +63,7 @@ nav:
   - Overview: index.md
   - Start:
       - tutorial.md
+      - choosing.md
       - how-de-works.md
       - scipy.md
   - Guides:
@@ -78,6 +79,9 @@ nav:
       - hooks.md
       - api.md
   - Benchmarks:
+      - Overview: benchmarks/index.md
+      - benchmarks/quality.md
+      - benchmarks/speed.md
       - Published results: benchmarks/published.md
       - Against SciPy: benchmarks/compat.md
       - Workers and checkpoints: benchmarks/long-runs.md

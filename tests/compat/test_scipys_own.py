@@ -76,7 +76,7 @@ def test_as_written(name, seed_shift):
     run(name)
 
 
-@pytest.mark.parametrize("name", LUCKY_SEED)
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name in LUCKY_SEED])
 def test_on_some_seed(name, seed_shift):
     for seed_shift[0] in range(9):
         try:

@@ -144,7 +144,9 @@ def writing(folder: Path) -> Iterator[Store]:
 @contextlib.contextmanager
 def _connected(path: Path, timeout: float = 60) -> Iterator[sqlite3.Connection]:
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout, isolation_level=None)) as connection:
+        with contextlib.closing(
+            sqlite3.connect(path, timeout=timeout, isolation_level=None)
+        ) as connection:
             yield connection
     except sqlite3.DatabaseError as error:
         raise ConfigError(f"cannot use {path}: {error}") from error

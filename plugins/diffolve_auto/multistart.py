@@ -51,8 +51,10 @@ class Multistart:
         if self.descent:
             return self.descent.ask(run) if due or run.nfev < self.unpaused_until else None
         if run.dim <= self.max_variables and is_blind(run):
-            due, self.scouted_generation = self.scouted_generation < run.generation, run.generation
-            return _uniform(run, rng) if due else None
+            if self.scouted_generation == run.generation:
+                return None
+            self.scouted_generation = run.generation
+            return _uniform(run, rng)
         if not (due and can_descend(run, self.max_variables)):
             return None
         self.starts += 1

@@ -29,9 +29,8 @@ def binomial_mask(
     if not always_force:
         return _draw_mask(rng, n, d, CR, always_force)
     # The mask itself depends on the column, but its draws can still be made ahead.
-    mask: Mask = _draws_with_forced(rng, n, d) < (np.minimum(CR, 1.0) * _DRAW_RANGE).astype(
-        np.int32
-    )
+    limits = (np.minimum(CR, 1.0) * _DRAW_RANGE).astype(np.int32)
+    mask: Mask = _draws_with_forced(rng, n, d) < limits
     return mask
 
 

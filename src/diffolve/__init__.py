@@ -3,21 +3,36 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from diffolve.arrays import REJECTED, Array, Floats, Mask, PerTrial, Rows, all_rows
-from diffolve.components import component, hookimpl, option
+from diffolve.authoring import (
+    REJECTED,
+    Array,
+    Best,
+    Box,
+    Floats,
+    Mask,
+    Outcome,
+    Params,
+    PerTrial,
+    Points,
+    Rows,
+    Run,
+    add_differences,
+    all_rows,
+    binomial_mask,
+    component,
+    distinct_donors,
+    drawn_ahead,
+    hookimpl,
+    option,
+    random_mask,
+    random_rows,
+)
 from diffolve.config.config import Config
-from diffolve.draws import distinct_donors, drawn_ahead, random_mask, random_rows
-from diffolve.engine.box import Box
-from diffolve.engine.outcome import Outcome
-from diffolve.engine.points import Points
-from diffolve.engine.run import Best, Run
 from diffolve.errors import ConfigError, PluginError, WorkerError
-from diffolve.hookspecs import Params
-from diffolve.operators import add_differences, binomial_mask
-from diffolve.optimizer import Optimizer
-from diffolve.result import Result
-from diffolve.solve import maximize, minimize
-from diffolve.variables import Choice, Integer, Real
+from diffolve.run.optimizer import Optimizer
+from diffolve.run.result import Result
+from diffolve.run.solve import maximize, minimize
+from diffolve.space.variables import Choice, Integer, Real
 
 if TYPE_CHECKING:
     from diffolve import compat as compat

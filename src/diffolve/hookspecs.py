@@ -7,18 +7,12 @@ are (n, d); `F` and `CR` are numbers or (n, 1) columns; `params` is all that `co
 their arguments, and copy any array that they keep.
 """
 
-from collections.abc import Mapping
 from typing import Protocol
 
 import pluggy
 from numpy.random import Generator
 
-from diffolve.arrays import Floats, PerTrial, Rows
-from diffolve.engine.outcome import Outcome
-from diffolve.engine.points import Points
-from diffolve.engine.run import Run
-
-Params = Mapping[str, PerTrial]
+from diffolve.authoring import Floats, Outcome, Params, PerTrial, Points, Rows, Run
 
 SLOTS = {
     "initializer": "initialize",

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import diffolve
+from diffolve.authoring.draws import Stream
 from diffolve.defaults.variation import Binomial, Rand
-from diffolve.draws import Stream
 from support.runs import B2, finish, rastrigin, run_with_members, sph
 
 seeds = st.integers(0, 2**32)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import diffolve
+from diffolve.authoring.operators import force_one
 from diffolve.defaults.survival import Greedy
 from diffolve.defaults.variation import Clip
-from diffolve.operators import force_one
 from support.runs import B2, run_with_members
 
 MEMBERS = [[-3, 2], [4, 1], [0, -4], [2, 3]]

@@ -1,6 +1,6 @@
 import pytest
 
-from diffolve.draws import Stream
+from diffolve.authoring.draws import Stream
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.arrays import Array
+from diffolve.authoring.arrays import Array
 from diffolve.checkpoint.classes import Classes, class_name
 
 _DTYPE_KINDS = "biufcUSmM"

@@ -9,13 +9,13 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.checkpoint import file, objective
 from diffolve.checkpoint.session import Session
 from diffolve.checkpoint.snapshots import Snapshots, understood
 from diffolve.engine.batch import Batch
 from diffolve.errors import ConfigError
-from diffolve.evaluation.task import Task
+from diffolve.space.task import Task
 
 INTERVAL_SECONDS = 0.75
 _MAX_SHARE = 0.03

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.checkpoint.describe import describe
 from diffolve.checkpoint.file import Stored
 from diffolve.checkpoint.session import Session
 from diffolve.engine.batch import Batch
 from diffolve.evaluation.fingerprint import fingerprint
-from diffolve.evaluation.task import Task
-from diffolve.space import Space
+from diffolve.space.space import Space
+from diffolve.space.task import Task
 
 Probe: TypeAlias = Callable[[Floats], Floats | BaseException]
 """Gives a point's value and constraint values, or what it raised."""

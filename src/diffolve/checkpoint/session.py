@@ -5,11 +5,11 @@ from typing import Any
 
 import attrs
 
-from diffolve.arrays import Rows
+from diffolve.authoring.arrays import Rows
 from diffolve.config.config import Config
 from diffolve.engine.batch import Batch
 from diffolve.engine.search import Search
-from diffolve.space import Space
+from diffolve.space.space import Space
 
 
 @attrs.define(eq=False)

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from diffolve.authoring.run import Run
 from diffolve.checkpoint.classes import Classes
 from diffolve.checkpoint.codec import Decoder, Encoder, Unstorable
 from diffolve.checkpoint.describe import describe
@@ -14,10 +15,9 @@ from diffolve.config import registry
 from diffolve.config.config import Config
 from diffolve.config.parts import Part
 from diffolve.config.references import is_reference
-from diffolve.engine.run import Run
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
-from diffolve.space import Space
-from diffolve.variables import Choice, Integer, Real, Variable
+from diffolve.space.space import Space
+from diffolve.space.variables import Choice, Integer, Real, Variable
 
 
 def record(space: Space, config: Config, run: Run) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from diffolve.authoring.run import writable
 from diffolve.checkpoint import file, settings
 from diffolve.checkpoint.codec import Decoder, Encoder
 from diffolve.checkpoint.file import Stored
 from diffolve.checkpoint.session import Session
 from diffolve.checkpoint.state import State
 from diffolve.config.config import Config, ConfigLike
-from diffolve.engine.run import writable
 from diffolve.errors import ConfigError
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import attrs
 
-from diffolve.arrays import Rows
+from diffolve.authoring.arrays import Rows
+from diffolve.authoring.draws import Buffer
+from diffolve.authoring.outcome import Outcome
+from diffolve.authoring.run import writable
 from diffolve.checkpoint.classes import ALLOWED, Classes, unstorable_annotation
 from diffolve.checkpoint.codec import Decoder, Encoder, Unstorable
-from diffolve.draws import Buffer
 from diffolve.engine.gate import Gate
 from diffolve.engine.generation import Generation
 from diffolve.engine.members import Members
-from diffolve.engine.outcome import Outcome
-from diffolve.engine.run import writable
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 

@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 from matplotlib.tri import Triangulation
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.problems.builtin import BUILTINS
-from diffolve.result import Result
-from diffolve.space import Space
-from diffolve.variables import Choice, Real
+from diffolve.run.result import Result
+from diffolve.space.space import Space
+from diffolve.space.variables import Choice, Real
 
 _CELLS = 150
 _LEVELS = 16

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from diffolve.cli.landscape import Landscape
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.result import Result
-from diffolve.space import Space
+from diffolve.run.result import Result
+from diffolve.space.space import Space
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 

@@ -15,10 +15,10 @@ from diffolve.cli.job import Job, load_job, parse_change
 from diffolve.cli.streams import reserve_stdout, tell
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.result import Result
+from diffolve.run.result import Result
 
 _CALLING_MODULES = tuple(
-    f"diffolve.{name}" for name in ("cli", "problems", "solve", "evaluation", "returns")
+    f"diffolve.{name}" for name in ("cli", "problems", "run", "evaluation", "space")
 )
 
 

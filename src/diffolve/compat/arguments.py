@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator, RandomState
 from scipy.optimize import Bounds
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
-from diffolve.space import Space
+from diffolve.space.space import Space
 
 MIN_MEMBERS = 5
 

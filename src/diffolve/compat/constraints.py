@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
 
 

@@ -20,7 +20,7 @@ from diffolve.compat.workers import mapper
 from diffolve.config.config import ConfigLike
 from diffolve.errors import ConfigError
 from diffolve.evaluation.failures import attach_result
-from diffolve.optimizer import Optimizer
+from diffolve.run.optimizer import Optimizer
 
 _MAXITER, _STRATEGY, _MUTATION, _RECOMBINATION = 1000, "best1bin", (0.5, 1), 0.7
 _INIT = "latinhypercube"

@@ -4,7 +4,7 @@ import numpy as np
 
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.objective import Objective
-from diffolve.optimizer import Optimizer
+from diffolve.run.optimizer import Optimizer
 
 
 def run(optimizer: Optimizer, objective: Objective, constraints: Constraints) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 
 MapLike: TypeAlias = Callable[[Callable[[Floats], Any], Any], Iterable[Any]]
 

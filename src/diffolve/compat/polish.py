@@ -10,10 +10,10 @@ import attrs
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult, minimize
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.objective import Objective
-from diffolve.space import Space
+from diffolve.space.space import Space
 
 
 @attrs.define(eq=False)

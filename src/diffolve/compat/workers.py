@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.compat.objective import MapLike
 from diffolve.evaluation.failures import add_note
 from diffolve.evaluation.shipping import Parcel, pack_error

@@ -24,9 +24,15 @@ _STEERED_BY = {"mutation": "F", "crossover": "CR"}
 def resolve(layers: Sequence[Layer]) -> tuple[Part, ...]:
     """The defaults, then the last preset named, then each layer's other keys in turn."""
     chosen: _Chosen = {}
-    _apply(chosen, [defaults.ALGORITHM], "diffolve", ())
+    rescue = {} if "preset" in given_keys(layers) else defaults.RESCUE
+    _apply(chosen, [defaults.ALGORITHM, rescue], "diffolve", ())
     _apply(chosen, layers, None, ())
     return tuple(part.checked() for slot in SLOTS for part in chosen[slot])
+
+
+def given_keys(layers: Sequence[Layer]) -> dict[str, Any]:
+    """The slots that the layers set, and `preset`, each with its last setting."""
+    return dict(setting for layer in layers for setting in _settings(layer))
 
 
 def refuse_control_option(key: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from diffolve.components import component, hookimpl
+from diffolve.authoring.components import component, hookimpl
 from diffolve.config import registry
 from diffolve.config.contract import check_hooks
 from diffolve.config.names import match, match_keys

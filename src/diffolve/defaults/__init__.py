@@ -16,6 +16,9 @@ ALGORITHM: dict[str, Any] = {
     "extras": [],
 }
 
+RESCUE: dict[str, Any] = {}
+"""What the default adds to `ALGORITHM`. A config that names a preset starts without it."""
+
 ABBREVIATIONS = {"bin": "binomial", "exp": "exponential"}
 """How the DE/x/y/z notation shortens crossovers."""
 

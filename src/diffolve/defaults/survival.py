@@ -4,7 +4,17 @@ from typing import Literal
 
 import numpy as np
 
-from diffolve import REJECTED, Floats, Points, Rows, Run, all_rows, component, hookimpl, option
+from diffolve.authoring import (
+    REJECTED,
+    Floats,
+    Points,
+    Rows,
+    Run,
+    all_rows,
+    component,
+    hookimpl,
+    option,
+)
 
 
 @component

@@ -5,8 +5,20 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-import diffolve
-from diffolve import Floats, Params, PerTrial, Points, Rows, Run, component, hookimpl, option
+from diffolve.authoring import (
+    Floats,
+    Params,
+    PerTrial,
+    Points,
+    Rows,
+    Run,
+    add_differences,
+    binomial_mask,
+    component,
+    distinct_donors,
+    hookimpl,
+    option,
+)
 
 
 @component
@@ -43,8 +55,8 @@ class Rand:
     @hookimpl
     def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x = run.population.x
-        donors = diffolve.distinct_donors(rng, len(x), targets, 2 * self.pairs + 1)
-        return diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F)
+        donors = distinct_donors(rng, len(x), targets, 2 * self.pairs + 1)
+        return add_differences(x.take(donors[0], 0), x, donors[1:], F)
 
 
 @component
@@ -67,5 +79,5 @@ class Binomial:
     @hookimpl
     def crossover(self, parents: Points, mutants: Floats, CR: PerTrial, rng: Generator) -> Floats:
         n, d = mutants.shape
-        mask = diffolve.binomial_mask(rng, n, d, CR, self.forced == "always")
+        mask = binomial_mask(rng, n, d, CR, self.forced == "always")
         return np.where(mask, mutants, parents.x)

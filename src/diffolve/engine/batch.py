@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 
 
 @attrs.define(eq=False)

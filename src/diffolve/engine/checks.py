@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from diffolve.arrays import Array, Floats, PerTrial, Rows, extent, locked
+from diffolve.authoring.arrays import Array, Floats, PerTrial, Rows, extent, locked
+from diffolve.authoring.box import Box
 from diffolve.config.parts import Part
-from diffolve.engine.box import Box
 from diffolve.engine.dispatch import Hook
 from diffolve.errors import ConfigError
 

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import attrs
 import pluggy
 
+from diffolve.authoring.draws import Stream
 from diffolve.config.parts import Part
-from diffolve.draws import Stream
 from diffolve.errors import ConfigError, PluginError
 from diffolve.hookspecs import Hooks
 

@@ -6,10 +6,10 @@ import math
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, locked
+from diffolve.authoring.arrays import Floats, locked
+from diffolve.authoring.points import Points
+from diffolve.authoring.run import Best, Run, writable
 from diffolve.engine.batch import Batch
-from diffolve.engine.points import Points
-from diffolve.engine.run import Best, Run, writable
 
 # The history keeps one entry for each 3% step in evaluations: under 1,000 at the largest budget.
 _HISTORY_STEPS_PER_E_FOLD = 30

@@ -3,12 +3,11 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import REJECTED, Floats, Mask, Rows, all_rows, locked
+from diffolve.authoring.arrays import REJECTED, Floats, Mask, Params, Rows, all_rows, locked
+from diffolve.authoring.outcome import Outcome, gains
+from diffolve.authoring.points import Points, concatenate
 from diffolve.engine.members import Members, params_at
-from diffolve.engine.outcome import Outcome, gains
-from diffolve.engine.points import Points, concatenate
 from diffolve.engine.steps import Steps
-from diffolve.hookspecs import Params
 
 
 @attrs.define(eq=False)

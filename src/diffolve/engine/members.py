@@ -3,10 +3,9 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import REJECTED, Array, PerTrial, Rows
-from diffolve.engine.points import Points, blank_column, concatenate
-from diffolve.engine.run import Run, writable
-from diffolve.hookspecs import Params
+from diffolve.authoring.arrays import REJECTED, Array, Params, PerTrial, Rows
+from diffolve.authoring.points import Points, blank_column, concatenate
+from diffolve.authoring.run import Run, writable
 
 
 @attrs.define(eq=False)

@@ -7,16 +7,16 @@ import attrs
 import numpy as np
 
 from diffolve import limits
-from diffolve.arrays import Floats, locked
+from diffolve.authoring.arrays import Floats, locked
+from diffolve.authoring.box import Box
+from diffolve.authoring.points import Points, no_points
+from diffolve.authoring.run import Best, Run, writable
 from diffolve.config.parts import Part
 from diffolve.engine import checks
-from diffolve.engine.box import Box
 from diffolve.engine.dispatch import Dispatcher
 from diffolve.engine.gate import Gate
 from diffolve.engine.generation import Generation
 from diffolve.engine.members import Members
-from diffolve.engine.points import Points, no_points
-from diffolve.engine.run import Best, Run, writable
 from diffolve.engine.steps import Steps
 
 # Proposals give way after this many points, or they could starve the population and the callback.

@@ -3,13 +3,12 @@
 import numpy as np
 
 from diffolve import limits
-from diffolve.arrays import Array, Floats, PerTrial, Rows, all_rows, locked
+from diffolve.authoring.arrays import Array, Floats, Params, PerTrial, Rows, all_rows, locked
+from diffolve.authoring.points import Points
+from diffolve.authoring.run import Run
 from diffolve.engine import checks
 from diffolve.engine.dispatch import Dispatcher
-from diffolve.engine.points import Points
-from diffolve.engine.run import Run
 from diffolve.errors import ConfigError
-from diffolve.hookspecs import Params
 
 
 class Steps:

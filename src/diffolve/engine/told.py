@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
+from diffolve.authoring.run import writable
 from diffolve.engine.batch import Batch
 from diffolve.engine.gate import Gate
-from diffolve.engine.run import writable
-from diffolve.returns import as_floats
+from diffolve.space.returns import as_floats
 
 
 def constraint_table(

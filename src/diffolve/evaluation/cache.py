@@ -4,9 +4,9 @@ from collections import OrderedDict
 
 import numpy as np
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.evaluation.scheduler import Deliver, Evaluate
-from diffolve.evaluation.task import Values
+from diffolve.space.task import Values
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 200  # what Python spends on an entry besides its numbers

@@ -8,11 +8,11 @@ import warnings
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import Any
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.errors import WorkerError
 from diffolve.evaluation.jobs import JOB_SECONDS, Blame, Mailed, Report, run_job
 from diffolve.evaluation.shipping import Parcel
-from diffolve.evaluation.task import Task
+from diffolve.space.task import Task
 
 _SMALL_BYTES = 1 << 15
 _CENSUS_SECONDS = 1.0

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from diffolve.evaluation.task import Task
+from diffolve.space.task import Task
 
 
 def attach_result(error: BaseException, result: object) -> None:

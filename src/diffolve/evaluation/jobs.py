@@ -8,9 +8,9 @@ from typing import Protocol
 
 import attrs
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.evaluation.failures import Raised
-from diffolve.evaluation.task import Task, Values
+from diffolve.space.task import Task, Values
 
 JOB_SECONDS = 0.05
 """The work in a job that travels to a worker."""

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.evaluation import serial
@@ -12,8 +12,8 @@ from diffolve.evaluation.cache import Cache
 from diffolve.evaluation.failures import Skipped, marking
 from diffolve.evaluation.pools import InProcess, choose_pool, is_parallel
 from diffolve.evaluation.scheduler import Scheduler
-from diffolve.evaluation.task import Task, Values
-from diffolve.optimizer import Optimizer
+from diffolve.run.optimizer import Optimizer
+from diffolve.space.task import Task, Values
 
 
 class Manager:

@@ -6,12 +6,12 @@ import sys
 from numbers import Real
 from typing import Any
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.evaluation.jobs import Pool, Report, run_job
 from diffolve.evaluation.serial import REPORT_SECONDS
-from diffolve.evaluation.task import Task
+from diffolve.space.task import Task
 
 
 class InProcess:

@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.evaluation.jobs import Blame, Pool, Report
 from diffolve.evaluation.serial import ROW_BLOCK, not_square
-from diffolve.evaluation.task import Values
+from diffolve.space.task import Values
 
 Deliver: TypeAlias = Callable[[Rows, Values], None]
 """Takes the values of some rows of the batch."""

@@ -2,9 +2,9 @@
 
 import time
 
-from diffolve.arrays import Floats
-from diffolve.evaluation.task import Task
-from diffolve.optimizer import Optimizer
+from diffolve.authoring.arrays import Floats
+from diffolve.run.optimizer import Optimizer
+from diffolve.space.task import Task
 
 REPORT_SECONDS = 0.25
 ROW_BLOCK = 4

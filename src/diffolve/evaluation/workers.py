@@ -15,12 +15,12 @@ from multiprocessing.connection import Connection, wait
 
 from loky.backend import get_context
 
-from diffolve.arrays import Floats, Rows
+from diffolve.authoring.arrays import Floats, Rows
 from diffolve.errors import ConfigError, WorkerError
 from diffolve.evaluation.jobs import JOB_SECONDS, Blame, Mailed, Report, run_job
 from diffolve.evaluation.processes import kill_family, tie_to_parent, worker_count
 from diffolve.evaluation.shipping import pack, unpack
-from diffolve.evaluation.task import Task
+from diffolve.space.task import Task
 
 _EXIT_SECONDS = 5.0
 

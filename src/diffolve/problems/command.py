@@ -17,10 +17,10 @@ import attrs
 import numpy as np
 
 from diffolve import limits
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.config.values import plain
 from diffolve.errors import ConfigError
-from diffolve.returns import as_floats
+from diffolve.space.returns import as_floats
 
 # Waits until the other end of its standard input closes, then ends its own process group.
 _WATCHDOG = "import os, signal; os.read(0, 1); os.killpg(0, signal.SIGKILL)"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 
 _PLATE_STEPS = np.array([0.0625, 0.0625, 1, 1])
 

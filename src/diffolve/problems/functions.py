@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 
 _SCHWEFEL_DEPTH = 418.9828872724337  # the greatest x·sin(√|x|) on [-500, 500]
 

@@ -6,9 +6,9 @@ from typing import Any
 import attrs
 from numpy.typing import ArrayLike
 
-from diffolve.result import Result
-from diffolve.solve import maximize, minimize
-from diffolve.space import BoundsLike, Space, StartLike
+from diffolve.run.result import Result
+from diffolve.run.solve import maximize, minimize
+from diffolve.space.space import BoundsLike, Space, StartLike
 
 
 @attrs.frozen(eq=False, kw_only=True)

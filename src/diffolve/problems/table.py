@@ -14,11 +14,11 @@ from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.references import is_reference, load_reference
 from diffolve.config.values import construct, convert
 from diffolve.errors import ConfigError
-from diffolve.evaluation.constraints import read_constraints
 from diffolve.problems.builtin import builtin_problem
 from diffolve.problems.problem import Problem
-from diffolve.space import Space
-from diffolve.variables import Choice, Integer, Real
+from diffolve.space.constraints import read_constraints
+from diffolve.space.space import Space
+from diffolve.space.variables import Choice, Integer, Real
 
 KEYS = (*attrs.fields_dict(Problem), "dim", "equalities")
 _TYPES = {

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
 from diffolve.study.layout import Layout, to_json
 

@@ -16,9 +16,9 @@ from diffolve.errors import ConfigError
 from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.evaluation.processes import worker_count
 from diffolve.hookspecs import SLOTS
-from diffolve.optimizer import BUDGET_PER_VARIABLE
 from diffolve.problems import Problem
 from diffolve.problems.table import allow_imports_from
+from diffolve.run.optimizer import BUDGET_PER_VARIABLE
 from diffolve.study import extra, limits, store
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import read_cases

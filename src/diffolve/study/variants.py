@@ -14,7 +14,7 @@ from diffolve.config.config import Config
 from diffolve.errors import ConfigError
 from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.hookspecs import LIST_SLOTS
-from diffolve.optimizer import Optimizer
+from diffolve.run.optimizer import Optimizer
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import Case
 from diffolve.study.labels import without_folder

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import diffolve
-from diffolve.draws import Stream
+from diffolve.authoring.draws import Stream
 from diffolve_auto.eigen import DualShade, Eigen, masked_along
 from support.scenes import assert_chances, outcome, points, scene
 

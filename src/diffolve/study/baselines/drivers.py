@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.study.baselines.meter import Meter
 
 _CMA_STEP = 0.2

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from diffolve.arrays import Floats
-from diffolve.evaluation.constraints import read_constraints
-from diffolve.evaluation.task import Task
+from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
-from diffolve.space import Space
+from diffolve.space.constraints import read_constraints
+from diffolve.space.space import Space
+from diffolve.space.task import Task
 from diffolve.study.store import Outcome
 
 _TRACE_STEP = 1.03

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.study.statistics.sample import Sample
 
 TARGETS = 51

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from scipy import optimize, special, stats
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 
 CONFIDENCE = 0.95
 _Z = float(special.ndtri((1 + CONFIDENCE) / 2))

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from scipy import stats
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.study.statistics.sample import Sample
 
 

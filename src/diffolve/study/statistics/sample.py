@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, Mask
+from diffolve.authoring.arrays import Floats, Mask
 from diffolve.study.layout import ProblemInfo, VariantInfo, run_key
 from diffolve.study.store import Store
 

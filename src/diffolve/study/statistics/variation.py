@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.study.layout import Layout
 from diffolve.study.statistics.comparisons import Row
 from diffolve.study.statistics.sample import Sample

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from diffolve.arrays import Floats, Mask
+from diffolve.authoring.arrays import Floats, Mask
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
 from diffolve.study.statistics import anytime

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
 from diffolve.study.report.words import p_clause

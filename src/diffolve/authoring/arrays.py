@@ -1,6 +1,7 @@
 """Array type names, and the operations that the whole engine leans on."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,6 +13,8 @@ Rows: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 PerTrial: TypeAlias = float | Floats
 """One number for all trials, or an (n, 1) column with one for each."""
+Params: TypeAlias = Mapping[str, PerTrial]
+"""What `control` returned: `F`, `CR` and any other parameters."""
 
 _A = TypeVar("_A", bound=Array)
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffolve import limits
-from diffolve.arrays import Array, Floats, Mask
+from diffolve.authoring.arrays import Array, Floats, Mask
+from diffolve.authoring.box import Box
 from diffolve.config.names import match
 from diffolve.config.values import convert
-from diffolve.engine.box import Box
 from diffolve.errors import ConfigError
-from diffolve.variables import Choice, Integer, Real, Variable
+from diffolve.space.variables import Choice, Integer, Real, Variable
 
 
 class _SciPyBounds(Protocol):
@@ -63,7 +63,9 @@ class Space:
                 values = np.sort(known[:, column])
                 self._exact_logs.append((column, np.log(values), values))
                 known[:, column] = np.log(known[:, column].copy())
-        self.box = Box(known[0].copy(), known[1].copy(), integers)
+        unordered = np.zeros(self.dim, bool)
+        unordered[: len(self.variables)] = [isinstance(k, Choice) for k in self.variables.values()]
+        self.box = Box(known[0].copy(), known[1].copy(), integers, unordered)
         self.x0 = None if x0 is None else known[2:]
 
     @property

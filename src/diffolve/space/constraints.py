@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
-from diffolve.returns import as_floats
+from diffolve.space.returns import as_floats
 
 
 @attrs.frozen(eq=False)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from diffolve.arrays import Array, Floats, Mask, PerTrial, Rows
-from diffolve.draws import drawn_ahead, random_mask, random_rows, random_words
+from diffolve.authoring.arrays import Array, Floats, Mask, PerTrial, Rows
+from diffolve.authoring.draws import drawn_ahead, random_mask, random_rows, random_words
 
 _DRAW_RANGE = 2**30
 

@@ -6,7 +6,7 @@ import time
 from rich import progress
 from rich.console import Console
 
-from diffolve.engine.run import Run
+from diffolve.authoring.run import Run
 
 _REFRESH_SECONDS = 0.1
 

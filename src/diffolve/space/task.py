@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats
-from diffolve.evaluation.constraints import Constraint
-from diffolve.returns import as_batch_values, as_number
-from diffolve.space import Space
+from diffolve.authoring.arrays import Floats
+from diffolve.space.constraints import Constraint
+from diffolve.space.returns import as_batch_values, as_number
+from diffolve.space.space import Space
 
 Values: TypeAlias = tuple[Floats, Floats | None, Floats | None]
 """The arguments of `Optimizer.tell`: values, inequalities and equalities."""

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.config.config import Config
 from diffolve.config.values import plain
 

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, Mask, extent, locked
+from diffolve.authoring.arrays import Floats, Mask, extent, locked
 
 
 @attrs.frozen(eq=False)
@@ -18,6 +18,10 @@ class Box:
     lower: Floats
     upper: Floats
     integers: Mask
+    unordered: Mask = attrs.field(
+        default=attrs.Factory(lambda box: np.zeros_like(box.integers), takes_self=True)
+    )
+    """Which integers are positions in a `Choice`, whose list has no ends: it is a ring."""
     width: Floats = attrs.field(init=False)
     unit: Floats = attrs.field(init=False)
     """`width`, but 1 for a fixed variable, so that it can be divided by."""
@@ -28,7 +32,7 @@ class Box:
     _shared: tuple[float, float] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        for array in (self.lower, self.upper, self.integers):
+        for array in (self.lower, self.upper, self.integers, self.unordered):
             locked(array)
         derived = {
             "width": locked(self.upper - self.lower),

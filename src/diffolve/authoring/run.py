@@ -5,9 +5,9 @@ from typing import Any
 
 import attrs
 
-from diffolve.arrays import Floats
-from diffolve.engine.box import Box
-from diffolve.engine.points import Points
+from diffolve.authoring.arrays import Floats
+from diffolve.authoring.box import Box
+from diffolve.authoring.points import Points
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 from diffolve.checkpoint.session import Session
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
 from diffolve.engine import told
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
-from diffolve.result import Result
-from diffolve.returns import as_floats
-from diffolve.space import BoundsLike, Space, StartLike
+from diffolve.run.result import Result
+from diffolve.space.returns import as_floats
+from diffolve.space.space import BoundsLike, Space, StartLike
 
 if TYPE_CHECKING:
     from diffolve.checkpoint.keeper import Keeper
@@ -81,7 +81,7 @@ class Optimizer:
                 self._keeper.begin()
         self._bar = None
         if progress:
-            from diffolve.progress import ProgressBar
+            from diffolve.run.progress import ProgressBar
 
             self._bar = ProgressBar(self._search.run)
 

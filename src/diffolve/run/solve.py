@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from diffolve.config.config import ConfigLike
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
-from diffolve.evaluation.constraints import read_constraints
 from diffolve.evaluation.failures import add_note, attach_result
 from diffolve.evaluation.manager import Manager
-from diffolve.evaluation.task import Task
-from diffolve.optimizer import Optimizer
-from diffolve.result import Result
-from diffolve.space import BoundsLike, StartLike
+from diffolve.run.optimizer import Optimizer
+from diffolve.run.result import Result
+from diffolve.space.constraints import read_constraints
+from diffolve.space.space import BoundsLike, StartLike
+from diffolve.space.task import Task
 
 if TYPE_CHECKING:
     from diffolve.checkpoint.keeper import Keeper

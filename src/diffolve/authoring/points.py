@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from diffolve.arrays import Array, Floats, Rows, locked
+from diffolve.authoring.arrays import Array, Floats, Rows, locked
 
 
 @attrs.frozen(eq=False, slots=False)  # a frozen class without slots is three times as fast to make

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import attrs
 import numpy as np
 
-from diffolve.arrays import Array, Mask, PerTrial, Rows, all_rows, locked
+from diffolve.authoring.arrays import Array, Mask, PerTrial, Rows, all_rows, locked
 
 _BUFFER_BYTES = 1 << 17
 _Sampler = TypeVar("_Sampler", bound=Callable[..., Array])

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from diffolve.arrays import Floats, Mask, PerTrial, Rows
-from diffolve.engine.points import Points
+from diffolve.authoring.arrays import Floats, Mask, PerTrial, Rows
+from diffolve.authoring.points import Points
 
 _subtract = np.errstate(over="ignore")(np.subtract)
 

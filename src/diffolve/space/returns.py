@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from diffolve.arrays import Floats
+from diffolve.authoring.arrays import Floats
 
 _FLOAT = np.dtype(np.float64)
 

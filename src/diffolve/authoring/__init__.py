@@ -1,0 +1,47 @@
+"""What a component is written with, and the data that hooks see.
+
+Private: these names are public at the top of `diffolve`.
+"""
+
+from diffolve.authoring.arrays import (
+    REJECTED,
+    Array,
+    Floats,
+    Mask,
+    Params,
+    PerTrial,
+    Rows,
+    all_rows,
+)
+from diffolve.authoring.box import Box
+from diffolve.authoring.components import component, hookimpl, option
+from diffolve.authoring.draws import distinct_donors, drawn_ahead, random_mask, random_rows
+from diffolve.authoring.operators import add_differences, binomial_mask
+from diffolve.authoring.outcome import Outcome
+from diffolve.authoring.points import Points
+from diffolve.authoring.run import Best, Run
+
+__all__ = [
+    "REJECTED",
+    "Array",
+    "Best",
+    "Box",
+    "Floats",
+    "Mask",
+    "Outcome",
+    "Params",
+    "PerTrial",
+    "Points",
+    "Rows",
+    "Run",
+    "add_differences",
+    "all_rows",
+    "binomial_mask",
+    "component",
+    "distinct_donors",
+    "drawn_ahead",
+    "hookimpl",
+    "option",
+    "random_mask",
+    "random_rows",
+]

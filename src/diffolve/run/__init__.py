@@ -1,0 +1,1 @@
+"""Running a search: ask and tell, the driver, `minimize` and results. Private."""

@@ -1,0 +1,1 @@
+"""The user's side of a problem: variables, constraints, and what the functions return. Private."""

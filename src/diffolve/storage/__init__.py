@@ -1,0 +1,1 @@
+"""Stored work: checkpoints, and whether they belong to a problem. Private."""

@@ -1,0 +1,1 @@
+"""Other processes and machines: pools, and how code reaches them. Private."""

@@ -73,7 +73,12 @@ def assemble(
 ) -> Config:
     """`slots` and the rest of SciPy's algorithm, as far as `config` leaves them."""
     converged = Converged(tol=float(tol), atol=float(atol))
-    scipy = {"repair": RoundAndRedraw, "selection": Lampinen if constrained else "greedy", **slots}
+    scipy = {
+        "preset": "DE/rand/1/bin",  # the bare rule: with no preset, the default's extras would join
+        "repair": RoundAndRedraw,
+        "selection": Lampinen if constrained else "greedy",
+        **slots,
+    }
     if config is None:
         return Config({**scipy, "stopping": [converged]})
     if isinstance(config, Mapping) and not is_whole(config):

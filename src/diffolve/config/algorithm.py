@@ -63,7 +63,11 @@ def _settings(layer: Layer) -> list[tuple[str, Any]]:
     for key in undotted:
         refuse_control_option(str(key))
         if canonical(str(key)) in ("budget", "seed"):
-            raise ConfigError(f"{key} is not part of the algorithm; give it at the top level")
+            name = canonical(str(key))
+            raise ConfigError(
+                f"{key} is not part of the algorithm. In Python, pass Config(..., {name}=...); "
+                "in a TOML file, put it above the first table"
+            )
     settings = list(match_keys(undotted, _KEYS, "algorithm key").items())
     for key in dotted:
         slot, *path = str(key).split(".")
@@ -115,6 +119,8 @@ def _name_key(table: Mapping[Any, Any]) -> Any:
 def _single(slot: str, value: Any, present: list[Part], package: str | None) -> Part:
     if slot == "population" and isinstance(value, Real):
         value, package = defaults.population_of(value), "diffolve"
+    if slot == "population" and isinstance(value, str) and value.strip().isdecimal():
+        raise ConfigError(f"population is the text {value!r}; write the number without quotes")
     if slot in _STEERED_BY and isinstance(value, Real):
         option = _STEERED_BY[slot]
         raise ConfigError(f"{slot} must be a name, got {value}; for {option}, set control.{option}")

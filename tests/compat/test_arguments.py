@@ -53,6 +53,7 @@ def test_it_loads_on_first_use():
         {"init": "sobol"},
         {"init": "halton"},
         {"init": "random", "x0": [1, 2]},
+        {"x0": [[1, 1]]},
         {"init": np.linspace(-9, 9, 14).reshape(7, 2), "x0": [1, 2]},
         {"vectorized": True},
         {"vectorized": True, "workers": map},
@@ -114,6 +115,13 @@ def test_bad_input_raises_scipys_exception_type(options):
         scipy.optimize.differential_evolution(**options)
     with pytest.raises(theirs.type):
         differential_evolution(**options)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_dict_as_a_constraint_gets_its_translation(listed):
+    given = {"type": "ineq", "fun": sphere}
+    with pytest.raises(ValueError, match=r"is a dict.*NonlinearConstraint\(fun, 0, np.inf\)"):
+        differential_evolution(sphere, BOX, constraints=[given] if listed else given)
 
 
 @pytest.mark.parametrize("updating", ["immediate", "deferred"])

@@ -216,6 +216,132 @@ def test_ordinary_problems_end_about_as_soon_as_in_scipy(function):
     assert sum(run.nit for run in ours) <= 1.2 * sum(run.nit for run in theirs) + 5 * 15
 
 
-def test_a_gathered_start_succeeds_at_once():
-    result = differential_evolution(sphere, BOX, init=np.zeros((5, 2)), rng=1)
-    assert (result.success, result.nit) == (True, 1)
+CLOUD = np.random.default_rng(1).uniform(-1, 1, (10, 3))
+
+
+@pytest.mark.parametrize("atol", [0, 1e-4])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"init": np.full((40, 3), 3.0)},
+        {"init": 9 + CLOUD},
+        {"init": CLOUD * [4, 4, 0] + [0, 0, 3]},
+        {"init": CLOUD * [4, 4, 0.1] + [0, 0, 3], "integrality": [False, False, True]},
+        {"init": CLOUD[:, :1] * [4, -4, 2], "recombination": 1},
+    ],
+    ids=["identical", "clipped", "one variable", "one integer", "on a line"],
+)
+def test_a_degenerate_start_is_no_success(options, atol):
+    result = differential_evolution(
+        lambda x: sphere(x - 1), [(-5, 5)] * 3, atol=atol, rng=1, **options, **FAST
+    )
+    assert result.fun > 1
+    assert not result.success
+    assert "too alike" in result.message
+    assert result.nit < 200
+
+
+@pytest.mark.parametrize("radius", [1e-9, 1e-5])
+def test_a_tight_start_succeeds_only_if_it_gets_there(radius):
+    runs = [
+        differential_evolution(sphere, [(-5, 5)] * 3, init=3 + radius * CLOUD[:7], rng=seed, **FAST)
+        for seed in range(6)
+    ]
+    stalled = [run for run in runs if run.fun > 1]
+    assert stalled
+    assert not any(run.success for run in stalled)
+
+
+def test_a_tight_start_on_a_plateau_is_no_success():
+    result = differential_evolution(
+        lambda x: np.minimum(1, sphere(x - 3)), BOX, init=1e-3 * CLOUD[:, :2], rng=1, **FAST
+    )
+    assert (result.fun, result.success) == (1, False)
+
+
+def test_a_narrow_start_round_the_minimum_succeeds():
+    init = np.random.default_rng(1).uniform(-5, 5, (30, 2))
+    result = differential_evolution(
+        lambda x: sphere(x - 1) + 100, [(-1e6, 1e6)] * 2, init=init, rng=1, **FAST
+    )
+    assert result.success
+    np.testing.assert_allclose(result.x, 1, atol=0.1)
+
+
+def test_a_run_goes_on_from_another_s_population():
+    first = differential_evolution(lambda x: sphere(x) + 1, BOX, rng=1, **FAST)
+    second = differential_evolution(
+        lambda x: sphere(x) + 1, BOX, init=first.population, tol=1e-8, rng=1, **FAST
+    )
+    assert second.success
+    assert second.fun < first.fun
+
+
+def test_members_may_agree_on_a_variable_that_has_one_value():
+    bounds, whole = [(-5, 5), (2, 2), (0.5, 1.5)], [False, False, True]
+    init = 5 * CLOUD
+    assert differential_evolution(sphere, bounds, init=init, integrality=whole, rng=1).success
+
+
+def test_a_met_atol_stops_the_run():
+    t = np.linspace(0, 1, 20)
+
+    def misfit(knot):
+        basis = np.column_stack([np.ones_like(t), t, np.maximum(0, t - knot[0])])
+        return sphere(basis @ np.linalg.lstsq(basis, 2 * t + 1)[0] - (2 * t + 1))
+
+    ours, theirs = (
+        solver(misfit, [(0, 1)], atol=1e-4, rng=1, polish=False)
+        for solver in (differential_evolution, scipy.optimize.differential_evolution)
+    )
+    assert (ours.success, ours.nfev) == (True, theirs.nfev)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"func": lambda x: np.ma.sqrt(x[0] - 1) + 1},
+        {"constraints": NonlinearConstraint(lambda x: np.ma.sqrt(x - 1), -9, 9)},
+        {"constraints": NonlinearConstraint(lambda x: [np.ma.sqrt(x[0] - 1), x[0]], -9, 9)},
+    ],
+    ids=["objective", "constraint", "list of constraints"],
+)
+def test_masked_is_nan(options, vectorized):
+    options = {"func": lambda x: x[0], "bounds": [(-5, 5)], **options}
+    result = differential_evolution(**options, vectorized=vectorized, rng=1)
+    assert result.success
+    assert result.x[0] >= 1
+    assert 1 <= result.fun < 1.05
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"updating": "deferred"},
+        {"func": lambda x: np.emath.sqrt(x[0]), **FAST},
+        {"func": sphere, "constraints": NonlinearConstraint(np.emath.sqrt, 0, 1)},
+        {"func": sphere, "strategy": lambda i, population, rng: population[i] + 1j},
+    ],
+    ids=["immediate", "deferred", "vectorized", "constraint", "strategy"],
+)
+def test_complex_values_are_refused(options):
+    options = {"func": lambda x: (float(x[0]) ** 0.5 - 2) ** 2 + 1, **options}
+    with pytest.raises(TypeError, match="expected real numbers"):
+        differential_evolution(bounds=[(-9, 9)], rng=1, **options)
+
+
+def test_a_truth_value_counts_as_in_scipy():
+    holds = NonlinearConstraint(lambda x: x[0] >= 2, 1, 1)
+    result = differential_evolution(sphere, [(-5, 5)], constraints=holds, polish=False, rng=1)
+    assert 2 <= result.x[0] < 2.1
+
+
+@pytest.mark.parametrize(("rows", "integrality"), [(3, False), (2, [True, False])])
+def test_the_polish_takes_more_equalities_than_variables(rows, integrality):
+    sums = np.array([1, 2, 3])[:rows]
+    equal = LinearConstraint(np.array([[1, 0], [0, 1], [1, 1]])[:rows], sums, sums)
+    result = differential_evolution(sphere, BOX, constraints=equal, integrality=integrality, rng=1)
+    assert (result.success, result.x.tolist()) == (True, [1, 2])

@@ -72,7 +72,12 @@ def assemble(
     slots: Mapping[str, Any], config: ConfigLike, constrained: bool, tol: float, atol: float
 ) -> Config:
     """`slots` and the rest of SciPy's algorithm, as far as `config` leaves them."""
-    converged = Converged(tol=float(tol), atol=float(atol))
+    # Without crossover, trials stay in the members' plane. Constraints may be why they lie in one.
+    control = slots["control"] if config is None and not constrained else {}
+    planar = control.get("name") == "dither" and control["CR"] == 1
+    converged = Converged(
+        tol=float(tol), atol=float(atol), gives_up=config is None, needs_full_rank=planar
+    )
     scipy = {
         "preset": "DE/rand/1/bin",  # the bare rule: with no preset, the default's extras would join
         "repair": RoundAndRedraw,

@@ -50,7 +50,7 @@ def starting_points(space: Space, init: Any, x0: Any) -> Floats | None:
                 f"S >= {MIN_MEMBERS}, but init has shape {points.shape}"
             )
     if x0 is not None:
-        points[0] = x0
+        points[0] = np.asarray(x0, float)
         if not ((points[0] >= space.lower) & (points[0] <= space.upper)).all():
             raise ConfigError("Some entries in x0 lay outside the specified bounds")
     return space.box.snap(space.box.clip(points))

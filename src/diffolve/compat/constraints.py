@@ -1,18 +1,27 @@
 """SciPy's constraint objects, measured as SciPy does: by how much each component is exceeded."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 from diffolve.authoring.arrays import Floats
+from diffolve.compat.objective import real_values
 from diffolve.errors import ConfigError
 
 
 class Constraints:
     def __init__(self, given: Any, vectorized: bool) -> None:
-        self.items = list(given) if hasattr(given, "__len__") else [given]
+        is_list = hasattr(given, "__len__") and not (isinstance(given, Mapping) and given)
+        self.items = list(given) if is_list else [given]
         for item in self.items:
+            if isinstance(item, Mapping):
+                raise ConfigError(
+                    "a constraint is a dict, which only `scipy.optimize.minimize` takes. For "
+                    "type 'ineq' pass NonlinearConstraint(fun, 0, np.inf), and for type 'eq' "
+                    "NonlinearConstraint(fun, 0, 0)"
+                )
             if not isinstance(item, NonlinearConstraint | LinearConstraint | Bounds):
                 raise ConfigError(
                     "`constraint` of an unknown type is passed: expected NonlinearConstraint, "
@@ -30,6 +39,13 @@ class Constraints:
 
     def worst(self, x: Floats) -> float:
         return max((float(each.max(initial=0)) for each in self.at_point(x)), default=0.0)
+
+    def equalities(self, x: Floats) -> int:
+        """How many components have equal limits."""
+        return sum(
+            int(np.broadcast_to((lower == upper).reshape(-1), excess.shape).sum())
+            for excess, (lower, upper) in zip(self.at_point(x), self._limits, strict=True)
+        )
 
     def at_batch(self, points: Floats) -> Floats:
         """(S, M) for all components of all constraints."""
@@ -52,7 +68,7 @@ class Constraints:
 
 def _values(item: Any, x: Floats) -> Floats:
     if isinstance(item, NonlinearConstraint):
-        return np.array(item.fun(x.copy()), float)
+        return real_values(item.fun(x.copy()), "a constraint")
     return np.asarray(item.A @ x if hasattr(item, "A") else x)
 
 

@@ -4,10 +4,11 @@ import math
 
 import attrs
 import numpy as np
+from numpy.linalg import matrix_rank
 
 from diffolve import Floats, Run, component, hookimpl
 
-CONVERGED = "converged"
+CONVERGED, STUCK = "converged", "stuck"
 
 # Standard deviations and ranges of a variable, as shares of its width.
 _NEAR, _VERY_NEAR, _NARROW = 0.01, 0.001, 0.25
@@ -15,6 +16,7 @@ _NEAR, _VERY_NEAR, _NARROW = 0.01, 0.001, 0.25
 _TINY_REGION, _SMALL_REGION = 0.01, 0.1
 _FALLS, _FALLS_WITHIN_TOLERANCE = 6, 3
 _PATIENCE = 30
+_ROUNDING = 1e-12
 
 
 def deviation_and_size(values: Floats) -> tuple[float, float]:
@@ -50,12 +52,58 @@ class _Descent:
         self.tied_for = self.tied_for + 1 if gap == 0 else 0
 
 
+@attrs.define
+class _Coverage:
+    """How much of the box the members have covered, in the unit cube of the free variables.
+
+    Members that start close together have gathered before any search, which proves nothing. So
+    in a variable where they were never far apart, gathering is judged against the range they had.
+    """
+
+    first: Floats
+    flat: bool
+    """Whether the members can never leave the line or plane that they started on."""
+    tied: bool
+    reach: Floats
+    """The widest range that each variable has had, up to `_NARROW`."""
+    complete: bool = False
+
+    def record(self, shares: Floats) -> None:
+        self.reach = np.ptp(shares, axis=0).clip(self.reach, _NARROW)
+        self.complete = bool((self.reach == _NARROW).all())
+
+    def magnified(self, shares: Floats) -> Floats:
+        return shares * (_NARROW / np.where(self.reach > _ROUNDING, self.reach, _NARROW))
+
+    @property
+    def blind(self) -> bool:
+        """Whether they have seen only one spot, where all values are equal."""
+        return self.tied and 0 < self.reach.size == np.count_nonzero(self.reach < _NEAR)
+
+    def supports(self, shares: Floats) -> bool:
+        """Whether members that end here were free to go elsewhere.
+
+        A tight cluster that walks down a slope often stalls on the way. One that closes in on a
+        point in its midst has found a minimum.
+        """
+        walked = abs(shares.mean(axis=0) - self.first.mean(axis=0))
+        began = np.ptp(self.first, axis=0)
+        closed_in = (began > _ROUNDING) & (walked <= began)
+        spread_out = (began >= _NEAR) | (self.reach == _NARROW)
+        return not (self.flat or self.blind) and bool((closed_in | spread_out).all())
+
+
 @component
 class Converged:
     """Stop when std(f) <= atol + tol·|mean(f)| and the members have gathered."""
 
     tol: float
     atol: float
+    gives_up: bool = True
+    """Whether to stop members that are stuck. A config may have a part that frees them."""
+    needs_full_rank: bool = False
+    """Whether trials stay in the plane through the members, as they do without crossover."""
+    coverage: _Coverage | None = attrs.field(init=False, default=None)
     descent: _Descent = attrs.field(init=False, factory=_Descent)
     rare_level: float | None = attrs.field(init=False, default=None)
     """A lower value than this is found in only a small region, going by the first members."""
@@ -69,7 +117,7 @@ class Converged:
     @hookimpl
     def on_start(self, run: Run) -> None:
         if self.members is not None and self.informed and run.best.feasible:
-            best, shares = _shares(run, run.best.x[None]), _shares(run, self.members)
+            best, shares = _snapped(run, run.best.x[None]), _snapped(run, self.members)
             if max(_widest(shares), abs(shares.mean(axis=0) - best).max(initial=0)) <= _NEAR:
                 self.settled_at = run.best.f
         self.descent, self.rare_level = _Descent(), None
@@ -83,17 +131,43 @@ class Converged:
         values = run.population.f.copy()
         values.sort()
         best, worst = values.item(0), values.item(-1)
+        coverage = self._covered(run, tied=best == worst)
         if self.rare_level is None:
             self.rare_level = values.item(int(_SMALL_REGION * len(values)))
-            self.informed = best < worst or _widest(_shares(run, self.members)) <= _NEAR
+            self.informed = best < worst or _widest(_snapped(run, self.members)) <= _NEAR
         self.informed |= best < self.rare_level
         within = self._within_tolerance(values, best, worst)
         self.descent.record(values.item(len(values) // 2) - best, within)
-        if not (within and self.informed and run.generation):
+        if not (within and run.generation and self._has_finished(run, values, coverage)):
             return None
-        shares = _shares(run, self.members)
-        gathered = self._at_a_point(shares) or self._along_equal_minima()
-        return CONVERGED if gathered or self._on_a_small_floor(shares, best) else None
+        if coverage.supports(_shares(run, self.members)):
+            return CONVERGED
+        return STUCK if self.gives_up else None
+
+    def _covered(self, run: Run, tied: bool) -> _Coverage:
+        if self.coverage is None:
+            first = _shares(run, run.population.x)
+            dim = first.shape[1]
+            flat = (
+                self.needs_full_rank and dim > 0 and matrix_rank(first - first[0], _ROUNDING) < dim
+            )
+            self.coverage = _Coverage(first, bool(flat), tied, reach=np.zeros(dim))
+        if not self.coverage.complete:
+            self.coverage.record(_shares(run, run.population.x))
+        return self.coverage
+
+    def _has_finished(self, run: Run, values: Floats, coverage: _Coverage) -> bool:
+        """Whether members whose values meet the tolerance have no more to find."""
+        # Only the user can give `atol`, which says what differences are too small to matter.
+        met_atol = self.atol > 0 and deviation_and_size(values)[0] <= self.atol
+        if coverage.blind or (met_atol and (coverage.reach >= _NEAR).all()):
+            return True
+        shares = coverage.magnified(_snapped(run, run.population.x))
+        return self.informed and (
+            self._at_a_point(shares)
+            or self._along_equal_minima()
+            or self._on_a_small_floor(shares, values.item(0))
+        )
 
     def _has_not_improved_since_settling(self, best: float) -> bool:
         return math.isfinite(best) and self.settled_at - best <= self.atol + self.tol * abs(best)
@@ -129,8 +203,13 @@ class Converged:
 def _shares(run: Run, x: Floats) -> Floats:
     """Points in the unit cube of the variables that can vary."""
     box = run.box
-    varying = box.width > 0
-    return (box.snap(x) - box.lower)[:, varying] / box.width[varying]
+    least, greatest = box.snap(np.stack([box.lower, box.upper]))
+    return box.to_unit(x)[:, least < greatest]
+
+
+def _snapped(run: Run, x: Floats) -> Floats:
+    """Likewise, as the objective sees them."""
+    return _shares(run, run.box.snap(x))
 
 
 def _widest(shares: Floats) -> float:

@@ -1,5 +1,6 @@
 """Calls `func` in SciPy's three ways, and counts the calls as SciPy's `nfev` does."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -7,6 +8,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Floats
+from diffolve.space.returns import as_floats
 
 MapLike: TypeAlias = Callable[[Callable[[Floats], Any], Any], Iterable[Any]]
 
@@ -38,16 +40,16 @@ class Objective:
     def at_batch(self, points: Floats) -> Floats:
         """(S,) values. As in SciPy, a TypeError or ValueError here becomes a RuntimeError."""
         try:
-            if self.vectorized:
-                values = np.asarray(self.call(points.T), float).reshape(-1)
-            else:
-                returned = self.map(self.call, points)
-                values = np.array([v if isinstance(v, float) else _number(v) for v in returned])
+            returned = self.call(points.T) if self.vectorized else list(self.map(self.call, points))
         except (TypeError, ValueError) as error:
             raise RuntimeError(
                 f"{type(error).__name__}: {error} (func must be of the form func(x, *args), and "
                 "a map-like callable must be of the form f(func, iterable))"
             ) from error
+        if self.vectorized:
+            values = real_values(returned, "func").reshape(-1)
+        else:
+            values = np.array([v if isinstance(v, float) else _number(v) for v in returned])
         if len(values) != len(points):
             who = "The vectorized function" if self.vectorized else "The map-like callable"
             raise RuntimeError(
@@ -59,8 +61,29 @@ class Objective:
 
 
 def _number(returned: Any) -> float:
-    array = np.asanyarray(returned)
-    if array.size != 1 or returned is None:
-        got = "None" if returned is None else f"shape {array.shape}"
-        raise RuntimeError(f"func(x, *args) must return a scalar value, but it returned {got}")
-    return float(array.flat[0])
+    got = "None"
+    if returned is not None:
+        array = real_values(returned, "func")
+        if array.size == 1:
+            return array.item()
+        got = f"shape {array.shape}"
+    raise RuntimeError(f"func(x, *args) must return a scalar value, but it returned {got}")
+
+
+def has_mask(returned: Any) -> bool:
+    """Whether it is a masked array, or a list with one, whose mask `np.asarray` would drop."""
+    items = returned if isinstance(returned, list | tuple) else [returned]
+    return any(isinstance(item, np.ma.MaskedArray) for item in items)
+
+
+def real_values(returned: Any, source: str) -> Floats:
+    """What a user's function returned, with NaN where it is masked. Truth values are 0 and 1."""
+    if isinstance(returned, list | tuple) and has_mask(returned):
+        returned = np.ma.stack(returned)
+    try:
+        return as_floats(returned, f"{source} returned", "real numbers")
+    except TypeError:
+        with contextlib.suppress(ValueError):  # ragged
+            if np.asarray(returned).dtype == bool:
+                return np.ma.filled(np.ma.asarray(returned, float), np.nan)
+        raise

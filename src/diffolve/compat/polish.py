@@ -12,7 +12,7 @@ from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, Optimi
 
 from diffolve.authoring.arrays import Floats
 from diffolve.compat.constraints import Constraints
-from diffolve.compat.objective import Objective
+from diffolve.compat.objective import Objective, has_mask, real_values
 from diffolve.space.space import Space
 
 
@@ -30,6 +30,8 @@ class _Confined:
     def __call__(self, x: Floats, *args: Any) -> Any:
         inside = np.asarray(x).T.clip(self.lower, self.upper).T
         value = self.function(inside, *(args or self.args))
+        if has_mask(value):
+            value = real_values(value, "a function")
         self.failed |= not np.isfinite(value).all()
         return value
 
@@ -61,7 +63,10 @@ def polish_result(
         method = "trust-constr" if constraints.items else "L-BFGS-B"
         if disp:
             print(f"Polishing solution with '{method}'")
-        polisher, function = functools.partial(minimize, method=method), value_at
+        # The usual factorization needs a variable for each equality. A fixed variable is one too.
+        equalities = constraints.equalities(x) + np.count_nonzero(lower == upper)
+        options = {"factorization_method": "SVDFactorization"} if equalities > len(x) else None
+        polisher, function = functools.partial(minimize, method=method, options=options), value_at
     else:
         function = confined(objective.call.func, args=objective.call.args)
     guards, items = [function], [copy.copy(item) for item in constraints.items]

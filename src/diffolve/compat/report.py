@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from diffolve.compat.constraints import Constraints
-from diffolve.compat.convergence import CONVERGED, deviation_and_size
+from diffolve.compat.convergence import CONVERGED, STUCK, deviation_and_size
 from diffolve.compat.objective import Objective
 from diffolve.run.result import Result
 
@@ -17,6 +17,10 @@ _EPSILON = float(np.finfo(float).eps)
 _MESSAGES = {
     None: "in progress",
     CONVERGED: "Optimization terminated successfully.",
+    STUCK: (
+        "The starting members were too alike for the search to cover the box, so this may be no "
+        "minimum. Give init members that differ in every variable, or give one point as x0."
+    ),
     "budget": "Maximum number of iterations has been exceeded.",
     "callback": "callback function requested stop early",
 }

@@ -9,6 +9,7 @@ import numpy as np
 
 from diffolve import Floats, PluginError, Rows, Run, component, hookimpl
 from diffolve.compat.arguments import Random
+from diffolve.compat.objective import real_values
 
 
 class _StrategyFailed(Exception):
@@ -59,7 +60,7 @@ class CallableStrategy:
 def slots_for(strategy: Callable[..., Any], rng: Random, immediate: bool) -> dict[str, Any]:
     def trial(candidate: int, population: Floats) -> Floats:
         try:
-            x = np.array(strategy(candidate, population, rng=rng), float)
+            x = real_values(strategy(candidate, population, rng=rng), "strategy")
             if x.shape != population.shape[1:]:
                 raise RuntimeError(
                     "strategy must have signature f(candidate, population, rng=None) and return "

@@ -1,9 +1,11 @@
 """Workers, failures, checkpoints and signals, through the command line."""
 
+import fcntl
 import os
 import signal
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -35,6 +37,15 @@ MODEL = """
             time.sleep(600)
         return (x * x).sum()
 
+    def tidy(x):
+        try:
+            return loss(x)
+        except KeyboardInterrupt:
+            os.kill(os.getpid(), int(Path("hold").read_text()))
+            time.sleep(0.05)
+            note("undisturbed")
+            raise
+
     def fragile(x):
         return 1 / 0 if x[0] < 0 else x[0]
 
@@ -46,9 +57,10 @@ MODEL = """
 """
 STUCK_COMMAND = """
     import os, subprocess, time
-    child = subprocess.Popen(["sleep", "600"])
+    ways = [{}, {"process_group": 0}, {"start_new_session": True}]  # the second is GNU timeout's
+    children = [subprocess.Popen(["sleep", "600"], **way).pid for way in ways]
     with open("pids.part", "w") as file:
-        print(os.getpid(), child.pid, file=file)
+        print(os.getpid(), *children, file=file)
     os.replace("pids.part", "stuck")
     time.sleep(600)
 """
@@ -69,10 +81,10 @@ def pids(file):
     return [int(word) for word in file.read_text().split()]
 
 
-def signalled(file, number, *flags):
+def signalled(file, number, *flags, command=("run", "--json")):
     """Send a signal to the whole job once it is stuck, as a terminal does for Ctrl-C."""
     with subprocess.Popen(
-        [*DIFFOLVE, "run", file, "--json", *flags],
+        [*DIFFOLVE, *command, file, *flags],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -103,6 +115,48 @@ def test_an_interrupted_run_prints_its_best_and_resumes(problem, tmp_path, numbe
     resumed = run_json(file)
     assert len(pids(tmp_path / "calls")) == 121
     assert resumed == run_json(file, "--checkpoint", "unbroken")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_repeated_signal_does_not_disturb_the_ending(problem, tmp_path, number):
+    write(tmp_path / "hold", str(int(number)))
+    status, out, _ = signalled(problem("model.py:tidy"), number)
+    assert (status, strict_json(out)["nfev"]) == (128 + number, 50)
+    assert (tmp_path / "undisturbed").exists()
+
+
+def test_sigterm_ends_a_study_as_ctrl_c_does(problem, tmp_path):
+    problem()
+    write(tmp_path / "hold", "")
+    study = """
+        budget = 40
+        seeds = 2
+        problems = [{ objective = "model.py:loss", bounds = [[-2, 2]] }]
+        [factors]
+        repair = ["clip", "reflect"]
+    """
+    file = write(tmp_path / "study.toml", study)
+    status, _, err = signalled(file, signal.SIGTERM, command=["study"])
+    assert status == 143
+    assert "the same command goes on" in err
+    assert "leak" not in err and "Traceback" not in err
+
+
+def test_a_command_that_asks_at_the_terminal_fails_at_once(problem):
+    file = problem(["sh", "-c", "read password < /dev/tty && echo 1"])
+    ours, theirs = os.openpty()
+    with open(ours), open(theirs):
+        done = subprocess.run(
+            [*DIFFOLVE, "run", file],
+            stdin=theirs,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+    assert done.returncode == 1
+    assert "/dev/tty" in done.stderr and "exited with status" in done.stderr
 
 
 def test_workers_change_nothing_but_the_processes(problem, tmp_path):

@@ -89,9 +89,20 @@ def test_failures(call, code, message):
         call(code)
 
 
-def test_a_child_left_in_the_background_is_ended(call):
-    child = call("import subprocess; print(subprocess.Popen(['sleep', '600']).pid)")
+@pytest.mark.parametrize("group", [None, 0], ids=["in its group", "in another, as under timeout"])
+def test_a_child_left_in_the_background_is_ended(call, group):
+    start = f"subprocess.Popen(['sleep', '600'], process_group={group})"
+    child = call(f"import subprocess; print({start}.pid)")
     wait_until(lambda: not is_running(int(child)))
+
+
+def test_the_program_that_passed_the_check_is_the_one_that_runs(tmp_path, monkeypatch):
+    write(tmp_path / "bin" / "sim", "#!/bin/sh\necho 6").chmod(0o755)
+    (tmp_path / "case").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "bin")
+    problem = read_problem({"objective": ["sim"], "bounds": [[0, 1]]}, tmp_path / "case")
+    assert problem.solve(budget=1).fun == 6
 
 
 @pytest.mark.parametrize(

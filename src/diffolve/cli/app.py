@@ -1,19 +1,39 @@
 """Gathers the commands, and turns a bad setting into one message."""
 
-import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import diffolve
 from diffolve.cli.authoring import check, new_plugin
 from diffolve.cli.plugins import plugins
 from diffolve.cli.run import run
-from diffolve.cli.streams import tell
+from diffolve.cli.streams import prepare_streams, tell
 from diffolve.cli.study import report, study
 
+
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show a type beside a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -21,7 +41,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (run, plugins, study, report, check, new_plugin):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -41,8 +61,7 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a result must print in any locale
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
         app(prog_name="diffolve")
     except diffolve.ConfigError as error:

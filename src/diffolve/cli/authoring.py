@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from diffolve.cli.job import parse_change
+from diffolve.cli.request import parse_change
 from diffolve.cli.streams import tell
 from diffolve.hookspecs import SLOTS
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -11,14 +10,15 @@ from typing import Annotated, Any
 import attrs
 import typer
 
-from diffolve.cli.job import Job, load_job, parse_change
+from diffolve.cli.interrupts import exit_status, interrupt_on_signals
+from diffolve.cli.request import RunRequest, load_request, parse_change
 from diffolve.cli.streams import reserve_stdout, tell
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.run.result import Result
 
 _CALLING_MODULES = tuple(
-    f"diffolve.{name}" for name in ("cli", "problems", "run", "evaluation", "space")
+    f"diffolve.{name}" for name in ("cli", "problems", "run", "evaluation", "workers", "space")
 )
 
 
@@ -110,24 +110,24 @@ def run(
     given = [(key, value) for key, value in flags.items() if value is not None]
     output = reserve_stdout() if as_json else sys.stdout
     plot = plot and Path(os.path.abspath(os.path.expanduser(plot)))
-    job = load_job(target, [*map(parse_change, changes or ()), *given])
+    request = load_request(target, [*map(parse_change, changes or ()), *given])
     drawing = None
     if plot:
         from diffolve.cli.plot import Plot
 
-        if os.path.realpath(plot) == os.path.realpath(job.settings.get("checkpoint", "")):
+        if os.path.realpath(plot) == os.path.realpath(request.settings.get("checkpoint", "")):
             raise ConfigError(f"the plot would overwrite the checkpoint {plot}")
-        drawing = Plot(plot, job.problem)
-    resumed = _has_checkpoint(job)
+        drawing = Plot(plot, request.problem)
+    resumed = _has_checkpoint(request)
     result, status = _solve(
-        job,
+        request,
         callback=drawing and drawing.callback,
         progress=sys.stderr.isatty() if progress is None else progress,
     )
     if resumed and not status:  # a stored answer must not pass for a new one
-        tell(f"Resumed from {job.settings['checkpoint']}. Remove that file to start anew.")
+        tell(f"Resumed from {request.settings['checkpoint']}. Remove that file to start anew.")
     if result:
-        text = json.dumps(result.to_dict()) if as_json else _text(result, job.problem)
+        text = json.dumps(result.to_dict()) if as_json else _text(result, request.problem)
         print(text, file=output, flush=True)
         if drawing:
             try:
@@ -138,28 +138,19 @@ def run(
     raise typer.Exit(status)
 
 
-def _has_checkpoint(job: Job) -> bool:
-    return os.path.isfile(job.settings.get("checkpoint", ""))
+def _has_checkpoint(request: RunRequest) -> bool:
+    return os.path.isfile(request.settings.get("checkpoint", ""))
 
 
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, as a batch scheduler sends it, ends a run as gently as Ctrl-C."""
-
-
-def _terminate(*_: object) -> None:
-    raise _Terminated
-
-
-def _solve(job: Job, **watchers: Any) -> tuple[Result | None, int]:
+def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | None, int]:
     """The result, even of a run that was cut short, and the exit status."""
-    previous = signal.signal(signal.SIGTERM, _terminate)
+    interrupt_on_signals()
     try:
-        return job.problem.solve(config=job.config, **job.settings, **watchers), 0
+        return request.problem.solve(config=request.config, **request.settings, **watchers), 0
     except BaseException as error:
         result: Result | None = getattr(error, "diffolve_result", None)
         if isinstance(error, KeyboardInterrupt):
-            reason = "interrupted"
-            status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
+            reason, status = "interrupted", exit_status(error)
         elif isinstance(error, ConfigError) and not (result and result.nfev):
             raise
         else:
@@ -169,11 +160,9 @@ def _solve(job: Job, **watchers: Any) -> tuple[Result | None, int]:
         if result is None or not result.nfev:
             tell(f"The run {ending} before any evaluation had finished.")
             return None, status
-        resume = " The same command resumes it." if _has_checkpoint(job) else ""
+        resume = " The same command resumes it." if _has_checkpoint(request) else ""
         tell(f"The run {ending}.{resume} The best so far:")
         return attrs.evolve(result, stop_reason=reason), status
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def _print_traceback(error: BaseException) -> None:

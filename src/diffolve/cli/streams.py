@@ -1,8 +1,21 @@
 """Keeps answers on standard output apart from everything else."""
 
+import io
 import os
 import sys
 from typing import TextIO
+
+
+def prepare_streams() -> None:
+    """Make printing safe in any locale, and where a standard stream is closed."""
+    # In this order each gets its own descriptor, which a checkpoint's file might otherwise take.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", closefd=False))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def tell(message: str) -> None:

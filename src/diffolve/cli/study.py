@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import math
-import signal
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diffolve.cli.interrupts import exit_status, interrupt_on_signals
 from diffolve.cli.streams import tell
 
 if TYPE_CHECKING:
@@ -42,10 +42,11 @@ def study(
 
     folder = out.expanduser() if out else Path(f"{file.stem}-results")
     plan = Study.from_file(file)
-    if dry_run:
-        print(_described(plan.estimate(folder, workers=workers, retry_failed=retry_failed)))
-        return
+    interrupt_on_signals()
     try:
+        if dry_run:
+            print(_described(plan.estimate(folder, workers=workers, retry_failed=retry_failed)))
+            return
         with _warnings_as_notes():
             results = plan.run(
                 folder,
@@ -54,9 +55,9 @@ def study(
                 retry_failed=retry_failed,
                 progress=progress,
             )
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         tell(f"Interrupted. Finished runs are kept in {folder}; the same command goes on.")
-        raise typer.Exit(128 + signal.SIGINT) from None
+        raise typer.Exit(exit_status(interrupt)) from None
     _show(results, folder)
     if results.runs["failure"].notna().all():
         raise typer.Exit(1)

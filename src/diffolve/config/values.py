@@ -19,15 +19,44 @@ from diffolve.errors import ConfigError
 
 _T = TypeVar("_T")
 _EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+_ITEMS: dict[Any, str] = {
+    np.float64: "numbers",
+    np.intp: "whole numbers",
+    np.bool_: "true or false",
+}
+
+
+def unaliased(kind: Any) -> Any:
+    """What an annotation stands for, if it is a `type X = ...` alias, as NumPy's `NDArray` is.
+
+    Aliases inside the result stay, since one may refer to itself.
+    """
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is typing.Annotated:
+        return unaliased(arguments[0])
+    alias = origin or kind
+    if type(alias).__name__ != "TypeAliasType":  # of typing, or of typing_extensions
+        return kind
+    try:
+        meaning = alias.__value__
+    except NameError:  # it names a type imported only for type checkers
+        return Any
+    given = dict(zip(alias.__type_params__, arguments, strict=False))
+    if isinstance(meaning, TypeVar):
+        return unaliased(given.get(meaning, Any))
+    if given and getattr(meaning, "__parameters__", ()):
+        meaning = meaning[tuple(given.get(each, Any) for each in meaning.__parameters__)]
+    return unaliased(meaning)
 
 
 def convert(value: Any, kind: Any, where: str) -> Any:
     """`value` as the annotated type `kind`. Only lossless conversions are made."""
+    kind = unaliased(kind)
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(value, np.generic):
         value = value.item()
     if origin in (typing.Union, types.UnionType):
-        return _convert_union(value, arguments, where)
+        return _convert_union(value, [*map(unaliased, arguments)], where)
     if origin is Literal:
         if all(isinstance(choice, str) for choice in arguments):
             return match(value, arguments, f"value for {where}")
@@ -39,8 +68,8 @@ def convert(value: Any, kind: Any, where: str) -> Any:
         return items if (origin or kind) is list else tuple(items)
     if kind in (int, float):
         return _convert_number(value, kind, where)
-    if (origin or kind) is np.ndarray and isinstance(value, list | tuple):
-        return np.array(value)
+    if (origin or kind) is np.ndarray:
+        return _convert_array(value, arguments, where)
     if attrs.has(kind) and isinstance(value, Mapping):
         return construct(kind, value, where)
     cls = origin or kind
@@ -64,8 +93,25 @@ def _convert_number(value: Any, kind: type, where: str) -> Any:
     raise ConfigError(f"{where} must be {_EXPECTED[kind]}, got {reprlib.repr(value)}")
 
 
+def _convert_array(value: Any, arguments: Sequence[Any], where: str) -> Any:
+    """`arguments` are the shape and the dtype that the annotation gives, if any."""
+    scalars = typing.get_args(unaliased(arguments[1])) if len(arguments) == 2 else ()
+    scalar = next(iter(scalars), None)
+    if isinstance(value, list | tuple | np.ndarray):
+        with contextlib.suppress(ValueError), np.errstate(invalid="ignore"):  # it may be ragged
+            array = np.asanyarray(value)
+            if scalar not in _ITEMS:
+                return array
+            if array.dtype.kind in "biuf":
+                converted = array.astype(scalar, copy=False)
+                if np.array_equal(converted, array, equal_nan=True):
+                    return converted
+    items = _ITEMS.get(scalar, "items of one shape")
+    raise ConfigError(f"{where} must be a list or array of {items}, got {reprlib.repr(value)}")
+
+
 def _convert_union(value: Any, kinds: Sequence[Any], where: str) -> Any:
-    if type(value) in kinds and value == value:
+    if type(value) in kinds and not (isinstance(value, float) and math.isnan(value)):
         return value
     refusals = []
     for kind in kinds:
@@ -97,14 +143,18 @@ def option_fields(cls: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
 def field_type(cls: type, field: "attrs.Attribute[Any]") -> Any:
     if field.converter or field.type is None:
         return Any
-    owner = next(base for base in cls.__mro__ if field.name in getattr(base, "__annotations__", ()))
+    owner = next(base for base in cls.__mro__ if field.name in _own_fields(base))
     # One field at a time: another's annotation may name a type imported only for type checkers.
     holder = type("Holder", (), {"__annotations__": {"it": field.type}})
     holder.__module__ = owner.__module__
     try:
-        return typing.get_type_hints(holder)["it"]
+        return unaliased(typing.get_type_hints(holder)["it"])
     except NameError:
         return Any
+
+
+def _own_fields(cls: type) -> set[str]:
+    return {field.name for field in vars(cls).get("__attrs_attrs__", ()) if not field.inherited}
 
 
 def construct(cls: type[_T], table: Mapping[str, Any], where: str) -> _T:

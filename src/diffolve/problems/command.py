@@ -5,11 +5,10 @@ import json
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,10 +19,11 @@ from diffolve import limits
 from diffolve.authoring.arrays import Floats
 from diffolve.config.values import plain
 from diffolve.errors import ConfigError
+from diffolve.problems import sessions
 from diffolve.space.returns import as_floats
 
-# Waits until the other end of its standard input closes, then ends its own process group.
-_WATCHDOG = "import os, signal; os.read(0, 1); os.killpg(0, signal.SIGKILL)"
+# Reads a session's number, waits until the other end of the pipe closes, then ends that session.
+_WATCHDOG = 'read leader || exit; read rest; exec "$0" -P "$1" "$leader"'
 
 
 class CommandError(RuntimeError):
@@ -41,7 +41,7 @@ class Command:
         if not self.arguments or any("\0" in argument for argument in self.arguments):
             raise ConfigError('a command is a list such as ["python", "simulate.py"]')
         program = self.arguments[0]
-        if not shutil.which(self._program):
+        if not self._executable():
             hint = "Give the program and each argument as an item of its own."
             if (self.folder / program).is_file():
                 rename = "" if os.path.dirname(program) else f" and write {f'./{program}'!r}"
@@ -70,44 +70,47 @@ class Command:
                 "or a JSON list where several values are due"
             ) from None
 
-    @property
-    def _program(self) -> str:
+    def _executable(self) -> str | None:
+        """The program's whole path, with the ending that Windows lets a user leave out."""
         program = self.arguments[0]
-        return str(self.folder / program) if os.path.dirname(program) else program
+        found = shutil.which(str(self.folder / program) if os.path.dirname(program) else program)
+        return os.path.join(os.getcwd(), found) if found else None
 
     def _run(self, request: str, output: IO[bytes]) -> int:
         with (
-            _process_group() as group,
+            _watchdog() as watch,
             subprocess.Popen(
-                [self._program, *self.arguments[1:]],
+                [self._executable() or self.arguments[0], *self.arguments[1:]],
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=output,
-                process_group=group,
+                start_new_session=True,
             ) as process,
         ):
             try:
+                watch(process.pid)
                 process.communicate(request.encode())
-            except BaseException:
-                process.kill()
+            finally:
+                sessions.end_session(process.pid)
                 process.wait()
-                raise
             return process.returncode
 
 
 @contextlib.contextmanager
-def _process_group() -> Iterator[int | None]:
-    """A group whose members all end with the block, even if this process is killed outright."""
+def _watchdog() -> Iterator[Callable[[int], object]]:
+    """Takes a session, and ends it if this process is killed outright within the block."""
     if sys.platform == "win32":
-        yield None
+        yield lambda leader: None
         return
-    watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG]
-    with subprocess.Popen(watchdog, stdin=subprocess.PIPE, process_group=0) as leader:
-        try:
-            yield leader.pid
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):  # all have ended
-                os.killpg(leader.pid, signal.SIGKILL)
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, sys.executable, sessions.__file__],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+    ) as watchdog:
+        assert watchdog.stdin is not None
+        pipe = watchdog.stdin.fileno()
+        yield lambda leader: os.write(pipe, b"%d\n" % leader)
+        watchdog.kill()  # after an exception it acts, in case that cut the cleanup short
 
 
 def _last_line(output: IO[bytes]) -> str:

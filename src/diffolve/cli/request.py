@@ -1,4 +1,4 @@
-"""Joins a TOML file and the command line's flags into one checked job."""
+"""Joins a TOML file and the command line's flags into one checked request for a run."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ Change = tuple[str, Any]
 
 
 @attrs.frozen
-class Job:
+class RunRequest:
     problem: Problem
     config: Config
     settings: dict[str, Any]
@@ -60,8 +60,8 @@ def parse_change(text: str) -> Change:
     return key, anchor_references(parsed, Path.cwd())
 
 
-def load_job(target: str, changes: Sequence[Change]) -> Job:
-    """The job for a TOML file or an objective's name. Moves to the file's folder.
+def load_request(target: str, changes: Sequence[Change]) -> RunRequest:
+    """The request for a TOML file or an objective's name. Moves to the file's folder.
 
     There, relative paths mean the same from wherever the command was given, also those in the
     objective's own code.
@@ -89,7 +89,7 @@ def load_job(target: str, changes: Sequence[Change]) -> Job:
     # One worker, unlike none, survives a crash of the objective under on_error="skip".
     settings = {"workers": 1, **tables["run"]}
     with _blaming(file):
-        return Job(read_problem(tables["problem"], folder), config, settings)
+        return RunRequest(read_problem(tables["problem"], folder), config, settings)
 
 
 def _file_named(target: str) -> Path | None:

@@ -1,14 +1,14 @@
 import pytest
 
 from diffolve import Config, ConfigError
-from diffolve.cli.job import load_job, parse_change
+from diffolve.cli.request import load_request, parse_change
 from support.commands import write
 
 SPHERE = '[problem]\nobjective = "sphere"\n'
 
 
-def job(*changes, target="sphere"):
-    return load_job(str(target), [parse_change(text) for text in changes])
+def request(*changes, target="sphere"):
+    return load_request(str(target), [parse_change(text) for text in changes])
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,11 @@ def job(*changes, target="sphere"):
     ],
 )
 def test_set_changes_the_algorithm(changes, algorithm):
-    assert job(*changes).config == Config(algorithm)
+    assert request(*changes).config == Config(algorithm)
 
 
 def test_set_reaches_every_table():
-    loaded = job("budget=2e4", "seed=3", "problem.dim=4", "maximize=true", "on-error=skip")
+    loaded = request("budget=2e4", "seed=3", "problem.dim=4", "maximize=true", "on-error=skip")
     assert (loaded.config.budget, loaded.config.seed) == (20_000, 3)
     assert (loaded.problem.dim, loaded.problem.maximize) == (4, True)
     assert loaded.settings == {"on_error": "skip", "workers": 1}
@@ -39,15 +39,15 @@ def test_set_reaches_every_table():
 
 def test_set_changes_one_variable(tmp_path):
     file = write(tmp_path / "a.toml", '[problem]\nobjective = "builtins:len"\nbounds.a = [0, 1]')
-    assert job("bounds.a=[2, 3]", target=file).problem.bounds == {"a": [2, 3]}
+    assert request("bounds.a=[2, 3]", target=file).problem.bounds == {"a": [2, 3]}
 
 
 def test_paths_belong_to_where_they_were_written(tmp_path, monkeypatch):
     file = write(tmp_path / "inner" / "a.toml", SPHERE + '[run]\ncheckpoint = "saved"')
     write(tmp_path / "mine.py", "def repair(run, x): return x.clip(run.lower, run.upper)")
-    assert job(target=file).settings["checkpoint"] == str(tmp_path / "inner" / "saved")
+    assert request(target=file).settings["checkpoint"] == str(tmp_path / "inner" / "saved")
     monkeypatch.chdir(tmp_path)
-    loaded = job("checkpoint=saved", "repair=mine.py:repair", target="inner/a.toml")
+    loaded = request("checkpoint=saved", "repair=mine.py:repair", target="inner/a.toml")
     assert loaded.settings["checkpoint"] == str(tmp_path / "saved")
     assert loaded.config.algorithm["repair"]["name"] == f"{tmp_path / 'mine.py'}:repair"
 
@@ -71,7 +71,7 @@ def test_paths_belong_to_where_they_were_written(tmp_path, monkeypatch):
 )
 def test_bad_changes(change, message):
     with pytest.raises(ConfigError, match=message):
-        job(change)
+        request(change)
 
 
 @pytest.mark.parametrize(
@@ -89,15 +89,15 @@ def test_bad_changes(change, message):
 )
 def test_bad_files(tmp_path, text, message):
     with pytest.raises(ConfigError, match=f"a.toml: .*{message}"):
-        job(target=write(tmp_path / "a.toml", text))
+        request(target=write(tmp_path / "a.toml", text))
 
 
 def test_a_file_for_the_command_line_is_also_a_config(tmp_path):
     file = write(tmp_path / "a.toml", f"seed = 1\n{SPHERE}[run]\nworkers = 2")
-    assert job(target=file).config == Config(file)
+    assert request(target=file).config == Config(file)
 
 
 def test_a_model_that_exits_on_import_is_refused(tmp_path):
     write(tmp_path / "script.py", "raise SystemExit(0)")
     with pytest.raises(ConfigError, match="SystemExit"):
-        job(target="script.py:loss")
+        request(target="script.py:loss")

@@ -44,8 +44,9 @@ def unaliased(kind: Any) -> Any:
     given = dict(zip(alias.__type_params__, arguments, strict=False))
     if isinstance(meaning, TypeVar):
         return unaliased(given.get(meaning, Any))
-    if given and getattr(meaning, "__parameters__", ()):
-        meaning = meaning[tuple(given.get(each, Any) for each in meaning.__parameters__)]
+    parameters = getattr(meaning, "__parameters__", ())
+    if given and parameters:
+        meaning = meaning[tuple(given.get(each, Any) for each in parameters)]
     return unaliased(meaning)
 
 

@@ -10,6 +10,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.sparse
 import scipy.stats
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, minimize
 
@@ -63,6 +64,7 @@ def test_it_loads_on_first_use():
         {"bounds": [(-99, 99)] * 2, "integrality": True, "x0": [0.4, 1]},
         {"mutation": (1, 0.5), "recombination": 2},
         {"args": None},
+        {"constraints": LinearConstraint(scipy.sparse.csr_array([[1.0, 1.0]]), ub=99)},
         {"constraints": [Bounds([-9, -9], [9, 9]), LinearConstraint([[1, 1]], ub=99)]},
     ],
     ids="-".join,

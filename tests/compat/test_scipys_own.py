@@ -27,25 +27,16 @@ PUBLIC = [
     for name, test in vars(Solver).items()
     if name.startswith("test") and NAME in test.__code__.co_names
 ]
-# These need pass on only one of several seeds.
-LUCKY_SEED = {
-    "test_L1": "SciPy fails it on 4 of the next 10 seeds, mostly in a local minimum",
-    "test_L4": "SciPy fails it on 2 of the next 10 seeds, where the polish does not finish",
-    "test_integrality": "SciPy fails it on 6 of 18 shifted streams; it compares two separate runs",
-}
+# SciPy itself fails these on a fifth or more of other seeds, so no one seed can judge us.
+LUCKY_SEED = ["test_L1", "test_L4", "test_integrality"]
 
 
 @pytest.fixture
-def seed_shift(monkeypatch):
-    """Puts our function in place. The list's one item moves the tests' seeds on."""
-    shift, calls = [0], []
+def ours_in_place(monkeypatch):
+    calls = []
 
     def ours(*args, **options):
         calls.append(args)
-        if isinstance(options.get("rng"), int):
-            options["rng"] += shift[0]
-        elif isinstance(options.get("rng"), np.random.Generator):
-            options["rng"].random(shift[0])
         return compat.differential_evolution(*args, **options)
 
     monkeypatch.setattr(suite, NAME, ours)
@@ -53,7 +44,7 @@ def seed_shift(monkeypatch):
     # Several tests give no seed, and so draw from the global state.
     before = np.random.get_bit_generator()
     np.random.set_bit_generator(np.random.MT19937(1))
-    yield shift
+    yield
     np.random.set_bit_generator(before)
     assert calls
 
@@ -72,24 +63,37 @@ def test_the_suite_was_found():
 
 
 @pytest.mark.parametrize("name", [name for name in PUBLIC if name not in LUCKY_SEED])
-def test_as_written(name, seed_shift):
+def test_as_written(name, ours_in_place):
     run(name)
 
 
-@pytest.mark.parametrize("name", [name for name in PUBLIC if name in LUCKY_SEED])
-def test_on_some_seed(name, seed_shift):
-    for seed_shift[0] in range(9):
-        try:
-            return run(name)
-        except AssertionError as error:
-            failure = error
-    raise failure
+class Called(Exception):
+    """Carries the arguments of a test's first call."""
 
 
-def test_result_attributes(seed_shift):
+@pytest.mark.parametrize("name", LUCKY_SEED)
+def test_the_search_is_as_good_as_scipys_over_several_seeds(name, monkeypatch):
+    def intercept(*args, **options):
+        raise Called(args, options)
+
+    monkeypatch.setattr(suite, NAME, intercept)
+    with pytest.raises(Called) as called:
+        run(name)
+    args, options = called.value.args
+    # The polish is SciPy's code in both, and takes most of the time.
+    ours, theirs = (
+        [solver(*args, **{**options, "rng": seed, "polish": False}) for seed in range(3)]
+        for solver in (compat.differential_evolution, scipy.optimize.differential_evolution)
+    )
+    assert all(each.success and not each.get("maxcv") for each in ours)
+    mine, reference = (np.median([each.fun for each in runs]) for runs in (ours, theirs))
+    assert mine <= reference + options.get("tol", 0) * abs(reference)
+
+
+def test_result_attributes(ours_in_place):
     test_optimize.TestGlobalOptimization().test_optimize_result_attributes()
 
 
-def test_rng_and_seed(seed_shift):
+def test_rng_and_seed(ours_in_place):
     case = test__util.TestTransitionToRNG
     case().test_rng_deterministic(case.differential_evolution, "seed")

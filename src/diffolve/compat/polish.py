@@ -72,7 +72,7 @@ def polish_result(
     guards, items = [function], [copy.copy(item) for item in constraints.items]
     for index, item in enumerate(items):
         if isinstance(item, Bounds):  # which `minimize` does not take as a constraint
-            items[index] = LinearConstraint(np.eye(len(x)), item.lb, item.ub)
+            items[index] = LinearConstraint(np.eye(len(x)), item.lb, item.ub, item.keep_feasible)
         elif isinstance(item, NonlinearConstraint):
             guards.append(confined(item.fun))
             vars(item)["fun"] = guards[-1]

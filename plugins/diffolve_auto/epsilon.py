@@ -1,4 +1,4 @@
-"""Constraints that tighten as the run goes on."""
+"""The two halves of the ε-constrained method: constraints that tighten, and gradient repair."""
 
 import attrs
 import numpy as np
@@ -8,6 +8,49 @@ from diffolve import REJECTED, Floats, Mask, Points, Rows, Run, component, hooki
 from diffolve_auto import linearize
 
 _MOST_REPAIRED_VARIABLES = 1000  # the probes of one point fill a d by d array
+
+
+@component
+class EpsilonLevel:
+    """A violation up to ε counts as none, and ε falls to 0 (Takahama and Sakai 2006).
+
+    ε = ε0·(1 - t)^power, where ε0 is a quantile of the first population's violations and t runs
+    from 0 to 1.
+    """
+
+    quantile: float = option(0.2, within="[0, 1]", doc="Which violation becomes ε0")
+    power: float = option(5.0, within="(0, 100]", doc="How fast ε falls")
+    until: float = option(0.2, within="(0, 1]", doc="ε is 0 from this share of the budget on")
+    generations: int | None = option(
+        None, within="[1, inf)", doc="ε is also 0 after this many generations of a population"
+    )
+    equalities_only: bool = option(False, doc=linearize.EQUALITIES_ONLY_DOC)
+    first_level: float | None = attrs.field(init=False, default=None)
+    level: float = attrs.field(init=False, default=0.0)
+    age: int = attrs.field(init=False, default=0)
+
+    @hookimpl
+    def on_start(self) -> None:
+        self.first_level, self.level, self.age = None, 0.0, 0
+
+    @hookimpl
+    def sort_key(self, run: Run, points: Points) -> tuple[Floats, Floats]:
+        members = run.population
+        if self.first_level is None and "violation" in members.columns:
+            finite = np.sort(members.violation[members.violation < np.inf])
+            rank = min(max(round(self.quantile * len(members)), 1), len(finite))
+            relaxed = rank > 0 and (not self.equalities_only or linearize.has_equality(run))
+            self.level = self.first_level = finite.item(rank - 1) if relaxed else 0.0
+        if not self.level:
+            return points.violation, points.f
+        return np.where(points.violation > self.level, points.violation, 0.0), points.f
+
+    @hookimpl
+    def after_generation(self, run: Run) -> None:
+        if self.first_level:
+            self.age += 1
+            t = max(run.progress / self.until, self.age / (self.generations or np.inf))
+            self.level = self.first_level * max(1 - t, 0.0) ** self.power
 
 
 @attrs.define(eq=False)
@@ -37,79 +80,94 @@ def _values(points: Points) -> Floats:
     return np.hstack([points.inequalities, points.equalities])
 
 
-@component
-class Epsilon:
-    """A violation up to ε counts as none, and ε falls to 0 (Takahama and Sakai 2006).
+def _needs_repair(points: Points, level: float) -> Mask:
+    return (level < points.violation) & (points.violation < np.inf)
 
-    ε = ε0·(1 - t)^power, where ε0 is a quantile of the first population's violations and t runs
-    from 0 to 1. After each generation, a member above ε has a small chance of gradient repair,
-    whose result replaces it if it is better. (The paper repairs such a member's trial instead.)
+
+def _draw_repairs(run: Run, rng: Generator, chance: float, level: float) -> list[Repair]:
+    if not len(linearize.smooth_variables(run.box)) or run.dim > _MOST_REPAIRED_VARIABLES:
+        return []
+    members = run.population
+    lucky = rng.random(len(members)) < chance
+    chosen = members.take(np.flatnonzero(lucky & _needs_repair(members, level)))
+    return list(map(Repair, chosen.x, chosen.x, _values(chosen)))
+
+
+def _next_points(repairs: list[Repair], run: Run) -> Floats | None:
+    return repairs[-1].ask(run) if repairs and not run.stop_reason else None
+
+
+def _take_back(
+    repairs: list[Repair], run: Run, points: Points, steps: int, level: float
+) -> Rows | None:
+    repair, members = repairs[-1], run.population
+    if repair.row is not None:
+        if run.remaining:  # else the probes may have been cut short
+            repair.step(run, points)
+        return None
+    repair.row = _values(points)[0]
+    if repair.steps < steps and _needs_repair(points, level)[0]:
+        return None
+    repairs.pop()
+    # The population may have shrunk meanwhile, so the member is found by its coordinates.
+    beaten = (members.x == repair.member).all(axis=1) & (points.key < members.key)
+    return np.where(beaten.any(), beaten.argmax(keepdims=True), REJECTED)
+
+
+@component
+class GradientRepair:
+    """Newton steps towards the constraints, on finite differences (Takahama and Sakai 2006).
+
+    After each generation, an infeasible member has a small chance of repair, whose result replaces
+    it if it is better. (The paper repairs such a member's trial instead.)
     """
 
-    quantile: float = option(0.2, within="[0, 1]", doc="Which violation becomes ε0")
-    power: float = option(5.0, within="(0, 100]", doc="How fast ε falls")
-    until: float = option(0.2, within="(0, 1]", doc="ε is 0 from this share of the budget on")
-    generations: int | None = option(
-        None, within="[1, inf)", doc="ε is also 0 after this many generations of a population"
-    )
-    equalities_only: bool = option(False, doc="Do nothing unless the problem has an equality")
+    chance: float = option(0.01, within="[0, 1]", doc="For each member and generation")
+    steps: int = option(3, within="[1, 100]", doc="The most Newton steps of one repair")
+    equalities_only: bool = option(False, doc=linearize.EQUALITIES_ONLY_DOC)
+    repairs: list[Repair] = attrs.field(init=False, factory=list)
+    drawn_at: int = attrs.field(init=False, default=0)
+
+    @hookimpl
+    def on_start(self, run: Run) -> None:
+        self.repairs, self.drawn_at = [], run.generation
+
+    @hookimpl
+    def propose(self, run: Run, rng: Generator) -> Floats | None:
+        if not run.constrained or (self.equalities_only and not linearize.has_equality(run)):
+            return None
+        if self.drawn_at != run.generation:
+            self.repairs, self.drawn_at = _draw_repairs(run, rng, self.chance, 0.0), run.generation
+        return _next_points(self.repairs, run)
+
+    @hookimpl
+    def receive(self, run: Run, points: Points) -> Rows | None:
+        return _take_back(self.repairs, run, points, self.steps, 0.0)
+
+
+@component
+class Epsilon(EpsilonLevel):
+    """`epsilon-level` and `gradient-repair` in one, which repairs only the members above ε."""
+
     repair_chance: float = option(0.01, within="[0, 1]", doc="For each member and generation")
     repair_steps: int = option(3, within="[1, 100]", doc="The most Newton steps of one repair")
-    first_level: float | None = attrs.field(init=False, default=None)
-    level: float = attrs.field(init=False, default=0.0)
-    age: int = attrs.field(init=False, default=0)
     repairs: list[Repair] = attrs.field(init=False, factory=list)
 
     @hookimpl
     def on_start(self) -> None:
-        self.first_level, self.level, self.age, self.repairs = None, 0.0, 0, []
+        super().on_start()
+        self.repairs = []
 
     @hookimpl
-    def after_evaluation(self, points: Points) -> None:
-        if self.first_level is None:
-            finite = np.sort(points.violation[points.violation < np.inf])
-            rank = min(max(round(self.quantile * len(points)), 1), len(finite))
-            relaxed = rank > 0 and self._applies_to(points)
-            self.level = self.first_level = finite.item(rank - 1) if relaxed else 0.0
-
-    @hookimpl
-    def sort_key(self, points: Points) -> tuple[Floats, Floats]:
-        return np.where(points.violation > self.level, points.violation, 0.0), points.f
-
-    @hookimpl
-    def after_generation(self, run: Run, rng: Generator) -> None:
-        members = run.population
-        if not (run.constrained and self._applies_to(members)):
-            return
-        self.age += 1
-        t = max(run.progress / self.until, self.age / (self.generations or np.inf))
-        self.level = (self.first_level or 0.0) * max(1 - t, 0.0) ** self.power
-        if len(linearize.smooth_variables(run.box)) > 0 and run.dim <= _MOST_REPAIRED_VARIABLES:
-            lucky = rng.random(len(members)) < self.repair_chance
-            chosen = members.take(np.flatnonzero(lucky & self._needs_repair(members)))
-            self.repairs = list(map(Repair, chosen.x, chosen.x, _values(chosen)))
+    def after_generation(self, run: Run, rng: Generator) -> None:  # type: ignore[override]
+        super().after_generation(run)
+        if run.constrained and (not self.equalities_only or linearize.has_equality(run)):
+            self.repairs = _draw_repairs(run, rng, self.repair_chance, self.level)
 
     @hookimpl
     def propose(self, run: Run) -> Floats | None:
-        return self.repairs[-1].ask(run) if self.repairs and not run.stop_reason else None
+        return _next_points(self.repairs, run)
 
     @hookimpl
     def receive(self, run: Run, points: Points) -> Rows | None:
-        repair, members = self.repairs[-1], run.population
-        if repair.row is not None:
-            if run.remaining:  # else the probes may have been cut short
-                repair.step(run, points)
-            return None
-        repair.row = _values(points)[0]
-        if repair.steps < self.repair_steps and self._needs_repair(points)[0]:
-            return None
-        self.repairs.pop()
-        # The population may have shrunk meanwhile, so the member is found by its coordinates.
-        beaten = (members.x == repair.member).all(axis=1) & (points.key < members.key)
-        return np.where(beaten.any(), beaten.argmax(keepdims=True), REJECTED)
-
-    def _applies_to(self, points: Points) -> bool:
-        return not self.equalities_only or points.equalities.size > 0
-
-    def _needs_repair(self, points: Points) -> Mask:
-        return (self.level < points.violation) & (points.violation < np.inf)
+        return _take_back(self.repairs, run, points, self.repair_steps, self.level)

@@ -6,6 +6,12 @@ from diffolve import Box, Floats, Points, Rows, Run
 
 _RELATIVE_STEP = 1e-8
 
+EQUALITIES_ONLY_DOC = "Do nothing unless the problem has an equality"
+
+
+def has_equality(run: Run) -> bool:
+    return run.constrained and run.population.equalities.size > 0
+
 
 def smooth_variables(box: Box) -> Rows:
     """The variables that can move by a small step: neither fixed nor integer."""

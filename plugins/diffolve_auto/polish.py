@@ -5,6 +5,7 @@ import numpy as np
 
 from diffolve import REJECTED, Floats, Points, Rows, Run, component, hookimpl, option
 from diffolve_auto.descent import MAX_VARIABLES_DOC, Descent, can_descend
+from diffolve_auto.linearize import EQUALITIES_ONLY_DOC, has_equality
 
 
 @component
@@ -19,6 +20,7 @@ class Polish:
     share: float = option(0.05, within="(0, 1]", doc="The most of the budget that it may use")
     unless: tuple[str, ...] = option(("target", "time"), doc="Stop reasons that allow no polish")
     max_variables: int = option(1000, within="[1, 5000]", doc=MAX_VARIABLES_DOC)
+    equalities_only: bool = option(False, doc=EQUALITIES_ONLY_DOC)
     descent: Descent | None = attrs.field(init=False, default=None)
     ends_at: int = attrs.field(init=False, default=0)
     served_budget: int = attrs.field(init=False, default=0)
@@ -26,7 +28,7 @@ class Polish:
 
     @hookimpl
     def propose(self, run: Run) -> Floats | None:
-        if run.stop_reason in self.unless:
+        if (self.equalities_only and not has_equality(run)) or run.stop_reason in self.unless:
             return None
         allowance = int(self.share * run.budget)
         due = run.stop_reason or run.remaining < allowance + len(run.population.f)

@@ -3,13 +3,20 @@
 from typing import Any
 
 AUTO: dict[str, Any] = {
-    "population": "staged",
+    "population": "stages",
     "control": "dual-shade",
     "mutation": {"name": "current-to-pbest", "p": 0.25, "p_final": 0.125, "archive": 1.4},
     "repair": "midpoint",
     "crossover": {"name": "eigen", "neighbours": 1.0},
-    "constraint_handling": {"name": "epsilon", "equalities_only": True, "generations": 500},
-    # An earlier extra is asked first, so polish can interrupt the others.
-    "extras": [{"name": "polish", "share": 0.03}, "multistart", "cma", "restart"],
+    "constraint_handling": {"name": "epsilon-level", "equalities_only": True, "generations": 500},
+    # An earlier extra is asked first, so polish can interrupt the long searches.
+    "extras": [
+        {"name": "gradient-repair", "equalities_only": True},
+        {"name": "polish", "share": 0.03},
+        "multistart",
+        "cma",
+        "opening",
+        "restart",
+    ],
 }
 """Adaptive DE with restarts, which shares the budget with quasi-Newton descents and CMA-ES."""

@@ -59,19 +59,13 @@ class Restart:
 
 
 @component
-class Staged:
+class Stages:
     """A small population, then a large one that shrinks linearly, then small ones again.
 
     A small one has 10 + 2·d members, at most 100. The large one starts with
     d·(2 + 2·(log10(B/d) - 2)^1.6), at most 3,000, where B is the budget left: a rule like ARRDE's
     (Muzakka et al. 2025). Each restart begins the next stage.
     """
-
-    opening: float = option(
-        0.5,
-        within="(0, 1]",
-        doc="The first stage ends at this share of a budget above 2,000·d, if not restarted before",
-    )
 
     @hookimpl
     def population_size(self, run: Run) -> int:
@@ -85,6 +79,28 @@ class Staged:
         large = max(min(run.dim * (2 + 2 * math.pow(decades, 1.6)), 3000, room), small)
         return int(large + (fewest - large) * run.progress + 0.5)
 
+
+@component
+class Opening:
+    """Give the first population up at a share of the budget, if that is above 2,000·d."""
+
+    share: float = option(0.5, within="(0, 1]", doc="The most that the first population gets")
+
     @hookimpl
     def should_restart(self, run: Run) -> bool:
-        return not run.restarts and run.budget > 2000 * run.dim and run.progress > self.opening
+        return _opening_is_over(run, self.share)
+
+
+@component
+class Staged(Stages):
+    """`stages` and `opening` in one."""
+
+    opening: float = option(0.5, within="(0, 1]", doc="The `share` of `opening`")
+
+    @hookimpl
+    def should_restart(self, run: Run) -> bool:
+        return _opening_is_over(run, self.opening)
+
+
+def _opening_is_over(run: Run, share: float) -> bool:
+    return not run.restarts and run.budget > 2000 * run.dim and run.progress > share

@@ -31,7 +31,11 @@ class Target:
 
 @component
 class Spread:
-    """Stop when the members have gathered. Equal values alone, as on a plateau, do not count."""
+    """Stop when the members have gathered. Equal values alone, as on a plateau, do not count.
+
+    Members that coincide exactly in a variable may have been put there, by clipping or by `x0`.
+    They get one more generation, so that a part such as `escape` has its turn.
+    """
 
     tolerance: float = option(
         1e-8, within="(0, 1]", doc="Each variable's range, as a share of its box width"
@@ -40,9 +44,22 @@ class Spread:
         None, within="[0, 1]", doc="Also the values' range, as a share of their widest so far"
     )
     widest: float = attrs.field(init=False, default=0.0)
+    put_off_at: int | None = attrs.field(init=False, default=None)
 
     @hookimpl
     def should_stop(self, run: Run) -> str | None:
+        if self.put_off_at == run.generation:
+            return None
+        if not self._gathered(run):
+            self.put_off_at = None
+            return None
+        x = run.population.x
+        if self.put_off_at is None and ((x == x[0]).all(axis=0) & (run.box.width > 0)).any():
+            self.put_off_at = run.generation
+            return None
+        return "spread"
+
+    def _gathered(self, run: Run) -> bool:
         if self.value_tolerance is not None:
             f = run.population.f
             finite = f[np.isfinite(f)]
@@ -50,9 +67,9 @@ class Spread:
             value_range = float(np.ptp(finite / 2)) if len(finite) else 0.0
             self.widest = max(self.widest, value_range)
             if len(finite) < len(f) or value_range > self.value_tolerance * self.widest:
-                return None
+                return False
         whole = len(run.population) >= run.min_population
-        return "spread" if whole and run.box.spread(run.population.x) < self.tolerance else None
+        return whole and run.box.spread(run.population.x) < self.tolerance
 
 
 @component

@@ -16,7 +16,15 @@ ALGORITHM: dict[str, Any] = {
     "extras": [],
 }
 
-RESCUE: dict[str, Any] = {}
+RESCUE: dict[str, Any] = {
+    "constraint_handling": {"name": "epsilon-level", "equalities_only": True, "generations": 500},
+    "extras": [
+        {"name": "polish", "equalities_only": True},
+        {"name": "gradient-repair", "equalities_only": True},
+        "escape",
+        "start-over",
+    ],
+}
 """What the default adds to `ALGORITHM`. A config that names a preset starts without it."""
 
 ABBREVIATIONS = {"bin": "binomial", "exp": "exponential"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from diffolve_auto.strategy import Strategy
+from diffolve_auto.cma_es import Strategy
 
 DECOMPOSED_EVERY_OTHER_TIME = [(1, 4), (5, 8)]  # their covariance changes slowly
 

@@ -1,0 +1,237 @@
+"""The default parts that act only where differences between members can no longer work.
+
+That is so in a variable on which all members agree, since every difference in it is 0, and when
+all members tie, since selection then has nothing to go by. Until then these parts evaluate
+nothing, and most generations cost them no NumPy call. They read no scale into x or f but that of
+rounding.
+"""
+
+import math
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from diffolve.authoring import (
+    REJECTED,
+    Array,
+    Floats,
+    Mask,
+    Points,
+    Rows,
+    Run,
+    component,
+    hookimpl,
+    option,
+)
+
+_ROUNDING = 1e-13  # values that differ by less than this share count as equal
+_LOOK_EVERY = 8  # generations
+_LONGEST_PAUSE = 64  # generations
+_SHORTEST_STEP = 1e-40  # as a share of the longest, where floats would allow less
+_FEWEST_STEPS = 4  # on each ray, in one batch
+_MOST_RAYS = 64
+
+
+def _alike(key: Array, other: Array) -> Mask:
+    with np.errstate(all="ignore"):
+        first = np.isclose(key.real, other.real, _ROUNDING, 0)
+        return first & np.isclose(key.imag, other.imag, _ROUNDING, 0)
+
+
+def _all_tie(members: Points) -> bool:
+    f, key = members.f, members.key
+    return math.isclose(f.item(0), f.item(-1), rel_tol=_ROUNDING) and bool(
+        _alike(key, key[0]).all()
+    )
+
+
+def _agreed(run: Run) -> Mask:
+    """The free variables in which all members have the same coordinate."""
+    x = run.population.x
+    same: Mask = x[0] == x[-1]
+    if np.count_nonzero(same):
+        same &= (x == x[0]).all(axis=0) & (run.box.width > 0)
+    return same
+
+
+@attrs.define(eq=False)
+class Rays:
+    """Searches along single variables, each from one member towards one bound.
+
+    Each ray narrows down the length at which a step turns from no worse to worse. Any gain lies
+    short of that length, whether the ray starts on a slope or far out on a plateau.
+    """
+
+    rows: Rows
+    starts: Floats
+    keys: Array
+    """Those of `starts`."""
+    variables: Rows
+    signs: Floats
+    near: Floats
+    """The longest step that was no worse."""
+    far: Floats
+    """The next longer one that was tried, or the way to the bound."""
+    gained: Mask
+    lengths: Floats
+    """The steps of the open batch, a row for each ray."""
+
+    @classmethod
+    def along(cls, run: Run, variables: Rows, rng: Generator) -> "Rays":
+        box, members = run.box, run.population
+        variables, signs = variables.repeat(2), np.tile([-1.0, 1.0], len(variables))
+        chosen = rng.permutation(len(variables))[:_MOST_RAYS]
+        variables, signs = variables[chosen], signs[chosen]
+        rows = np.resize(rng.permutation(len(members)), len(chosen))
+        starts = members.x[rows]
+        at = starts[np.arange(len(rows)), variables]
+        far = abs(np.where(signs > 0, box.upper[variables], box.lower[variables]) - at)
+        near = np.maximum(np.spacing(abs(at)), _SHORTEST_STEP * far)
+        near[box.integers[variables]] = 0.5
+        keys, gained = members.key[rows], np.zeros(len(rows), bool)
+        rays = cls(rows, starts, keys, variables, signs, near, far, gained, np.empty(len(rows)))
+        return rays.only((far > near / 2) | box.unordered[variables])
+
+    def only(self, kept: Mask) -> "Rays":
+        return Rays(*(array[kept] for array in attrs.astuple(self, recurse=False)))
+
+    def steps(self, run: Run, rng: Generator) -> Floats:
+        """About a population's worth of points, evenly spaced in the logarithm of their step."""
+        box, n = run.box, len(self.rows)
+        count = max(len(run.population) // n, _FEWEST_STEPS)
+        shares = (np.arange(count) + rng.random((n, 1))) / count
+        near, far, j = self.near[:, None], self.far[:, None], self.variables[:, None]
+        self.lengths = near * (far / near) ** shares
+        ends = np.take_along_axis(self.starts, j, 1) + self.signs[:, None] * self.lengths
+        # No value of a choice is nearer than another.
+        ends = np.where(box.unordered[j], box.lower[j] + shares * box.width[j], ends)
+        x = self.starts.repeat(count, axis=0)
+        x[np.arange(len(x)), j.repeat(count)] = ends.ravel()
+        return box.clip(x)
+
+    def narrowed(self, run: Run, points: Points, plateau: bool) -> "Rays":
+        """The rays that go on after the values of their steps."""
+        keys, base = points.key.reshape(self.lengths.shape), self.keys[:, None]
+        alike, each = _alike(keys, base), np.arange(len(keys))
+        self.gained |= ((keys < base) & ~alike).any(axis=1)
+        last = (((keys < base) | alike) * np.arange(1, keys.shape[1] + 1)).max(axis=1)
+        marks = np.column_stack([self.near, self.lengths, self.far])
+        self.near, self.far = marks[each, last], marks[each, last + 1]
+        unsettled = self.far / 3 > self.near
+        if plateau:
+            # Its edge may be narrow. But values that rise smoothly from the start have no edge.
+            rise = keys[each, np.minimum(last, keys.shape[1] - 1)]
+            with np.errstate(all="ignore"):
+                smooth = (rise > self.keys) & _alike(self.keys + (rise - self.keys) / 9, self.keys)
+            at = abs(self.starts[each, self.variables])
+            grain = 4 * np.spacing(np.maximum(at, self.near))
+            grain[run.box.integers[self.variables]] = 0.5
+            unsettled |= ~self.gained & ~smooth & (self.far - self.near > grain)
+        return self.only(unsettled & ~run.box.unordered[self.variables])
+
+
+@component
+class Escape:
+    """Where members cannot move by their differences, search along single variables.
+
+    That is in each variable on which all members agree, as when clipping has put them all on a
+    bound; and in every variable once all members tie, as on a plateau. From a random member it
+    tries steps of all sizes, and a step that gains replaces that member. While it finds nothing,
+    as at an optimum on a bound, its pauses grow to 64 generations.
+    """
+
+    patience: int = option(
+        16,
+        within="[0, inf)",
+        doc="Generations without a new best before a tie counts; five times that before any gain",
+    )
+    rays: Rays | None = attrs.field(init=False, default=None)
+    plateau: bool = attrs.field(init=False, default=False)
+    searched: list[int] = attrs.field(init=False, factory=list)
+    """The variables of the latest search."""
+    searched_at: int = attrs.field(init=False, default=-1)
+    pause: int = attrs.field(init=False, default=0)
+
+    @hookimpl
+    def on_start(self) -> None:
+        self.rays, self.searched, self.searched_at, self.pause = None, [], -1, 0
+
+    @hookimpl
+    def propose(self, run: Run, rng: Generator) -> Floats | None:
+        if self.rays is None:
+            f = run.population.f
+            # Equal values call for a look at once, or a stopping rule might come first.
+            if run.generation % _LOOK_EVERY and f.item(0) != f.item(-1):
+                return None
+            self.rays = self._new_rays(run, rng)
+        return None if self.rays is None or run.stop_reason else self.rays.steps(run, rng)
+
+    @hookimpl
+    def receive(self, run: Run, points: Points) -> Rows | None:
+        rays, members = self.rays, run.population
+        assert rays is not None
+        if len(points) < rays.lengths.size:  # the budget cut it short
+            return None
+        rest = rays.narrowed(run, points, self.plateau)
+        self.rays, self.searched_at = rest if len(rest.rows) else None, run.generation
+        if rays.gained.any():
+            self.pause = 0
+        # The population may have shrunk since the rays began.
+        rows = rays.rows.repeat(rays.lengths.shape[1]) % len(members)
+        held = members.key[rows]
+        return np.where((points.key < held) & ~_alike(points.key, held), rows, REJECTED)
+
+    def _new_rays(self, run: Run, rng: Generator) -> Rays | None:
+        if run.stop_reason or run.generation == self.searched_at:
+            return None
+        # A search that has never gained has seen no sign of an edge, so ties drift for longer.
+        patience = self.patience if run.best.generation else 5 * self.patience
+        self.plateau = run.generation - run.best.generation >= patience and _all_tie(run.population)
+        stuck = (run.box.width > 0 if self.plateau else _agreed(run)).nonzero()[0]
+        if not len(stuck):
+            return None
+        known = set(self.searched).issuperset(stuck.tolist())
+        if known and run.generation < self.searched_at + self.pause:
+            return None
+        self.searched, self.searched_at = stuck.tolist(), run.generation
+        self.pause = min(2 * self.pause + _LOOK_EVERY, _LONGEST_PAUSE) if known else _LOOK_EVERY
+        rays = Rays.along(run, stuck, rng)
+        return rays if len(rays.rows) else None
+
+
+@component
+class StartOver:
+    """Draw a new population when all members have long tied at one value.
+
+    Such a population has converged, or drifts on a plateau, and the rest of the budget would be
+    lost on it. The best point is always remembered.
+    """
+
+    patience: int = option(
+        64,
+        within="[1, inf)",
+        doc="Generations of the tie; five times that before any gain, or if it is infeasible",
+    )
+    level: float = attrs.field(init=False, default=0.0)
+    since: int | None = attrs.field(init=False, default=None)
+    """The generation from which all members had the value `level`."""
+
+    @hookimpl
+    def on_start(self) -> None:
+        self.since = None
+
+    @hookimpl
+    def should_restart(self, run: Run) -> bool:
+        if run.generation % _LOOK_EVERY:
+            return False
+        members = run.population
+        if not _all_tie(members):
+            self.since = None
+            return False
+        value = members.f.item(0)
+        if self.since is None or not math.isclose(value, self.level, rel_tol=_ROUNDING):
+            self.level, self.since = value, run.generation
+        # Constraints that are relaxed for now may yet tighten, and move the members on.
+        unproven = members.violation.any() or not run.best.generation
+        return run.generation - self.since >= self.patience * (5 if unproven else 1)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
-from diffolve_classic.constraint_handling import penalized
+from diffolve_classic import penalized
 
 _LEAST, _GREATEST = 1e-100, 1e100
 

@@ -74,8 +74,10 @@ class Cma:
             self.strategy, self.watch = self._next_strategy(run, rng), Watch()
         sample = self.strategy.sample(rng)
         shares = np.zeros((len(sample), run.dim))
-        # Mirroring the landscape at the bounds leaves the distribution undistorted.
-        shares[:, run.box.width > 0] = 1 - abs(sample % 2 - 1)
+        # Mirroring the landscape at the bounds leaves the distribution undistorted. A choice has
+        # no ends, so it repeats instead.
+        free = run.box.width > 0
+        shares[:, free] = np.where(run.box.unordered[free], sample % 1, 1 - abs(sample % 2 - 1))
         return run.box.from_unit(shares)
 
     @hookimpl
@@ -97,7 +99,8 @@ class Cma:
         if not self.account.spent:
             mean = box.to_unit(centre_of_better_half(run))[free]
             return Strategy.around(mean, _WIDE_SIGMA, usual)
-        mean = rng.uniform(0.25, 0.75, d)
+        margin = np.where(box.unordered[free], 0.0, 0.25)
+        mean = rng.uniform(margin, 1 - margin)
         self.wide = self.wide_spent <= self.account.spent / 2
         if self.wide:
             self.wide_runs += 1

@@ -85,8 +85,7 @@ class Descent:
 
     def _next_line(self, run: Run, slopes: Floats, hessian: Floats) -> Line | None:
         low, high = (linearize.step_to(run.box, self.x, end) for end in (run.lower, run.upper))
-        # Aim just inside, or rounding would leave half of the converged points infeasible.
-        values = self.row[1:] + 1e-12 * np.linalg.norm(slopes[1:], axis=1)
+        values = self.row[1:] + self._margins(run)
         solution = quadratic.best_step(hessian, slopes[0], slopes[1:], values, low, high)
         if solution is None:
             return None
@@ -94,19 +93,29 @@ class Descent:
         needed = 1.5 * self.multipliers
         self.weights = np.maximum(needed, (self.weights + needed) / 2)
         linear = slopes @ step
-        slope = self._merit_change(linear[0], self.row[1:] + linear[1:])
+        slope = self._merit_change(run, linear[0], self.row[1:] + linear[1:])
         if slope >= 0:
             return None
         length = float(min(1.0, _LONGEST_STEP / abs(step).max()))
         return Line(step, slope, length, may_grow=not run.constrained)
 
-    def _merit_change(self, f_change: float, constraints: Floats) -> float:
-        violation_change = np.maximum(constraints, 0) - np.maximum(self.row[1:], 0)
+    def _margins(self, run: Run) -> Floats:
+        """It aims just inside, or rounding would leave half of the converged points infeasible."""
+        assert self.slopes is not None
+        margins: Floats = 1e-12 * np.linalg.norm(self.slopes[1:], axis=1)
+        # The two sides of an equality must leave room between them.
+        sides = margins[run.population.inequalities.shape[1] :]
+        sides.clip(max=run.equality_tolerance / 2, out=sides)
+        return margins
+
+    def _merit_change(self, run: Run, f_change: float, constraints: Floats) -> float:
+        limits = -self._margins(run)
+        violation_change = np.maximum(constraints, limits) - np.maximum(self.row[1:], limits)
         change = float(f_change + self.weights @ violation_change)
         return change if np.isfinite(change) else np.inf
 
     def _search(self, run: Run, line: Line, x: Floats, row: Floats) -> None:
-        change = self._merit_change((row[0] - self.row[0]) / self.f_unit, row[1:])
+        change = self._merit_change(run, (row[0] - self.row[0]) / self.f_unit, row[1:])
         if line.goes_on_after(x, row, change) and (x != self.x).any():
             return
         self.line = None

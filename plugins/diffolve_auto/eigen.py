@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 import diffolve
 from diffolve import Floats, Outcome, Params, PerTrial, Points, Run, component, hookimpl, option
-from diffolve_adaptive.memory import SuccessMemory
+from diffolve_adaptive import SuccessMemory
 
 
 @component
@@ -16,7 +16,7 @@ class Eigen:
     Q holds the principal axes of the members nearest to the best, with each variable measured in
     box widths. Where those members span too few axes, the rest of the space counts as one more.
     If `control` gives a column `eigen`, it says which trials are rotated; otherwise one coin
-    decides for each batch. The other trials get plain binomial crossover.
+    decides for each batch. The other trials, and all choices, get plain binomial crossover.
     """
 
     chance: float = option(0.4, within="[0, 1]", doc="Chance that a batch is rotated")
@@ -44,16 +44,24 @@ class Eigen:
         wanted = params["eigen"] if "eigen" in params else float(rng.random() < self.chance)
         rows = (wanted if isinstance(wanted, np.ndarray) else np.full(n, wanted)).nonzero()[0]
         if len(rows):
-            unit, start = run.box.unit, parents.x.take(rows, 0)
+            unit, start = self._unit(run), parents.x.take(rows, 0)
             steps = (mutants.take(rows, 0) - start) / unit
             kept = masked_along(self._axes(run), steps, mask.take(rows, 0))
-            trials[rows] = start + kept * run.box.width
+            rotated = start + kept * run.box.width
+            if unit is not run.box.unit:
+                rotated = np.where(run.box.unordered, trials[rows], rotated)
+            trials[rows] = rotated
         return trials
+
+    def _unit(self, run: Run) -> Floats:
+        """What each variable is measured in. A choice has no distances, so it measures 0."""
+        box = run.box
+        return np.where(box.unordered, np.inf, box.unit) if np.count_nonzero(box.unordered) else box.unit
 
     def _axes(self, run: Run) -> Floats:
         if run.nfev >= self.stale_at:
             x = run.population.x
-            offsets = (x - x[run.population.key.argmin()]) / run.box.unit
+            offsets = (x - x[run.population.key.argmin()]) / self._unit(run)
             count = max(2, int(self.neighbours * len(x) + 0.5))
             if count < len(x):
                 offsets = offsets[np.einsum("ij,ij->i", offsets, offsets).argsort()[:count]]

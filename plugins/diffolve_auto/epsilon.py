@@ -28,29 +28,33 @@ class EpsilonLevel:
     first_level: float | None = attrs.field(init=False, default=None)
     level: float = attrs.field(init=False, default=0.0)
     age: int = attrs.field(init=False, default=0)
+    aged_at: int | None = attrs.field(init=False, default=None)
 
     @hookimpl
     def on_start(self) -> None:
-        self.first_level, self.level, self.age = None, 0.0, 0
+        self.first_level, self.level, self.age, self.aged_at = None, 0.0, 0, None
 
     @hookimpl
     def sort_key(self, run: Run, points: Points) -> tuple[Floats, Floats]:
+        # Done here and not in hooks of its own, so that a run without constraints pays nothing.
+        self._update_level(run)
+        if not self.level:
+            return points.violation, points.f
+        return np.where(points.violation > self.level, points.violation, 0.0), points.f
+
+    def _update_level(self, run: Run) -> None:
+        """Measure ε0 once there are members, and lower ε once after each generation."""
         members = run.population
         if self.first_level is None and "violation" in members.columns:
             finite = np.sort(members.violation[members.violation < np.inf])
             rank = min(max(round(self.quantile * len(members)), 1), len(finite))
             relaxed = rank > 0 and (not self.equalities_only or linearize.has_equality(run))
             self.level = self.first_level = finite.item(rank - 1) if relaxed else 0.0
-        if not self.level:
-            return points.violation, points.f
-        return np.where(points.violation > self.level, points.violation, 0.0), points.f
-
-    @hookimpl
-    def after_generation(self, run: Run) -> None:
-        if self.first_level:
+        elif self.first_level and self.aged_at not in (None, run.generation):
             self.age += 1
             t = max(run.progress / self.until, self.age / (self.generations or np.inf))
             self.level = self.first_level * max(1 - t, 0.0) ** self.power
+        self.aged_at = run.generation
 
 
 @attrs.define(eq=False)
@@ -159,8 +163,8 @@ class Epsilon(EpsilonLevel):
         self.repairs = []
 
     @hookimpl
-    def after_generation(self, run: Run, rng: Generator) -> None:  # type: ignore[override]
-        super().after_generation(run)
+    def after_generation(self, run: Run, rng: Generator) -> None:
+        self._update_level(run)
         if run.constrained and (not self.equalities_only or linearize.has_equality(run)):
             self.repairs = _draw_repairs(run, rng, self.repair_chance, self.level)
 

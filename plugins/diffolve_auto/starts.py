@@ -15,13 +15,18 @@ def is_blind(run: Run) -> bool:
 
 
 def centre_of_better_half(run: Run) -> Floats:
+    """Choices have no centre, so they are the best member's."""
     members = run.population
     better = members.x[members.key.argsort(kind="stable")[: (len(members) + 1) // 2]]
-    return run.box.from_unit(run.box.to_unit(better).mean(axis=0))
+    centre = run.box.from_unit(run.box.to_unit(better).mean(axis=0))
+    return np.where(run.box.unordered, better[0], centre)
 
 
 def of_any_magnitude(box: Box, x: Floats, rng: Generator) -> Floats:
-    """The points, pulled towards zero: all by up to 2 decades, each coordinate by 0.7 more."""
+    """The points, pulled towards zero: all by up to 2 decades, each coordinate by 0.7 more.
+
+    Choices stay as they are.
+    """
     zero = box.clip(np.zeros(x.shape[1]))
     decades = 2 * rng.random() + 0.7 * rng.random(x.shape)
-    return box.clip(zero + (x - zero) * 10**-decades)
+    return np.where(box.unordered, x, box.clip(zero + (x - zero) * 10**-decades))

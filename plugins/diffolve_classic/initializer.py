@@ -63,7 +63,7 @@ class Halton:
 
 @component
 class Gaussian:
-    """Each coordinate is Normal(centre, deviation·width), truncated to the box."""
+    """Each coordinate is Normal(centre, deviation·width), truncated to the box. A choice is uniform."""
 
     deviation: float = option(1 / 6, within="(0, 1]", doc="As a share of the box's width")
 
@@ -74,7 +74,9 @@ class Gaussian:
         while len(outside):
             shares[outside] = rng.normal(0.5, self.deviation, len(outside))
             outside = outside[abs(shares[outside] - 0.5) > 0.5]
-        return run.box.from_unit(shares.reshape(size, run.dim))
+        points, choices = shares.reshape(size, run.dim), run.box.unordered
+        points[:, choices] = rng.random((size, np.count_nonzero(choices)))
+        return run.box.from_unit(points)
 
 
 @component

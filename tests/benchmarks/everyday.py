@@ -54,9 +54,9 @@ def rosenbrock(x):
     return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
 
 
-def fit(model, truth):
+def fit(model, truth, start):
     """The squared error of a model, as a share of the squares of the data that `truth` gives."""
-    t = np.linspace(0.2, 8, 25)
+    t = np.linspace(start, 8, 25)
     y = model(t, *truth)
     return lambda x: ((model(t, *x.T[:, :, None]) - y) ** 2).sum(axis=1) / (y @ y)
 
@@ -73,12 +73,12 @@ MODELS = {
 }
 
 
-def wide_fits():
+def wide_fits(start):
     for name, (model, truth) in MODELS.items():
         for decades in (3, 6, 12):
             for low in (0, -1):
                 box = [(low * 10.0**decades, 10.0**decades)] * len(truth)
-                yield f"{name} in {box[0]}", Problem(fit(model, truth), box)
+                yield f"{name} in {box[0]}", Problem(fit(model, truth, start), box)
 
 
 def bounds():
@@ -268,7 +268,8 @@ def flats():
 
 
 FAMILIES = {
-    "fits in boxes 1e3 to 1e12 wide": wide_fits,
+    "wide fits, data from t = 0": lambda: wide_fits(0.0),
+    "wide fits, data from t = 0.2": lambda: wide_fits(0.2),
     "optima on and near bounds": bounds,
     "degenerate x0": starts,
     "shares of a total": shares,

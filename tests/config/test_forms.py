@@ -27,9 +27,6 @@ MEANT = {"repair": "reflect", "constraint_handling": "penalty"}
 @pytest.mark.parametrize(
     "form",
     [
-        "DE/rand/2/bin",
-        "de/Rand/2/BIN",
-        {"preset": "DE/rand/2/binomial"},
         {"mutation": {"pairs": 2}},
         {"mutation": {"pairs": 2.0}},
         {"Mutation": {"NAME": "RAND", "Pairs": 2}},
@@ -44,6 +41,14 @@ MEANT = {"repair": "reflect", "constraint_handling": "penalty"}
 def test_forms_of_one_algorithm(form):
     expected = {**Config().algorithm, "mutation": {"name": "rand", "pairs": 2}}
     assert Config(form).algorithm == expected
+
+
+@pytest.mark.parametrize(
+    "form", ["DE/rand/2/bin", "de/Rand/2/BIN", {"preset": "DE/rand/2/binomial"}]
+)
+def test_notation_is_bare(form):
+    bare = {"mutation.pairs": 2, "constraint_handling": "feasibility", "extras": []}
+    assert Config(form).algorithm == Config(bare).algorithm
 
 
 def test_notation_names_base_pairs_and_crossover():

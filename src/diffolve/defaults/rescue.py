@@ -30,7 +30,9 @@ _LOOK_EVERY = 8  # generations
 _LONGEST_PAUSE = 64  # generations
 _SHORTEST_STEP = 1e-40  # as a share of the longest, where floats would allow less
 _FEWEST_STEPS = 4  # on each ray, in one batch
+_FEWEST_PLATEAU_RAYS = 16
 _MOST_RAYS = 64
+_FOLLOW_UPS = 3
 
 
 def _alike(key: Array, other: Array) -> Mask:
@@ -64,6 +66,7 @@ class Rays:
     """
 
     rows: Rows
+    """The members that their gains replace."""
     starts: Floats
     keys: Array
     """Those of `starts`."""
@@ -78,23 +81,26 @@ class Rays:
     """The steps of the open batch, a row for each ray."""
 
     @classmethod
-    def along(cls, run: Run, variables: Rows, rng: Generator) -> "Rays":
+    def along(cls, run: Run, variables: Rows, rng: Generator, from_leader: bool = False) -> "Rays | None":
+        """Two rays for each variable, but none that starts on its bound."""
         box, members = run.box, run.population
         variables, signs = variables.repeat(2), np.tile([-1.0, 1.0], len(variables))
         chosen = rng.permutation(len(variables))[:_MOST_RAYS]
         variables, signs = variables[chosen], signs[chosen]
         rows = np.resize(rng.permutation(len(members)), len(chosen))
-        starts = members.x[rows]
+        bases = np.full_like(rows, members.key.argmin()) if from_leader else rows
+        starts = members.x[bases]
         at = starts[np.arange(len(rows)), variables]
         far = abs(np.where(signs > 0, box.upper[variables], box.lower[variables]) - at)
         near = np.maximum(np.spacing(abs(at)), _SHORTEST_STEP * far)
         near[box.integers[variables]] = 0.5
-        keys, gained = members.key[rows], np.zeros(len(rows), bool)
+        keys, gained = members.key[bases], np.zeros(len(rows), bool)
         rays = cls(rows, starts, keys, variables, signs, near, far, gained, np.empty(len(rows)))
         return rays.only((far > near / 2) | box.unordered[variables])
 
-    def only(self, kept: Mask) -> "Rays":
-        return Rays(*(array[kept] for array in attrs.astuple(self, recurse=False)))
+    def only(self, kept: Mask) -> "Rays | None":
+        arrays = attrs.astuple(self, recurse=False)
+        return Rays(*(array[kept] for array in arrays)) if kept.any() else None
 
     def steps(self, run: Run, rng: Generator) -> Floats:
         """About a population's worth of points, evenly spaced in the logarithm of their step."""
@@ -105,13 +111,14 @@ class Rays:
         self.lengths = near * (far / near) ** shares
         ends = np.take_along_axis(self.starts, j, 1) + self.signs[:, None] * self.lengths
         # No value of a choice is nearer than another.
-        ends = np.where(box.unordered[j], box.lower[j] + shares * box.width[j], ends)
+        anywhere = box.lower[j] + (shares + rng.random((n, 1))) % 1 * box.width[j]
+        ends = np.where(box.unordered[j], anywhere, ends)
         x = self.starts.repeat(count, axis=0)
         x[np.arange(len(x)), j.repeat(count)] = ends.ravel()
         return box.clip(x)
 
-    def narrowed(self, run: Run, points: Points, plateau: bool) -> "Rays":
-        """The rays that go on after the values of their steps."""
+    def narrowed(self, run: Run, points: Points, plateau: bool) -> "Rays | None":
+        """Take in the values of the steps, and give the rays that go on."""
         keys, base = points.key.reshape(self.lengths.shape), self.keys[:, None]
         alike, each = _alike(keys, base), np.arange(len(keys))
         self.gained |= ((keys < base) & ~alike).any(axis=1)
@@ -136,8 +143,8 @@ class Escape:
     """Where members cannot move by their differences, search along single variables.
 
     That is in each variable on which all members agree, as when clipping has put them all on a
-    bound; and in every variable once all members tie, as on a plateau. From a random member it
-    tries steps of all sizes, and a step that gains replaces that member. While it finds nothing,
+    bound; and in every variable once all members tie, as on a plateau. From random members it
+    tries steps of all sizes, and a step that gains replaces its member. While it finds nothing,
     as at an optimum on a bound, its pauses grow to 64 generations.
     """
 
@@ -148,23 +155,26 @@ class Escape:
     )
     rays: Rays | None = attrs.field(init=False, default=None)
     plateau: bool = attrs.field(init=False, default=False)
+    follow_ups: int = attrs.field(init=False, default=0)
+    """How many more searches may follow at once, each if the one before has gained."""
     searched: list[int] = attrs.field(init=False, factory=list)
-    """The variables of the latest search."""
+    """The variables that were stuck at the latest search."""
     searched_at: int = attrs.field(init=False, default=-1)
     pause: int = attrs.field(init=False, default=0)
+    """Generations before those are searched again; 0 after a gain."""
 
     @hookimpl
     def on_start(self) -> None:
-        self.rays, self.searched, self.searched_at, self.pause = None, [], -1, 0
+        self.rays, self.follow_ups, self.searched = None, 0, []
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:
         if self.rays is None:
             f = run.population.f
             # Equal values call for a look at once, or a stopping rule might come first.
-            if run.generation % _LOOK_EVERY and f.item(0) != f.item(-1):
+            if run.generation % _LOOK_EVERY and f.item(0) != f.item(-1) and not self.follow_ups:
                 return None
-            self.rays = self._new_rays(run, rng)
+            self.rays = self._follow_up(run, rng) or self._rays_if_stuck(run, rng)
         return None if self.rays is None or run.stop_reason else self.rays.steps(run, rng)
 
     @hookimpl
@@ -173,31 +183,42 @@ class Escape:
         assert rays is not None
         if len(points) < rays.lengths.size:  # the budget cut it short
             return None
-        rest = rays.narrowed(run, points, self.plateau)
-        self.rays, self.searched_at = rest if len(rest.rows) else None, run.generation
-        if rays.gained.any():
-            self.pause = 0
+        self.rays, self.searched_at = rays.narrowed(run, points, self.plateau), run.generation
         # The population may have shrunk since the rays began.
         rows = rays.rows.repeat(rays.lengths.shape[1]) % len(members)
         held = members.key[rows]
-        return np.where((points.key < held) & ~_alike(points.key, held), rows, REJECTED)
+        wins = (points.key < held) & ~_alike(points.key, held)
+        if self.plateau:
+            # A ray's longest tie spreads the members, for a gain that needs several variables.
+            wins |= (rays.lengths == rays.near[:, None]).ravel() & (points.key <= held)
+        if rays.gained.any():
+            self.pause = 0
+        return np.where(wins, rows, REJECTED)
 
-    def _new_rays(self, run: Run, rng: Generator) -> Rays | None:
-        if run.stop_reason or run.generation == self.searched_at:
+    def _follow_up(self, run: Run, rng: Generator) -> Rays | None:
+        """Members that tied have gathered round values which a gain may have outdated."""
+        if self.pause or not self.follow_ups:
+            self.follow_ups = 0
             return None
+        self.follow_ups, self.pause, self.plateau = self.follow_ups - 1, _LOOK_EVERY, False
+        return Rays.along(run, run.box.width.nonzero()[0], rng, from_leader=True)
+
+    def _rays_if_stuck(self, run: Run, rng: Generator) -> Rays | None:
         # A search that has never gained has seen no sign of an edge, so ties drift for longer.
         patience = self.patience if run.best.generation else 5 * self.patience
         self.plateau = run.generation - run.best.generation >= patience and _all_tie(run.population)
-        stuck = (run.box.width > 0 if self.plateau else _agreed(run)).nonzero()[0]
+        stuck = (run.box.width if self.plateau else _agreed(run)).nonzero()[0]
         if not len(stuck):
             return None
         known = set(self.searched).issuperset(stuck.tolist())
-        if known and run.generation < self.searched_at + self.pause:
+        if known and run.generation <= self.searched_at + self.pause:
             return None
         self.searched, self.searched_at = stuck.tolist(), run.generation
         self.pause = min(2 * self.pause + _LOOK_EVERY, _LONGEST_PAUSE) if known else _LOOK_EVERY
-        rays = Rays.along(run, stuck, rng)
-        return rays if len(rays.rows) else None
+        self.follow_ups = _FOLLOW_UPS if _all_tie(run.population) else 0
+        if self.plateau:  # its members differ, and may each face another edge
+            stuck = np.resize(stuck, max(len(stuck), _FEWEST_PLATEAU_RAYS // 2))
+        return Rays.along(run, stuck, rng)
 
 
 @component

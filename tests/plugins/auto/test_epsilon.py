@@ -7,16 +7,16 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 import diffolve
-from diffolve_auto.epsilon import Epsilon
+from diffolve_auto.epsilon import EpsilonLevel
 from support.runs import B2, Recorded, sph
 from support.scenes import points, scene
 
 
 def begun(violations, **options):
     members = points(np.zeros((len(violations), 2)), violation=violations)
-    epsilon = Epsilon(repair_chance=0.0, **options)
+    epsilon = EpsilonLevel(**options)
     epsilon.on_start()
-    epsilon.after_evaluation(members)
+    epsilon.sort_key(scene(members), members)
     return epsilon, members
 
 
@@ -32,22 +32,25 @@ def begun(violations, **options):
 )
 def test_the_first_level_is_a_quantile_of_the_first_batch(violations, quantile, level):
     epsilon, _ = begun(violations, quantile=quantile)
-    epsilon.after_evaluation(points([[0, 0]], violation=[99]))
+    later = points([[0, 0]], violation=[99])
+    epsilon.sort_key(scene(later), later)
     assert epsilon.level == level
 
 
 @pytest.mark.parametrize(("generations", "last"), [(None, 40), (10, 10), (80, 40)])
-def test_schedule(generations, last, rng):
+def test_schedule(generations, last):
     epsilon, members = begun([7] * 5, power=3.0, until=0.4, generations=generations)
     for G in range(1, 60):
-        epsilon.after_generation(scene(members, constrained=True, nfev=10 * G), rng)
-        assert epsilon.level == pytest.approx(7 * max(1 - G / last, 0) ** 3)
+        for nfev in (10 * G, 10 * G + 5):  # it holds until the next generation has ended
+            epsilon.sort_key(scene(members, generation=G, nfev=nfev), members)
+            assert epsilon.level == pytest.approx(7 * max(1 - G / last, 0) ** 3)
 
 
 def test_a_restart_measures_the_level_again():
     epsilon, _ = begun([7] * 5)
     epsilon.on_start()
-    epsilon.after_evaluation(points([[0, 0]], violation=[99]))
+    members = points([[0, 0]], violation=[99])
+    epsilon.sort_key(scene(members), members)
     assert epsilon.level == 99
 
 
@@ -58,7 +61,8 @@ def test_equalities_only_leaves_inequalities_strict():
 def test_order():
     epsilon, _ = begun([2] * 5)
     violation, f = np.transpose(list(itertools.product([0, 1, 2, 3, 4, np.inf], [-1, 0, 5])))
-    keys = list(zip(*epsilon.sort_key(points(np.zeros((18, 1)), f, violation)), strict=True))
+    some = points(np.zeros((18, 1)), f, violation)
+    keys = list(zip(*epsilon.sort_key(scene(some), some), strict=True))
     for a, b in itertools.product(range(18), repeat=2):
         by_value = max(violation[a], violation[b]) <= 2 or violation[a] == violation[b]
         assert (keys[a] < keys[b]) == (f[a] < f[b] if by_value else violation[a] < violation[b])

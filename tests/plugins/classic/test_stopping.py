@@ -52,5 +52,5 @@ def test_spread_needs_every_variable_gathered(ranges, reason):
 def test_spread_compares_values_with_their_widest_range(shift, scale):
     rule = Spread(value_tolerance=0.01)
     history = [[-1, 0, 0, 1], [0, 0, 0, 0.03], [0, 0, 0, np.inf], [0, 0, 0, 0.01]]
-    runs = [scene(points(np.zeros((4, 1)), shift + scale * np.array(f))) for f in history]
+    runs = [scene(points(np.eye(4) / 1e9, shift + scale * np.array(f))) for f in history]
     assert [rule.should_stop(run) for run in runs] == [None, None, None, "spread"]

@@ -24,7 +24,7 @@ def test_whether_a_trial_sees_earlier_winners(update, expected):
         lambda x: seen.append(x[0]) or x[0],
         [(0, 9)],
         x0=np.zeros((4, 1)),
-        config={"update": update, "mutation": past_the_best, "population": 4},
+        config={"update": update, "mutation": past_the_best, "population": 4, "extras": []},
         budget=8,
     )
     assert seen[4:] == expected

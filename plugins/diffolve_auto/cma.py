@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import Account
-from diffolve_auto.starts import centre_of_better_half, is_blind
 from diffolve_auto.cma_es import Strategy
+from diffolve_auto.starts import centre_of_better_half, is_blind
 
 _WIDE_SIGMA = 0.15  # in box widths
 

@@ -56,7 +56,11 @@ class Eigen:
     def _unit(self, run: Run) -> Floats:
         """What each variable is measured in. A choice has no distances, so it measures 0."""
         box = run.box
-        return np.where(box.unordered, np.inf, box.unit) if np.count_nonzero(box.unordered) else box.unit
+        return (
+            np.where(box.unordered, np.inf, box.unit)
+            if np.count_nonzero(box.unordered)
+            else box.unit
+        )
 
     def _axes(self, run: Run) -> Floats:
         if run.nfev >= self.stale_at:

@@ -63,7 +63,10 @@ class Halton:
 
 @component
 class Gaussian:
-    """Each coordinate is Normal(centre, deviation·width), truncated to the box. A choice is uniform."""
+    """Each coordinate is Normal(centre, deviation·width), truncated to the box.
+
+    A choice has no centre, so it is uniform.
+    """
 
     deviation: float = option(1 / 6, within="(0, 1]", doc="As a share of the box's width")
 

@@ -254,8 +254,9 @@ def named():
 
 
 def flats():
+    near = bowl(0.3)
     for d in (2, 5):
-        box, near = [(0, 100)] * d, bowl(0.3)
+        box = [(0, 100)] * d
         for name, f in {
             "stairs near a corner": lambda x: np.floor(abs(x - 0.3) * 20).sum(1),
             "a cap on each term": lambda x: np.minimum((x - 37) ** 2, 0.01).sum(1),

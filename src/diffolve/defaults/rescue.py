@@ -37,8 +37,9 @@ _FOLLOW_UPS = 3
 
 def _alike(key: Array, other: Array) -> Mask:
     with np.errstate(all="ignore"):
-        first = np.isclose(key.real, other.real, _ROUNDING, 0)
-        return first & np.isclose(key.imag, other.imag, _ROUNDING, 0)
+        alike: Mask = np.isclose(key.real, other.real, _ROUNDING, 0)
+        alike &= np.isclose(key.imag, other.imag, _ROUNDING, 0)
+    return alike
 
 
 def _all_tie(members: Points) -> bool:
@@ -81,7 +82,9 @@ class Rays:
     """The steps of the open batch, a row for each ray."""
 
     @classmethod
-    def along(cls, run: Run, variables: Rows, rng: Generator, from_leader: bool = False) -> "Rays | None":
+    def along(
+        cls, run: Run, variables: Rows, rng: Generator, from_leader: bool = False
+    ) -> "Rays | None":
         """Two rays for each variable, but none that starts on its bound."""
         box, members = run.box, run.population
         variables, signs = variables.repeat(2), np.tile([-1.0, 1.0], len(variables))
@@ -119,16 +122,17 @@ class Rays:
 
     def narrowed(self, run: Run, points: Points, plateau: bool) -> "Rays | None":
         """Take in the values of the steps, and give the rays that go on."""
-        keys, base = points.key.reshape(self.lengths.shape), self.keys[:, None]
+        count = self.lengths.shape[1]
+        keys, base = points.key.reshape(-1, count), self.keys[:, None]
         alike, each = _alike(keys, base), np.arange(len(keys))
         self.gained |= ((keys < base) & ~alike).any(axis=1)
-        last = (((keys < base) | alike) * np.arange(1, keys.shape[1] + 1)).max(axis=1)
+        last = (((keys < base) | alike) * np.arange(1, count + 1)).max(axis=1)
         marks = np.column_stack([self.near, self.lengths, self.far])
         self.near, self.far = marks[each, last], marks[each, last + 1]
         unsettled = self.far / 3 > self.near
         if plateau:
             # Its edge may be narrow. But values that rise smoothly from the start have no edge.
-            rise = keys[each, np.minimum(last, keys.shape[1] - 1)]
+            rise = keys[each, np.minimum(last, count - 1)]
             with np.errstate(all="ignore"):
                 smooth = (rise > self.keys) & _alike(self.keys + (rise - self.keys) / 9, self.keys)
             at = abs(self.starts[each, self.variables])

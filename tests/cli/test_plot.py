@@ -52,7 +52,8 @@ def test_the_users_text_is_not_mathtext(tmp_path):
     assert axes[1].get_yticklabels()[0].get_text() == broken
 
 
-@pytest.mark.filterwarnings("error")
+# The lowest Matplotlib that we allow calls pyparsing by its old names.
+@pytest.mark.filterwarnings("error", "ignore:.*deprecated.* use ")
 @pytest.mark.parametrize(
     ("objective", "bounds", "budget", "panels"),
     [

@@ -333,8 +333,9 @@ def test_complex_values_are_refused(options):
         differential_evolution(bounds=[(-9, 9)], rng=1, **options)
 
 
-def test_a_truth_value_counts_as_in_scipy():
-    holds = NonlinearConstraint(lambda x: x[0] >= 2, 1, 1)
+@pytest.mark.parametrize("function", [lambda x: x[0] >= 2, lambda x: [x[0] >= 2, 1.0]])
+def test_a_truth_value_counts_as_in_scipy(function):
+    holds = NonlinearConstraint(function, 1, 1)
     result = differential_evolution(sphere, [(-5, 5)], constraints=holds, polish=False, rng=1)
     assert 2 <= result.x[0] < 2.1
 

@@ -84,6 +84,6 @@ def real_values(returned: Any, source: str) -> Floats:
         return as_floats(returned, f"{source} returned", "real numbers")
     except TypeError:
         with contextlib.suppress(ValueError):  # ragged
-            if np.asarray(returned).dtype == bool:
+            if np.asarray(returned).dtype.kind in "bif":
                 return np.ma.filled(np.ma.asarray(returned, float), np.nan)
         raise

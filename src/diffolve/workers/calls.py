@@ -1,0 +1,133 @@
+"""One job's way to a worker and back, whatever carries the bytes.
+
+A `Sender` stays with the pool, and each worker process makes one `Receiver` of its data. Whatever
+the function returns or raises comes back inside the bytes, so an exception on the way is never the
+function's. Classes that went by value come back as the caller's own.
+"""
+
+import contextlib
+import hashlib
+import io
+import itertools
+import pickle
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+
+from diffolve.workers.shipping import Copy, pack
+from diffolve.workers.state import GLOBAL_GENERATORS, reseed
+
+
+class RemoteTraceback(Exception):
+    """Shows where on a worker an exception came from."""
+
+
+class Sender:
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._classes: list[type] = []
+        self._numbers = itertools.count()
+        self.data = pack(function, classes=self._classes)
+
+    def request(self, argument: Any) -> bytes:
+        return pickle.dumps((next(self._numbers), argument), pickle.HIGHEST_PROTOCOL)
+
+    def value(self, answer: bytes) -> Any:
+        """What the function returned. Raises what it raised."""
+        value, error = _loads(answer, self._classes)
+        if error is not None:
+            raise error
+        return value
+
+
+class Receiver(Copy):
+    _first = True
+
+    def answer(self, request: bytes) -> bytes:
+        """Call the function. This must be `installed`, and the settings be in the thread."""
+        try:
+            return _dumps((self.content(pickle.loads(request)[1]), None), self.classes)
+        except BaseException as error:
+            return _dumps((None, error), self.classes)
+        finally:
+            # Not earlier, since each worker must build the same data from a seeded generator.
+            if self._first:
+                self._first = False
+                stream = int.from_bytes(hashlib.sha256(request).digest())
+                reseed([*self.generators, *GLOBAL_GENERATORS], stream)
+            for output in (sys.stdout, sys.stderr):
+                with contextlib.suppress(AttributeError, OSError, ValueError):  # none, or closed
+                    output.flush()
+
+
+def greeting(error: BaseException | None = None) -> bytes:
+    """An answer to no job, which says whether a worker could make its `Receiver`."""
+    return _dumps((None, error), [])
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    classes: list[type]
+    whole: object
+
+    def persistent_id(self, item: Any) -> Any:
+        if isinstance(item, type):
+            return self.classes.index(item) if item in self.classes else None
+        if isinstance(item, BaseException) and item is not self.whole:
+            return _packed_error(item, self.classes), "".join(traceback.format_exception(item))
+        return None
+
+    def reducer_override(self, item: Any) -> Any:
+        # Dask registers tblib's reducer for exceptions, which drops a `SystemExit`'s code.
+        return item.__reduce__() if item is self.whole else super().reducer_override(item)
+
+
+class _Unpickler(pickle.Unpickler):
+    classes: list[type]
+
+    def persistent_load(self, key: Any) -> Any:
+        if isinstance(key, int):
+            return self.classes[key]
+        data, trace = key
+        try:
+            error, kind, args, attributes = _loads(data, self.classes)
+            if error is None:
+                error = kind.__new__(kind, *args)
+                object.__setattr__(error, "args", args)
+            vars(error).update(attributes)
+        except Exception:  # its class exists only on the worker
+            error = RuntimeError(trace.splitlines()[-1])
+        object.__setattr__(error, "__cause__", RemoteTraceback(f"\n{trace}"))
+        return error
+
+
+def _dumps(content: object, classes: list[type], whole: object = None) -> bytes:
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.classes, pickler.whole = classes, whole
+    pickler.dump(content)
+    return file.getvalue()
+
+
+def _loads(data: bytes, classes: list[type]) -> Any:
+    unpickler = _Unpickler(io.BytesIO(data))
+    unpickler.classes = classes
+    return unpickler.load()
+
+
+def _packed_error(error: BaseException, classes: list[type]) -> bytes:
+    """Many don't pickle: the constructor takes other arguments, or an attribute is a handle."""
+
+    def or_text(value: object) -> object:
+        try:
+            copy = _loads(_dumps(value, classes, error), classes)
+            if value is not error or (type(copy), str(copy)) == (type(error), str(error)):
+                return value
+        except Exception:
+            pass
+        return repr(value)
+
+    whole = error if or_text(error) is error else None
+    kind = next(cls for cls in type(error).__mro__ if or_text(cls) is cls)
+    attributes = {name: or_text(value) for name, value in vars(error).items()}
+    return _dumps((whole, kind, tuple(map(or_text, error.args)), attributes), classes, error)

@@ -1,0 +1,206 @@
+"""The pool behind `workers=N`.
+
+Each worker has a pipe of its own and at most one job, so that it can be timed, killed and replaced
+while the others work on, and its death has one suspect. Workers start as jobs need them. SIGTERM
+comes from outside, as from a batch system, so the job that it ends is done again.
+"""
+
+import contextlib
+import io
+import math
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import loky
+
+from diffolve.errors import ConfigError, WorkerError
+from diffolve.workers.calls import Receiver, Sender, greeting
+from diffolve.workers.pool import Reply
+from diffolve.workers.processes import kill_family, tie_to_parent
+
+_EXIT_SECONDS = 5.0
+_MOST_PIPES = 60  # Windows waits for at most 63 handles at once
+_MOST_SIGTERMS = 3  # a job that meets so many has caused them
+
+
+def worker_count(count: int) -> int:
+    """-1 stands for one on each core that this process may use."""
+    return int(loky.cpu_count()) if count == -1 else count
+
+
+class LocalPool:
+    def __init__(
+        self,
+        function: Callable[[Any], Any],
+        count: int,
+        *,
+        timeout: float | None = None,
+        env: dict[str, str] | None = None,
+    ) -> None:
+        if multiprocessing.current_process().daemon:
+            raise ConfigError(
+                "cannot start workers from a daemonic process, such as that of a "
+                "multiprocessing.Pool job or a Dask task. Leave out workers and timeout here, or "
+                "start this job from a concurrent.futures.ProcessPoolExecutor."
+            )
+        self.width = worker_count(count)
+        self._timeout, self._env = timeout or math.inf, env
+        self._sender = Sender(function)
+        self._workers: list[_Worker] = []
+        self._wanted = self._failed_starts = 0
+        self._again: deque[tuple[Any, bytes, int]] = deque()
+        self._replies: list[Reply] = []
+
+    def offer(self, ticket: Any, argument: Any) -> bool:
+        worker = None if self._again else self._idle_worker()
+        if worker:
+            worker.give((ticket, self._sender.request(argument), 0), self._timeout)
+        return worker is not None
+
+    def collect(self, patience: float) -> list[Reply]:
+        while self._again and (idle := self._idle_worker()):
+            idle.give(self._again.popleft(), self._timeout)
+        self._start_workers()
+        deadline = min((worker.deadline for worker in self._workers), default=0.0)
+        patience = 0.0 if self._replies else min(patience, deadline - time.monotonic())
+        readable = _readable([worker.pipe for worker in self._workers], patience)
+        for worker in [*self._workers]:
+            if worker.pipe in readable:
+                self._read(worker)
+            elif worker.job and time.monotonic() >= worker.deadline and not worker.pipe.poll():
+                self._remove(worker)
+                late = TimeoutError(f"an evaluation took over the timeout of {self._timeout:g} s")
+                self._replies.append(Reply(worker.job[0], death=late))
+        replies, self._replies = self._replies, []
+        return replies
+
+    def close(self) -> None:
+        try:
+            # Idle workers may exit in good order, which flushes the files that they hold open.
+            leaving = [worker for worker in self._workers if worker.ready and not worker.job]
+            for worker in leaving:
+                worker.send(b"")
+            deadline = time.monotonic() + _EXIT_SECONDS
+            for worker in leaving:
+                worker.process.join(max(0.0, deadline - time.monotonic()))
+        finally:
+            while self._workers:
+                self._remove(self._workers[-1])
+
+    def _idle_worker(self) -> "_Worker | None":
+        for worker in self._workers:
+            if worker.ready and not worker.job and worker.process.is_alive():
+                return worker
+        self._wanted = min(self.width, 2 * len(self._workers) + 2)
+        return None
+
+    def _start_workers(self) -> None:
+        first_new = len(self._workers)
+        while len(self._workers) < self._wanted:
+            self._workers.append(_Worker(self._env))
+        self._wanted = 0
+        for worker in self._workers[first_new:]:
+            worker.send(self._sender.data)
+
+    def _read(self, worker: "_Worker") -> None:
+        job, worker.job, worker.deadline = worker.job, None, math.inf
+        try:
+            answer = worker.pipe.recv_bytes()
+        except (EOFError, OSError):
+            self._remove(worker)
+            code = worker.process.exitcode
+            death = f"a worker process {_fate(code)}"
+            if not worker.ready:
+                self._failed_starts += 1
+                if code != -signal.SIGTERM or self._failed_starts >= _MOST_SIGTERMS * self.width:
+                    raise WorkerError(f"{death} while it was starting") from None
+            elif job and code == -signal.SIGTERM and job[2] + 1 < _MOST_SIGTERMS:
+                self._again.append((job[0], job[1], job[2] + 1))
+            elif job:
+                self._replies.append(
+                    Reply(job[0], death=WorkerError(f"{death} during an evaluation"))
+                )
+            return
+        value = self._sender.value(answer)
+        worker.ready, self._failed_starts = True, 0
+        if job:
+            self._replies.append(Reply(job[0], value))
+
+    def _remove(self, worker: "_Worker") -> None:
+        if worker.process.exitcode is None:
+            kill_family(worker.process.pid)
+        worker.lifeline.close()
+        worker.pipe.close()
+        worker.process.join()
+        self._workers.remove(worker)
+
+
+class _Worker:
+    def __init__(self, env: dict[str, str] | None) -> None:
+        self.ready = False
+        self.job: tuple[Any, bytes, int] | None = None
+        """Its ticket, its request, and how often SIGTERM has ended it."""
+        self.deadline = math.inf
+        self.pipe, far_pipe = multiprocessing.Pipe()
+        far_lifeline, self.lifeline = multiprocessing.Pipe(duplex=False)
+        with contextlib.ExitStack() as stack, far_pipe, far_lifeline:
+            if sys.stdout is None:  # as under pythonw; loky flushes both
+                stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+            if sys.stderr is None:
+                stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+            context = loky.backend.get_context("loky")
+            self.process = context.Process(target=_serve, args=(far_pipe, far_lifeline), env=env)
+            self.process.start()
+
+    def give(self, job: tuple[Any, bytes, int], timeout: float) -> None:
+        self.job = job
+        self.send(job[1])
+        self.deadline = time.monotonic() + timeout
+
+    def send(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # reading from it will tell of its death
+            self.pipe.send_bytes(data)
+
+
+def _serve(pipe: Connection, lifeline: Connection) -> None:
+    """The life of a worker. Its first answer says whether it is ready."""
+    tie_to_parent(lifeline)
+    if sys.platform != "win32":
+        os.set_inheritable(pipe.fileno(), False)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # so that a kill loses no line
+        sys.stdout.reconfigure(line_buffering=True)
+    with contextlib.suppress(EOFError, ConnectionError):  # the parent is gone
+        try:
+            receiver = Receiver(pipe.recv_bytes())
+        except ConfigError as error:
+            pipe.send_bytes(greeting(error))
+            return
+        pipe.send_bytes(greeting())
+        with receiver.installed(), receiver.settings.in_thread():
+            while request := pipe.recv_bytes():
+                pipe.send_bytes(receiver.answer(request))
+
+
+def _readable(pipes: list[Connection], patience: float) -> list[Any]:
+    if len(pipes) <= _MOST_PIPES:
+        return wait(pipes, max(0.0, patience))
+    deadline = time.monotonic() + patience
+    groups = [pipes[start : start + _MOST_PIPES] for start in range(0, len(pipes), _MOST_PIPES)]
+    while not (found := [pipe for group in groups for pipe in wait(group, 0)]):
+        if time.monotonic() >= deadline:
+            break
+        time.sleep(0.001)
+    return found
+
+
+def _fate(exit_code: int) -> str:
+    if -exit_code in set(signal.Signals):
+        return f"died of {signal.Signals(-exit_code).name}"
+    return f"exited with status {exit_code}"

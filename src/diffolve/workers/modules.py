@@ -1,0 +1,59 @@
+"""Tells the user's own code from libraries."""
+
+import functools
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from diffolve.config.references import FILE_MODULE_PREFIX
+
+
+def is_users_file(path: str | os.PathLike[str]) -> bool:
+    """Whether a source file is not Python's, an installed package's or diffolve's.
+
+    A project in an editable install is the user's, unless it is diffolve with its plugins.
+    """
+    folder, name = os.path.split(path)
+    return not name.startswith("<") and _is_users_folder(os.path.abspath(folder))
+
+
+def users_modules(names: Iterable[str]) -> dict[str, ModuleType]:
+    """Those of the imported modules that are the user's Python code, without the main script."""
+    found = {}
+    for name in names:
+        module: Any = sys.modules.get(name)
+        if not issubclass(type(module), ModuleType) or module is sys.modules["__main__"]:
+            continue
+        space = object.__getattribute__(module, "__dict__")  # does not wake a lazy module
+        file = space.get("__file__") or ""
+        if not file and getattr(space.get("__spec__"), "submodule_search_locations", None):
+            file = os.path.join(next(iter(space["__path__"])), "__init__.py")  # a namespace package
+        is_source = os.path.dirname(file) and file.endswith(".py")
+        if (is_source and is_users_file(file)) or name.startswith(FILE_MODULE_PREFIX):
+            found[name] = module
+    return found
+
+
+@functools.cache
+def _is_users_folder(name: str) -> bool:
+    folder = Path(name).resolve()
+    libraries = [sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__))]
+    if any(part.startswith("diffolve_") for part in folder.parts):
+        libraries += _plugin_folders()
+    return {"site-packages", "dist-packages"}.isdisjoint(
+        Path(name).parts + folder.parts
+    ) and not any(folder.is_relative_to(Path(library).resolve()) for library in libraries)
+
+
+@functools.cache
+def _plugin_folders() -> list[str]:
+    from importlib.metadata import distribution
+
+    packages = {point.module.partition(".")[0] for point in distribution("diffolve").entry_points}
+    specs = map(importlib.util.find_spec, packages)
+    return [os.path.dirname(spec.origin) for spec in specs if spec and spec.origin]

@@ -1,0 +1,94 @@
+"""What a function's values depend on besides its code: settings, and random generators."""
+
+import contextlib
+import decimal
+import random
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from diffolve.workers.modules import users_modules
+
+GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random)
+GLOBAL_GENERATORS: tuple[Any, ...] = (np.random.mtrand._rand, vars(random)["_inst"])
+
+
+def global_generator(index: int) -> Any:
+    return GLOBAL_GENERATORS[index]
+
+
+class Settings:
+    """Those of the thread and process that made it, for use in another."""
+
+    def __init__(self) -> None:
+        self._filters = [
+            (action, text, (kind.__module__, kind.__name__), module, line)
+            for action, text, kind, module, line in list[Any](warnings.filters)
+        ]
+        self._errors: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
+        self._decimal = decimal.getcontext().copy()
+        self._streams = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._filters = [(*each[:2], _category(*each[2]), *each[3:]) for each in self._filters]
+
+    @contextlib.contextmanager
+    def in_thread(self) -> Iterator[None]:
+        with np.errstate(**self._errors), decimal.localcontext(self._decimal):
+            yield
+
+    @contextlib.contextmanager
+    def in_process(self) -> Iterator[None]:
+        self._swap_streams()
+        try:
+            with warnings.catch_warnings():
+                vars(warnings)["filters"][:] = self._filters
+                yield
+        finally:
+            self._swap_streams()
+
+    def _swap_streams(self) -> None:
+        numpys, pythons = GLOBAL_GENERATORS
+        new, self._streams = self._streams, (numpys.get_state(legacy=False), pythons.getstate())
+        numpys.set_state(new[0])
+        pythons.setstate(new[1])
+
+
+class _ByName(type):
+    """Matches a warning by its name, which spares a worker the import of each filter's library."""
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        name = cls.__module__, cls.__name__
+        return any((base.__module__, base.__name__) == name for base in other.__mro__)
+
+
+def _category(module: str, name: str) -> Any:
+    if module == "builtins":
+        return getattr(sys.modules[module], name)
+    return _ByName(name, (Warning,), {"__module__": module})
+
+
+def reseed(generators: Iterable[Any], stream: int) -> None:
+    """Move these generators, and those at the top of the user's modules, to another stream.
+
+    It follows from `stream` and the generator's state, so equal generators stay equal.
+    """
+    held = [
+        each
+        for module in users_modules(list(sys.modules)).values()
+        for each in vars(module).values()
+    ]
+    held += [each.bit_generator for each in held if type(each) is np.random.Generator]
+    held += generators
+    held += [each._bit_generator for each in held if type(each) is np.random.RandomState]
+    for each in {id(each): each for each in held if issubclass(type(each), GENERATORS)}.values():
+        if isinstance(each, random.Random):
+            each.seed(each.getrandbits(128) ^ stream)
+        elif isinstance(each, np.random.RandomState):  # it may hold a normal draw in reserve
+            each.set_state({**each.get_state(legacy=False), "has_gauss": 0})
+        else:
+            type(each).__init__(each, [stream, *map(int, each.random_raw(4))])

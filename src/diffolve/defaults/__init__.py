@@ -19,7 +19,7 @@ ALGORITHM: dict[str, Any] = {
 RESCUE: dict[str, Any] = {
     "constraint_handling": {"name": "epsilon-level", "equalities_only": True, "generations": 500},
     "extras": [
-        {"name": "polish", "equalities_only": True},
+        {"name": "polish", "equalities_only": True, "share": 0.25},
         {"name": "gradient-repair", "equalities_only": True},
         "escape",
         "start-over",

@@ -210,8 +210,9 @@ class Escape:
     def _rays_if_stuck(self, run: Run, rng: Generator) -> Rays | None:
         # A search that has never gained has seen no sign of an edge, so ties drift for longer.
         patience = self.patience if run.best.generation else 5 * self.patience
-        self.plateau = run.generation - run.best.generation >= patience and _all_tie(run.population)
-        stuck = (run.box.width if self.plateau else _agreed(run)).nonzero()[0]
+        overdue = run.generation - run.best.generation >= patience
+        adrift = overdue and _all_tie(run.population)
+        stuck = (run.box.width if adrift else _agreed(run)).nonzero()[0]
         if not len(stuck):
             return None
         known = set(self.searched).issuperset(stuck.tolist())
@@ -219,8 +220,9 @@ class Escape:
             return None
         self.searched, self.searched_at = stuck.tolist(), run.generation
         self.pause = min(2 * self.pause + _LOOK_EVERY, _LONGEST_PAUSE) if known else _LOOK_EVERY
-        self.follow_ups = _FOLLOW_UPS if _all_tie(run.population) else 0
-        if self.plateau:  # its members differ, and may each face another edge
+        self.plateau = _all_tie(run.population)
+        self.follow_ups = _FOLLOW_UPS if self.plateau else 0
+        if adrift:  # its members differ, and may each face another edge
             stuck = np.resize(stuck, max(len(stuck), _FEWEST_PLATEAU_RAYS // 2))
         return Rays.along(run, stuck, rng)
 

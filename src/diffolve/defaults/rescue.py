@@ -26,7 +26,8 @@ from diffolve.authoring import (
 )
 
 _ROUNDING = 1e-13  # values that differ by less than this share count as equal
-_LOOK_EVERY = 8  # generations
+_LOOK_EVERY = 16  # generations
+_SHORTEST_PAUSE = 8  # generations
 _LONGEST_PAUSE = 64  # generations
 _SHORTEST_STEP = 1e-40  # as a share of the longest, where floats would allow less
 _FEWEST_STEPS = 4  # on each ray, in one batch
@@ -204,7 +205,7 @@ class Escape:
         if self.pause or not self.follow_ups:
             self.follow_ups = 0
             return None
-        self.follow_ups, self.pause, self.plateau = self.follow_ups - 1, _LOOK_EVERY, False
+        self.follow_ups, self.pause, self.plateau = self.follow_ups - 1, _SHORTEST_PAUSE, False
         return Rays.along(run, run.box.width.nonzero()[0], rng, from_leader=True)
 
     def _rays_if_stuck(self, run: Run, rng: Generator) -> Rays | None:
@@ -219,7 +220,7 @@ class Escape:
         if known and run.generation <= self.searched_at + self.pause:
             return None
         self.searched, self.searched_at = stuck.tolist(), run.generation
-        self.pause = min(2 * self.pause + _LOOK_EVERY, _LONGEST_PAUSE) if known else _LOOK_EVERY
+        self.pause = min(_SHORTEST_PAUSE + 2 * self.pause * known, _LONGEST_PAUSE)
         self.plateau = _all_tie(run.population)
         self.follow_ups = _FOLLOW_UPS if self.plateau else 0
         if adrift:  # its members differ, and may each face another edge

@@ -186,6 +186,29 @@ def equalities():
     )
 
 
+def rough_equalities():
+    for d in (3, 8):
+        best = np.linspace(1, 2, d)
+        for shape, h in {
+            "plane": lambda x, best=best: (x - best).sum(1),
+            "sphere": lambda x, best=best: bowl(0)(x) - best @ best,
+        }.items():
+            for name, f in {
+                "kinks": lambda y: abs(y).sum(1),
+                "largest miss": lambda y: abs(y).max(1),
+                "ripples": lambda y: (y**2 + 2 - 2 * np.cos(5 * y)).sum(1),
+            }.items():
+                yield (
+                    f"{name} on a {shape}, {d}-D",
+                    Problem(
+                        lambda x, f=f, best=best: f(x - best),
+                        [(-6, 6)] * d,
+                        1e-4,
+                        constraints=equal(h),
+                    ),
+                )
+
+
 def least_with_total(costs, sizes, total):
     """The least sum of costs[j][x_j] with sizes @ x == total, by dynamic programming."""
     least = {0: 0.0}
@@ -275,6 +298,7 @@ FAMILIES = {
     "degenerate x0": starts,
     "shares of a total": shares,
     "other equalities": equalities,
+    "rough objectives under an equality": rough_equalities,
     "integers": integers,
     "log scales and choices": named,
     "plateaus and NaN": flats,

@@ -43,6 +43,10 @@ def _alike(key: Array, other: Array) -> Mask:
     return alike
 
 
+def _gains(key: Array, other: Array) -> Mask:
+    return (key < other) & ~_alike(key, other)
+
+
 def _all_tie(members: Points) -> bool:
     f, key = members.f, members.key
     return math.isclose(f.item(0), f.item(-1), rel_tol=_ROUNDING) and bool(
@@ -125,9 +129,9 @@ class Rays:
         """Take in the values of the steps, and give the rays that go on."""
         count = self.lengths.shape[1]
         keys, base = points.key.reshape(-1, count), self.keys[:, None]
-        alike, each = _alike(keys, base), np.arange(len(keys))
-        self.gained |= ((keys < base) & ~alike).any(axis=1)
-        last = (((keys < base) | alike) * np.arange(1, count + 1)).max(axis=1)
+        each = np.arange(len(keys))
+        self.gained |= _gains(keys, base).any(axis=1)
+        last = (~_gains(base, keys) * np.arange(1, count + 1)).max(axis=1)
         marks = np.column_stack([self.near, self.lengths, self.far])
         self.near, self.far = marks[each, last], marks[each, last + 1]
         unsettled = self.far / 3 > self.near
@@ -189,16 +193,16 @@ class Escape:
         if len(points) < rays.lengths.size:  # the budget cut it short
             return None
         self.rays, self.searched_at = rays.narrowed(run, points, self.plateau), run.generation
+        count = rays.lengths.shape[1]
         # The population may have shrunk since the rays began.
-        rows = rays.rows.repeat(rays.lengths.shape[1]) % len(members)
-        held = members.key[rows]
-        wins = (points.key < held) & ~_alike(points.key, held)
-        if self.plateau:
-            # A ray's longest tie spreads the members, for a gain that needs several variables.
-            wins |= (rays.lengths == rays.near[:, None]).ravel() & (points.key <= held)
+        rows = rays.rows.repeat(count) % len(members)
         if rays.gained.any():
             self.pause = 0
-        return np.where(wins, rows, REJECTED)
+        wins = _gains(points.key, rays.keys.repeat(count))
+        if self.plateau and self.pause:
+            # A ray's longest tie spreads the members, for a gain that needs several variables.
+            wins |= (rays.lengths == rays.near[:, None]).ravel()
+        return np.where(wins & (points.key <= members.key[rows]), rows, REJECTED)
 
     def _follow_up(self, run: Run, rng: Generator) -> Rays | None:
         """Members that tied have gathered round values which a gain may have outdated."""

@@ -1,5 +1,6 @@
 """The level of the epsilon method, its order, and gradient repair."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -68,7 +69,12 @@ def test_order():
         assert (keys[a] < keys[b]) == (f[a] < f[b] if by_value else violation[a] < violation[b])
 
 
-def repaired(constraints, bounds, **options):
+@pytest.fixture(params=["epsilon", "gradient-repair"])
+def repaired(request):
+    return functools.partial(first_repairs, request.param)
+
+
+def first_repairs(name, constraints, bounds, repair_steps=3):
     """The members before the first repairs and after them, and the evaluations between."""
     seen = []
 
@@ -78,24 +84,18 @@ def repaired(constraints, bounds, **options):
     def should_restart(run):
         after_generation(run)
 
-    handling = {"name": "epsilon", "repair_chance": 1.0, "generations": 1, **options}
-    diffolve.minimize(
-        sph,
-        bounds,
-        constraints=constraints,
-        config={
-            "population": 6,
-            "constraint_handling": handling,
-            "extras": [after_generation, should_restart],
-        },
-        budget=200,
-        seed=1,
-    )
+    config = {"population": 6, "extras": [after_generation, should_restart]}
+    if name == "epsilon":
+        options = {"repair_chance": 1.0, "repair_steps": repair_steps, "generations": 1}
+        config["constraint_handling"] = {"name": name, **options}
+    else:
+        config["extras"].append({"name": name, "chance": 1.0, "steps": repair_steps})
+    diffolve.minimize(sph, bounds, constraints=constraints, config=config, budget=200, seed=1)
     (before, start), (after, end) = seen[1:3]
     return before, after, end - start
 
 
-def test_repair_projects_onto_a_plane_and_ignores_inequalities_that_hold():
+def test_repair_projects_onto_a_plane_and_ignores_inequalities_that_hold(repaired):
     normal = np.array([1.0, 0.1, -0.2])
     constraints = [LinearConstraint(normal, 1, 1), lambda x: x[1] - 100]
     before, after, cost = repaired(constraints, [(-5, 5)] * 3, repair_steps=1)
@@ -105,7 +105,7 @@ def test_repair_projects_onto_a_plane_and_ignores_inequalities_that_hold():
 
 
 @pytest.mark.parametrize("steps", [1, 3])
-def test_repair_takes_newton_steps(steps):
+def test_repair_takes_newton_steps(repaired, steps):
     x, after, cost = repaired([lambda x: x[0] ** 2 - 1], [(3, 900)], repair_steps=steps)
     for _ in range(steps):
         x = np.maximum(x - (x**2 - 1) / (2 * x), 3)
@@ -113,12 +113,12 @@ def test_repair_takes_newton_steps(steps):
     assert cost == 6 * 2 * steps
 
 
-def test_feasible_members_are_not_repaired():
+def test_feasible_members_are_not_repaired(repaired):
     before, after, cost = repaired([lambda x: x[0] - 9], B2)
     assert np.array_equal(before, after) and cost == 0
 
 
-def test_a_repair_that_makes_things_worse_is_dropped():
+def test_a_repair_that_makes_things_worse_is_dropped(repaired):
     # Newton's method overshoots the root of a cube root, twofold.
     constraint = [lambda x: np.cbrt(abs(x[0]))]
     before, after, cost = repaired(constraint, [(-5, 5)], repair_steps=1)
@@ -132,3 +132,14 @@ def test_the_budget_may_end_anywhere_in_a_repair():
         f, line = Recorded(), LinearConstraint([1, 1], 1, 1)
         diffolve.minimize(f, B2, constraints=line, config=config, budget=budget, seed=1)
         assert len(f.calls) == budget
+
+
+def test_epsilon_without_repairs_is_its_level():
+    def evaluated(handling):
+        f, config = Recorded(), {"constraint_handling": handling, "extras": []}
+        line = LinearConstraint([1, 1], 1, 1)
+        diffolve.minimize(f, B2, constraints=line, config=config, budget=2000, seed=1)
+        return f.points.tolist()
+
+    level = evaluated("epsilon-level")
+    assert evaluated({"name": "epsilon", "repair_chance": 0}) == level != evaluated("epsilon")

@@ -99,3 +99,14 @@ def test_only_the_opening_of_a_long_run_is_cut_off():
     assert not ends(stage(10, nfev=30_000))
     assert not ends(stage(10, nfev=90_000, restarts=1))
     assert not ends(stage(50, nfev=90_000))
+
+
+def test_staged_is_its_two_parts():
+    def evaluated(**config):
+        f = Recorded(lambda x: rastrigin(x - 1))
+        diffolve.minimize(f, B2, config=config, budget=5000, seed=1, vectorized=True)
+        return f.points.tolist()
+
+    whole = evaluated(population={"name": "staged", "opening": 0.3}, extras=[])
+    assert whole == evaluated(population="stages", extras=[{"name": "opening", "share": 0.3}])
+    assert whole != evaluated(population="stages", extras=[])

@@ -54,3 +54,9 @@ def test_spread_compares_values_with_their_widest_range(shift, scale):
     history = [[-1, 0, 0, 1], [0, 0, 0, 0.03], [0, 0, 0, np.inf], [0, 0, 0, 0.01]]
     runs = [scene(points(np.eye(4) / 1e9, shift + scale * np.array(f))) for f in history]
     assert [rule.should_stop(run) for run in runs] == [None, None, None, "spread"]
+
+
+def test_spread_gives_members_that_coincide_one_more_generation():
+    rule, members = Spread(), points(np.zeros((4, 1)))
+    reasons = [rule.should_stop(scene(members, generation=n)) for n in (5, 5, 6)]
+    assert reasons == [None, None, "spread"]

@@ -1,13 +1,17 @@
 import contextlib
 import shutil
 import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from diffolve import ConfigError
 from diffolve.study import Study, load_results, store
-from support.studies import comparison, stored
+from support.commands import wait_until
+from support.studies import comparison, fill, noise, stored
 
 FORMAT_1 = Path(__file__).parent / "format-1" / "study.sqlite"
 
@@ -21,6 +25,41 @@ def test_a_store_of_format_1_opens(tmp_path):
     assert comparison(results, "reinitialize", "corner")["effect"] == 0
     assert results.variants["anytime"].between(0, 1, inclusive="neither").all()
     assert (tmp_path / "study.sqlite").read_bytes() == FORMAT_1.read_bytes()
+
+
+KILLED_WRITER = """
+import os, sqlite3
+connection = sqlite3.connect("study.sqlite", isolation_level=None)
+connection.executescript("PRAGMA journal_mode = WAL; UPDATE runs SET seconds = 77")
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("read_first", [True, False])
+def test_runs_that_a_kill_left_in_a_write_ahead_log_are_kept(tmp_path, read_first):
+    shutil.copy(FORMAT_1, tmp_path)
+    subprocess.run([sys.executable, "-c", KILLED_WRITER], cwd=tmp_path, check=True)
+    assert (tmp_path / "study.sqlite-wal").stat().st_size
+    if read_first:
+        assert load_results(tmp_path).runs["seconds"].tolist() == [77] * 18
+
+    def outcome(run):
+        assert (tmp_path / "study.sqlite").read_bytes()[18:20] == b"\1\1"  # 2 is the log
+        return noise(run)
+
+    fill(Study(problems=["camel"], seeds=2), tmp_path, outcome)
+    assert sorted(stored(tmp_path, "seconds")) == [(0,)] * 2 + [(77,)] * 18
+
+
+def test_a_study_waits_for_a_reader_and_says_so(tmp_path, caplog):
+    shutil.copy(FORMAT_1, tmp_path)
+    reader = sqlite3.connect(tmp_path / "study.sqlite", isolation_level=None)
+    with ThreadPoolExecutor(1) as thread, contextlib.closing(reader):
+        reader.executescript("BEGIN; SELECT * FROM runs")
+        running = thread.submit(fill, Study(problems=["camel"], seeds=2), tmp_path, noise)
+        wait_until(lambda: running.done() or "Waiting for a program" in caplog.text)
+        assert not running.done()
+    assert len(running.result().runs) == 2
 
 
 def altered(path, statement):

@@ -34,6 +34,7 @@ def fill(study, folder, outcome_of=really):
     """`outcome_of` gives a value, an `Outcome`, or None to leave the run out."""
     plan = study._plan
     with store.writing(folder) as kept:
+        kept._connection.execute("PRAGMA synchronous = OFF")  # made-up runs need not reach the disk
 
         def complete(variants):
             for trial in plan.trials(variants):

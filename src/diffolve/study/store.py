@@ -1,8 +1,17 @@
-"""`study.sqlite`: every finished run, and the layout of the latest study."""
+"""`study.sqlite`: every finished run, and the layout of the latest study.
+
+The store uses SQLite's rollback journal, since a write-ahead log does not work on a network file
+system. There a reader blocks the writer, so each statement is a transaction of its own, and one
+that finds the file locked waits for as long as it takes. Readers need no snapshot: a layout names
+its runs by key, and no run is ever removed.
+"""
 
 import contextlib
+import itertools
 import json
+import logging
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,8 +28,9 @@ _LOCK_NAME = "study.lock"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"dfst")
 _FLOATS = np.dtype("<f8")
+_SILENT_ATTEMPTS = 3  # of a second each, between which Ctrl-C gets through
 _CREATE = f"""
-BEGIN;
+BEGIN EXCLUSIVE;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE study (id INTEGER PRIMARY KEY CHECK (id = 1), layout TEXT NOT NULL);
@@ -58,16 +68,17 @@ class Store:
         self._connection = connection
 
     def layout(self) -> Layout | None:
-        row = self._connection.execute("SELECT layout FROM study").fetchone()
-        return Layout.from_dict(json.loads(row[0])) if row else None
+        rows = _execute(self._connection, "SELECT layout FROM study")
+        return Layout.from_dict(json.loads(rows[0][0])) if rows else None
 
     def set_layout(self, layout: Layout) -> None:
         text = to_json(attrs.asdict(layout))
-        self._connection.execute("INSERT OR REPLACE INTO study VALUES (1, ?)", (text,))
+        _execute(self._connection, "INSERT OR REPLACE INTO study VALUES (1, ?)", text)
 
     def keys(self, *, with_failed: bool = True) -> set[str]:
-        query = "SELECT key FROM runs WHERE ? OR error IS NULL"
-        return {key for (key,) in self._connection.execute(query, (with_failed,))}
+        """A run has failed if it raised, or if it found no value."""
+        query = "SELECT key FROM runs WHERE ? OR feasible OR abs(fun) < ?"
+        return {key for (key,) in _execute(self._connection, query, with_failed, np.inf)}
 
     def add(self, outcome: Outcome, **about: Any) -> None:
         """Commit one run. `about` has the other columns."""
@@ -76,14 +87,15 @@ class Store:
             row[name] = row[name].astype(_FLOATS).tobytes()
         marks = ", ".join("?" * len(row))
         query = f"INSERT OR REPLACE INTO runs ({', '.join(row)}) VALUES ({marks})"
-        self._connection.execute(query, tuple(row.values()))
+        _execute(self._connection, query, *row.values())
 
     def find(self, key: str) -> tuple[int, Outcome] | None:
         """The seed and outcome of a run, if it is stored."""
         query = f"SELECT seed, {_OUTCOME_COLUMNS} FROM runs WHERE key = ?"
-        row = self._connection.execute(query, (key,)).fetchone()
-        if row is None:
+        rows = _execute(self._connection, query, key)
+        if not rows:
             return None
+        (row,) = rows
         fields = dict(zip(attrs.fields_dict(Outcome), row[1:], strict=True))
         fields["feasible"] = bool(fields["feasible"])
         fields["x"] = np.frombuffer(fields["x"], _FLOATS)
@@ -99,12 +111,11 @@ def holds_other_files(folder: Path) -> bool:
 
 @contextlib.contextmanager
 def reading(folder: Path) -> Iterator[Store]:
-    """One consistent view of the store, also while a study writes to it."""
+    """The store, also while a study writes to it."""
     path = folder / FILE_NAME
     if not path.is_file():
         raise ConfigError(f"{folder} holds no study: it has no {FILE_NAME}")
     with _connected(path) as connection:
-        connection.execute("BEGIN")
         if not _has_tables(connection, path):
             raise ConfigError(f"{path} is empty")
         yield Store(connection)
@@ -128,21 +139,28 @@ def writing(folder: Path) -> Iterator[Store]:
             raise ConfigError(f"another study is running in {folder}") from None
         with _connected(path) as connection:
             if not _has_tables(connection, path):
-                connection.executescript(_CREATE)
-            # With a write-ahead log, a commit survives a kill without waiting for disk or readers.
-            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-            try:
-                yield Store(connection)
-            finally:
-                # Back to one plain file, which opens in a read-only folder too.
-                with contextlib.suppress(sqlite3.OperationalError):  # a reader has it open
-                    connection.executescript(
-                        "PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"
-                    )
+                for statement in _CREATE.split(";"):
+                    _execute(connection, statement)
+            # Version 0.1.0 left a write-ahead log when it was killed. This takes its runs in.
+            _execute(connection, "PRAGMA journal_mode = DELETE")
+            yield Store(connection)
+
+
+def _execute(connection: sqlite3.Connection, query: str, *values: Any) -> list[Any]:
+    attempts = itertools.count(1)
+    while True:
+        try:
+            return connection.execute(query, values).fetchall()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+        if next(attempts) == _SILENT_ATTEMPTS:
+            logging.getLogger(__name__).warning("Waiting for a program that locks %s.", FILE_NAME)
+        time.sleep(0.01)  # a change of journal is refused at once
 
 
 @contextlib.contextmanager
-def _connected(path: Path, timeout: float = 60) -> Iterator[sqlite3.Connection]:
+def _connected(path: Path, timeout: float = 1) -> Iterator[sqlite3.Connection]:
     try:
         with contextlib.closing(
             sqlite3.connect(path, timeout=timeout, isolation_level=None)
@@ -154,10 +172,11 @@ def _connected(path: Path, timeout: float = 60) -> Iterator[sqlite3.Connection]:
 
 def _has_tables(connection: sqlite3.Connection, path: Path) -> bool:
     """False for a new file. Refuses, unchanged, any that is not a store in a known format."""
-    owner, version, tables = connection.execute(
+    ((owner, version, tables),) = _execute(
+        connection,
         "SELECT *, (SELECT count(*) FROM sqlite_master) "
-        "FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
+        "FROM pragma_application_id, pragma_user_version",
+    )
     if (owner, version, tables) == (0, 0, 0):
         return False
     if owner != APPLICATION_ID:

@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import NonlinearConstraint
 
 from diffolve import Choice, Config, Integer, Problem, Real
+from diffolve.study import Study
 from diffolve.study.baselines import BASELINES
 from diffolve.study.running.job import solve
 
@@ -74,6 +75,41 @@ def test_the_seed_alone_decides_the_run(name):
     problem = Problem(name="p", objective=lambda x: np.sum(np.sin(9 * x)), bounds=[(-5, 5)] * 3)
     first, again, other = (solve(problem, name, 150, seed).fun for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_no_baseline_depends_on_the_scale_or_offset_of_values():
+    def ends(scale, offset):
+        problem = Problem(
+            name="p", objective=lambda x: scale * np.sum(abs(x - 1)) + offset, bounds=[(-5, 5)] * 3
+        )
+        return [solve(problem, name, 600, seed=1).x.tolist() for name in BASELINES]
+
+    assert ends(1, 0) == ends(2.0**-46, 0) == ends(1, 1000)
+
+
+def test_cma_es_solves_a_mixed_integer_ellipsoid():
+    weights, centre = 10 ** np.linspace(0, 6, 6), np.array([1, -2, 3, 0.3, 0.3, 0.3])
+    problem = Problem(
+        name="p",
+        objective=lambda x: (x - centre) ** 2 @ weights,
+        bounds=[(-5, 5)] * 6,
+        integrality=[True] * 3 + [False] * 3,
+        vectorized=True,
+        optimum=0,
+    )
+    study = Study(problems=[problem], baselines=["cma-es"], budget=2500, seeds=3)
+    assert study.run().performance.set_index("variant")["solved"]["cma-es"] == 3
+
+
+@every_baseline
+def test_a_few_infeasible_integer_points_still_use_up_the_budget(name):
+    settings = {
+        "bounds": [(0, 1)] * 2,
+        "integrality": [True] * 2,
+        "constraints": [lambda x: 5 - x.sum()],
+    }
+    outcome = solve(Problem(name="p", objective=np.sum, **settings), name, 60, seed=1)
+    assert (outcome.nfev, outcome.violation) == (60, 3)
 
 
 @pytest.mark.parametrize("preset", ["auto", "lshade"])

@@ -1,4 +1,8 @@
-"""Loops round each library. None returns: the meter ends them when the budget is spent."""
+"""Loops round each library. None returns: the meter ends them when the budget is spent.
+
+Each goes by the order of values alone. Tolerances on values are switched off, since with them the
+objective's unit or offset would decide when a library restarts, and so how well it does.
+"""
 
 import functools
 import itertools
@@ -15,6 +19,7 @@ _CMA_STEP = 0.2
 _CMA_DOUBLINGS = 9
 _RANDOM_BATCH = 100
 _SCIPY_MEMBERS_PER_VARIABLE = 15
+_ROUNDING = 4 * float(np.finfo(float).eps)
 
 
 def random_search(meter: Meter, rng: Generator) -> None:
@@ -23,11 +28,15 @@ def random_search(meter: Meter, rng: Generator) -> None:
 
 
 def cma_es(meter: Meter, rng: Generator) -> None:
-    """pycma's defaults, with the population doubled at each restart (IPOP)."""
+    """pycma's CMA-ES, with the population doubled at each restart (IPOP)."""
     import cma
 
     options = {
-        "bounds": [0, 1],
+        "bounds": [meter.to_grid(0).tolist(), meter.to_grid(1).tolist()],
+        "CMA_stds": meter.widths,
+        "integer_variables": np.flatnonzero(meter.integers).tolist(),
+        "tolfun": 0,
+        "tolfunhist": 0,
         "verbose": -9,
         "signals_filename": "",
         "seed": np.nan,
@@ -36,10 +45,10 @@ def cma_es(meter: Meter, rng: Generator) -> None:
     for restart in itertools.count():
         mean = rng.uniform(0.1, 0.9, meter.dim) if restart or meter.start is None else meter.start
         options["popsize_factor"] = 2 ** min(restart, _CMA_DOUBLINGS)
-        strategy = cma.CMAEvolutionStrategy(mean, _CMA_STEP, options)
+        strategy = cma.CMAEvolutionStrategy(meter.to_grid(mean), _CMA_STEP, options)
         while not (strategy.countiter and strategy.stop()):
             points = strategy.ask()
-            f, excess = meter(np.array(points))
+            f, excess = meter(meter.from_grid(np.array(points)))
             strategy.tell(points, _feasible_first(f, excess.sum(axis=1)).tolist())
 
 
@@ -82,18 +91,28 @@ def particle_swarm(meter: Meter, rng: Generator) -> None:
 
 
 def scipy_evolution(meter: Meter, rng: Generator) -> None:
-    """SciPy's `differential_evolution` with its defaults. It polishes only without constraints."""
+    """SciPy's `differential_evolution` without its polish, whose tolerances are absolute."""
     from scipy.optimize import Bounds, NonlinearConstraint, differential_evolution
 
     # With constraints, SciPy asks about a point twice, up to a population apart. That counts once.
     @functools.lru_cache(2 * _SCIPY_MEMBERS_PER_VARIABLE * meter.dim if meter.constrained else 0)
     def evaluate(point: bytes) -> tuple[Floats, Floats]:
-        return meter(np.frombuffer(point)[None])
+        return meter(meter.from_grid(np.frombuffer(point))[None])
 
     def objective(x: Floats) -> float:
         return evaluate(x.tobytes())[0].item()
 
-    cube = Bounds(np.zeros(meter.dim), np.ones(meter.dim))
+    counted = 0
+
+    def only_repeats(intermediate_result: object) -> None:
+        """A generation of remembered points costs nothing, so the budget would not end it."""
+        nonlocal counted
+        if counted == meter.nfev:
+            raise StopIteration
+        counted = meter.nfev
+
+    grid = Bounds(meter.to_grid(0), meter.to_grid(1))
+    start = None if meter.start is None else meter.to_grid(meter.start)
     limit = NonlinearConstraint(lambda x: evaluate(x.tobytes())[1][0], -np.inf, 0)
     for restart in itertools.count():
         evaluate.cache_clear()
@@ -101,9 +120,12 @@ def scipy_evolution(meter: Meter, rng: Generator) -> None:
             warnings.filterwarnings("ignore", module="scipy")
             differential_evolution(
                 objective,
-                cube,
+                grid,
                 rng=rng,
-                x0=None if restart else meter.start,
+                x0=None if restart else start,
+                integrality=meter.integers,
                 constraints=limit if meter.constrained else (),
-                polish=not meter.constrained,
+                tol=_ROUNDING,
+                polish=False,
+                callback=only_repeats,
             )

@@ -32,7 +32,7 @@ class Meter:
         )
         self._sign = -1.0 if problem.maximize else 1.0
         self._tolerance = problem.equality_tolerance
-        self._budget, self._nfev = budget, 0
+        self._budget, self.nfev = budget, 0
         self._best = (True, math.inf, math.inf)  # has no value, violation, value
         self._best_x = np.full(space.dim, np.nan)
         self._trace: list[tuple[int, float]] = []
@@ -41,6 +41,11 @@ class Meter:
         self.constrained = bool(constraints)
         self.dim = max(len(self._free), 2)
         """Fixed variables are left out. Idle ones make it up to two, the least CMA-ES takes."""
+        self.integers = np.zeros(self.dim, bool)
+        self.integers[: len(self._free)] = space.box.integers[self._free]
+        self.widths = np.ones(self.dim)
+        """Of the grid: an integer or a choice counts its values from 0, and a real spans 0 to 1."""
+        self.widths[self.integers] = space.box.width[self._free][space.box.integers[self._free]]
         self.start: Floats | None = None
         """The best of `x0`, in the unit cube."""
 
@@ -56,8 +61,14 @@ class Meter:
         """(n,) values, with inf for a failure, and (n, m) violations of the constraints."""
         shares = np.zeros((len(points), self._space.dim))
         shares[:, self._free] = points[:, : len(self._free)]
-        shares[np.isnan(shares)] = 0.5  # a gradient step next to a failed point
         return self._evaluate(self._space.box.from_unit(shares))
+
+    def to_grid(self, points: Floats | float) -> Floats:
+        """From the unit cube to where integers are whole, for a library that handles them."""
+        return points * self.widths - 0.5 * self.integers
+
+    def from_grid(self, points: Floats) -> Floats:
+        return (points + 0.5 * self.integers) / self.widths
 
     def outcome(self) -> Outcome:
         failed, violation, f = self._best
@@ -65,14 +76,14 @@ class Meter:
             fun=self._sign * f,
             violation=violation,
             feasible=not failed and violation == 0,
-            nfev=self._nfev,
+            nfev=self.nfev,
             stop_reason="budget",
             x=self._best_x,
             trace=np.array(self._trace).reshape(-1, 2),
         )
 
     def _evaluate(self, x: Floats) -> tuple[Floats, Floats]:
-        x = x[: self._budget - self._nfev]
+        x = x[: self._budget - self.nfev]
         values, g, h = self._call(self._space.decode(x))
         f = np.where(np.isnan(values), np.inf, self._sign * values)
         excess = np.empty((len(x), 0))
@@ -80,8 +91,8 @@ class Meter:
             excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
             excess[np.isnan(excess)] = np.inf
         self._record(x, f, excess.sum(axis=1))
-        self._nfev += len(x)
-        if self._nfev == self._budget:
+        self.nfev += len(x)
+        if self.nfev == self._budget:
             raise BudgetSpent
         return f, excess
 
@@ -97,11 +108,11 @@ class Meter:
     def _record(self, x: Floats, f: Floats, violation: Floats) -> None:
         row = int(np.lexsort((f, violation, f == np.inf))[0])
         found = (f.item(row) == math.inf, violation.item(row), f.item(row))
-        if self._nfev and found >= self._best:
+        if self.nfev and found >= self._best:
             return
         self._best, self._best_x = found, self._space.decode(x[row : row + 1])[0]
         if found[:2] == (False, 0):
-            nfev = self._nfev + row + 1
+            nfev = self.nfev + row + 1
             if len(self._trace) > 1 and nfev < self._trace[-2][0] * _TRACE_STEP:
                 self._trace.pop()
             self._trace.append((nfev, self._sign * found[2]))

@@ -14,8 +14,8 @@ runs are drawn from 100 real ones of 20,000 evaluations, so the traces have thei
 calibration: whole studies of real runs, whose levels are one algorithm on different random
 streams: 3 x 2 levels, 8 seeds, and 3 problems of which one has many ties and one is constrained.
 An alarm is any verdict, interaction or Friedman test at 0.05. For a closer estimate, more such
-studies draw their runs from 1,000 real ones on each problem. Then a real effect is planted: a
-population of 10 against one of 20.
+studies draw their runs from 1,000 real ones on each problem, and have three more problems, which
+Friedman's test needs. Then a real effect is planted: a population of 10 against one of 20.
 """
 
 import os
@@ -112,9 +112,11 @@ def report():
 def calibration():
     problems = [{"objective": "sphere", "dim": 2}, {"objective": "step", "dim": 1}, "spring"]
 
-    def studies(count, factors, outcome_of=really, **settings):
+    def studies(count, factors, outcome_of=really, more=(), **settings):
         for seed in range(count):
-            study = Study(problems=problems, factors=factors, seeds=8, master_seed=seed, **settings)
+            study = Study(
+                problems=[*problems, *more], factors=factors, seeds=8, master_seed=seed, **settings
+            )
             with tempfile.TemporaryDirectory() as folder:
                 yield fill(study, Path(folder), outcome_of)
 
@@ -127,8 +129,11 @@ def calibration():
             pool[place] = really(run)
         return pool[place]
 
-    for count, outcome_of in ((NULL_STUDIES, really), (RESAMPLED_STUDIES, resampled)):
-        null = studies(count, same, outcome_of, algorithm={"population": 10}, budget=30)
+    for count, outcome_of, more in (
+        (NULL_STUDIES, really, []),
+        (RESAMPLED_STUDIES, resampled, ["camel", "bowl", "himmelblau"]),
+    ):
+        null = studies(count, same, outcome_of, more, algorithm={"population": 10}, budget=30)
         alarms = sum(map(claims_a_difference, null))
         low, high = stats.binomtest(alarms, count).proportion_ci()
         print(

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from diffolve.study.report.figures.ranks import cliques
 from diffolve.study.statistics.rank_test import Stratum, effect, effect_interval, holm, p_value
 
 tied_samples = st.lists(st.integers(0, 3), min_size=1, max_size=4).map(np.array)
@@ -56,6 +55,20 @@ def test_the_interval_covers_the_true_effect(shift, strata):
     assert 0.93 <= np.mean([low <= true <= high for low, high in intervals]) < 1
 
 
+@pytest.mark.parametrize(("misses", "strata"), [((0.02, 0.1), 1), ((0, 0.3), 1), ((0.2, 0.1), 4)])
+def test_the_interval_covers_the_true_effect_when_most_runs_tie(misses, strata):
+    true = 0.5 + (misses[1] - misses[0]) / 2
+    samples = np.random.default_rng(2).random((300, strata, 2, 15)) < np.c_[list(misses)]
+    intervals = [effect_interval([Stratum.of(*pair) for pair in study]) for study in 1 * samples]
+    assert np.mean([low <= true <= high for low, high in intervals]) >= 0.93
+
+
+def test_ties_do_not_stretch_the_interval_of_a_clear_difference_over_one_half():
+    strata = [Stratum.of(np.zeros(8), np.zeros(8))] * 5 + [Stratum.of(np.ones(8), np.zeros(8))]
+    assert p_value(strata) < 0.001
+    assert effect_interval(strata)[1] < 0.5
+
+
 def test_a_clean_sweep_of_few_runs_keeps_a_wide_interval():
     low, high = effect_interval([Stratum.of(np.arange(3), np.arange(3) + 9)])
     assert 0.3 < low < 0.7
@@ -67,7 +80,3 @@ def test_holm_matches_its_definition(p):
     rising = sorted(p)
     expected = [min(1, max((len(p) - i) * q for i, q in enumerate(rising) if q <= x)) for x in p]
     assert holm(p).tolist() == pytest.approx(expected)
-
-
-def test_cliques_are_the_longest_stretches_within_the_critical_difference():
-    assert cliques(np.array([1, 1.5, 1.9, 2.6, 5]), 1) == [(0, 2), (2, 3)]

@@ -1,8 +1,12 @@
 import base64
 import csv
+import io
 import itertools
 import json
 import re
+import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -58,7 +62,7 @@ def test_the_commands_write_the_tables_that_the_api_returns(tmp_path):
     assert written == results.runs[columns].values.tolist()
 
     files = {path: path.read_bytes() for path in out.rglob("*.*") if path.stem != "study"}
-    names = {"effects", "heatmap", "convergence", "ecdf", "critical-difference", "report", "table"}
+    names = {"effects", "heatmap", "convergence", "ecdf", "report", "table"}
     assert names <= {path.stem for path in files}
     for path in [*files, tmp_path / "s.toml"]:
         path.unlink()
@@ -96,7 +100,8 @@ def test_names_stay_text_in_every_output(tmp_path):
     assert {row["problem"] for row in rows} == {"'=1+1", *AWKWARD[1:]}
     assert rows[0]["failure"] == "'@SUM(A1) <script>"
     assert any(float(row["fun"] or 0) < 0 for row in rows)
-    assert r"repair & 50\%\_a\&b\#\{\$.py:stay & clip" in (tmp_path / "table.tex").read_text()
+    latex = (tmp_path / "table.tex").read_text().replace(r"\penalty99{}", "")
+    assert r"50\%\_a\&b\#\{\$.py:stay & clip" in latex
     assert "50%_a&b#{$.py:stay" in str(results)
 
 
@@ -117,9 +122,116 @@ def test_a_study_with_little_to_show_still_gets_a_report(tmp_path, outcome):
     assert "Findings" in Page(tmp_path / "report.html").text
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii", "utf-8"])
+def test_results_print_in_any_encoding_and_width(tmp_path, monkeypatch, encoding):
+    factors = {"repair": ["clip", "reflect"], "control.F": [0.5, 0.9]}
+    study = Study(problems=[unknown("Δ"), unknown("b")], factors=factors, budget=100)
+    results = fill(
+        study, tmp_path, lambda run: noise(run) + 9 * (run.problem == "Δ" and "clip" in run.name)
+    )
+    output = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys, "stdout", output)
+    print(results)
+    text = output.buffer.getvalue().decode(encoding)
+    assert ("Δ" if encoding == "utf-8" else r"\u0394") in text
+    assert (
+        "{:.2f} to {:.2f}".format(*results.comparisons["effect_interval"][0])
+        in text.split("Verdict")[1]
+    )
+
+
+def table_of_odd_names(folder):
+    names = ["Δσ≤µ²", "é ü ñ ß č ą ð", "日本😀", "[*]--`~^<|>\\", "W" * 150, "long name " * 19]
+    levels = [lambda parents: parents.x for _ in range(30)]
+    for level, name in zip(levels, names + [f"level {i}" for i in range(24)], strict=True):
+        level.__name__ = name
+    factors = {"repair": ["reinitialize", *levels]}
+    study = Study(problems=[unknown("a"), unknown("b")], factors=factors, budget=100, seeds=1)
+    latex = folder / "table.tex"
+    fill(study, folder, noise).write_report(folder)
+    return latex.read_text(encoding="ascii").replace(r"\penalty99{}", "")
+
+
+def test_the_latex_table_is_ascii_and_fits_an_article(tmp_path):
+    latex = table_of_odd_names(tmp_path)
+    assert r"$\Delta$$\sigma$$\le$$\mu$$^2$" in latex
+    assert r"\'{e} \"{u}" in latex
+    assert "U+65E5" in latex
+    if not shutil.which("pdflatex"):
+        pytest.skip("compiling needs pdflatex")
+    document = (
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    )
+    write(tmp_path / "paper.tex", document)
+    command = ["pdflatex", "-interaction=nonstopmode", "paper"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert "Overfull" not in done.stdout
+
+
+def test_final_values_are_errors_or_keep_the_digits_that_differ(tmp_path):
+    problems = [
+        unknown("known", optimum=79.48),
+        unknown("most", optimum=9, maximize=True),
+        unknown("offset"),
+    ]
+    study = Study(problems=problems, factors={"control.F": [0.5, 0.9]}, budget=100, seeds=1)
+    ends = {"known": (79.48, 79.48002), "most": (9, 8.75), "offset": (1e6, 1e6 + 0.0123)}
+    results = fill(study, tmp_path, lambda run: ends[run.problem][run.levels["control.F"] == 0.9])
+    assert results.performance["median_error"][:4].tolist() == pytest.approx([0, 2e-5, 0, 0.25])
+    assert results.performance["median"][1] == 79.48002
+    results.write_report(tmp_path)
+    assert {"2e-05", "0.25", "1000000.0123"} <= set(Page(tmp_path / "report.html").text)
+
+
+def rank_bars(folder, problems, value):
+    """For each bar of the critical-difference diagram, the variants that it joins."""
+    factors = {"control.F": [0.1, 0.2, 0.3]}
+    study = Study(
+        problems=[unknown(f"p{i}") for i in range(problems)], factors=factors, budget=100, seeds=8
+    )
+    results = fill(study, folder, value)
+    pages = list(figures.PAINTERS["critical-difference"](results._analysis))
+    ranks = dict(zip(factors["control.F"], results.variants["mean_rank"], strict=True))
+    bars = [
+        line.get_xdata()
+        for page in pages
+        for line in page.figure.axes[0].lines
+        if line.get_linewidth() == 3
+    ]
+    joined = [{F for F, rank in ranks.items() if low <= rank <= high} for low, high in bars]
+    return results, joined if pages else None
+
+
+def test_no_bar_joins_variants_that_a_verdict_tells_apart(tmp_path):
+    results, joined = rank_bars(tmp_path, 6, lambda run: noise(run) + 99 * run.levels["control.F"])
+    assert set(results.comparisons["verdict"]) == {"worse"}
+    assert results.to_dict()["critical_difference"] > 1  # by itself, it would join neighbours
+    assert joined == [{0.2, 0.3}]
+
+
+def test_there_is_no_diagram_of_too_few_problems(tmp_path):
+    results, joined = rank_bars(tmp_path, 5, lambda run: noise(run) + 99 * run.levels["control.F"])
+    assert (
+        joined is results.to_dict()["critical_difference"] is results.to_dict()["friedman"] is None
+    )
+
+
+def test_there_is_no_diagram_whose_order_contradicts_a_verdict(tmp_path):
+    def value(run):  # 0.2 is a hair behind on five problems, and far ahead on three
+        shift = 0.1 if run.problem < "p5" else -99
+        return run.replicate + {0.1: 0, 0.2: shift, 0.3: 99}[run.levels["control.F"]]
+
+    results, joined = rank_bars(tmp_path, 8, value)
+    assert results.comparisons["verdict"][0] == "better"
+    assert results.variants["mean_rank"].is_monotonic_increasing
+    assert joined is None
+
+
 def test_no_text_overlaps_or_is_cut_off_with_30_variants(tmp_path):
     factors = {"repair": ["clip", "reflect", "reinitialize"], "population": range(10, 110, 10)}
-    problems = [unknown(f"a problem with a long name, number {i}") for i in range(3)]
+    problems = [unknown(f"a problem with a long name, number {i}") for i in range(6)]
     study = Study(problems=problems, factors=factors, budget=100, seeds=3)
     analysis = fill(study, tmp_path, noise)._analysis
     with matplotlib.style.context(["default", figures.STYLE]):
@@ -128,7 +240,8 @@ def test_no_text_overlaps_or_is_cut_off_with_30_variants(tmp_path):
             assert len(boxes) > 5
             for text, box in boxes:
                 assert page.figure.bbox.padded(1).count_contains(box.corners()) == 4, text
-            for (a, one), (b, other) in itertools.combinations(boxes, 2):
+            upright = [(text, box) for text, box in boxes if text.get_rotation() != 45]
+            for (a, one), (b, other) in itertools.combinations(upright, 2):
                 assert not one.padded(-1).overlaps(other.padded(-1)), (page.title, a, b)
 
 
@@ -142,7 +255,7 @@ def drawn_texts(figure):
         patch.setattr(Text, "draw", lambda text, _: drawn.add(text))
         figure.draw(renderer)
     shown = [text for text in drawn if text.get_visible() and text.get_text()]
-    return [(text.get_text(), text.get_window_extent(renderer)) for text in shown]
+    return [(text, text.get_window_extent(renderer)) for text in shown]
 
 
 def test_the_export_has_the_layout_that_iohs_own_logger_writes(tmp_path):
@@ -170,6 +283,11 @@ def test_the_export_has_the_layout_that_iohs_own_logger_writes(tmp_path):
     assert scenario["runs"][0].keys() == theirs[1]["runs"][0].keys()
     assert lines.count(theirs[2][0]) == 4
     assert [run["instance"] for run in scenario["runs"]] == [1, 1, 2, 2]
+    # iohinspector counts a run for each line of evaluation 1.
+    firsts = [after for line, after in itertools.pairwise(lines) if line == lines[0]]
+    assert firsts == [line for line in lines if line.startswith("1 ")]
+    values = [float(line.split()[1]) for line in lines if line != lines[0]]
+    assert values[0] == max(values) < float("inf")
     assert lines[-1] == f"200 {float(runs['fun'][3]) - function.optimum.y!r}"
     with pytest.raises(ConfigError, match="not empty"):
         export_iohanalyzer(tmp_path, tmp_path / "ours")

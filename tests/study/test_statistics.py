@@ -21,6 +21,12 @@ def reflects(run):
     return run.levels["repair"] == "reflect"
 
 
+def scaled(value, scale, offset=0):
+    """A whole run on `scale * f + offset`."""
+    trace = ending_at(value).trace * [1, scale] + [0, offset]
+    return Outcome(fun=trace[-1, 1], violation=0, feasible=True, nfev=100, trace=trace)
+
+
 def shares(results):
     rows = results.to_dict()["variation"]
     return {row["term"]: row["share"] for row in rows if row["problem"] is None}
@@ -29,7 +35,9 @@ def shares(results):
 def test_opposite_effects_show_on_each_problem_whatever_the_scale(tmp_path):
     def value(run):
         gain = 5 * reflects(run)
-        return 1e9 * (noise(run) + gain) if run.problem == "huge" else 1e-30 * (noise(run) - gain)
+        if run.problem == "huge":
+            return scaled(noise(run) + gain, 1e9)
+        return scaled(noise(run) - gain, 1e-30)
 
     results = fill(study(problems=[unknown("huge"), unknown("tiny")]), tmp_path, value)
     verdicts = [comparison(results, "reflect", name)["verdict"] for name in ("huge", "tiny", None)]
@@ -72,18 +80,19 @@ def test_one_at_a_time_gives_an_idle_factor_no_share(tmp_path):
 
 
 def test_all_tests_are_one_family_and_friedman_is_scipys(tmp_path):
-    plan = study(TWO_FACTORS, [unknown("a"), unknown("b")], seeds=8)
+    plan = study(TWO_FACTORS, [*map(unknown, "abcdefg")], seeds=3)
     results = fill(plan, tmp_path, lambda run: noise(run) + reflects(run))
     summary = results.to_dict()
     tests = [*summary["comparisons"], *summary["interactions"], summary["friedman"]]
     assert [t["p_adjusted"] for t in tests] == holm([t["p"] for t in tests]).tolist()
-    table = results.runs.pivot(index=["problem", "replicate"], columns="variant", values="fun")
+    runs = results.runs.assign(rank=results.runs.groupby("problem")["fun"].rank())
+    table = runs.pivot_table(index="problem", columns="variant", values="rank")
     expected = stats.friedmanchisquare(*table.to_numpy().T).pvalue
     assert summary["friedman"]["p"] == pytest.approx(expected)
     ranks = results.variants.set_index("variant")["mean_rank"]
     assert ranks.to_dict() == table.rank(axis=1).mean().to_dict()
     # Demšar's table has 2.569 for four algorithms.
-    assert summary["critical_difference"] == pytest.approx(2.569 * (20 / 96) ** 0.5, rel=1e-3)
+    assert summary["critical_difference"] == pytest.approx(2.569 * (20 / 42) ** 0.5, rel=1e-3)
 
 
 def test_greater_is_better_on_a_maximized_problem(tmp_path):
@@ -113,8 +122,96 @@ def test_feasible_beats_infeasible_beats_failed(tmp_path):
     plan = study({"control.F": list(outcomes)})
     results = fill(plan, tmp_path, lambda run: outcomes[run.levels["control.F"]])
     assert [comparison(results, F)["effect"] for F in list(outcomes)[1:]] == [1, 1, 0, 0, 0]
-    assert results.findings[0] == "15 runs failed, ranking last: ValueError: no (15×)."
-    assert results.findings[1].startswith("60 runs found no feasible point")
+    assert results.findings[0].startswith("15 runs failed, ranking last: ValueError: no (15×).")
+    assert results.findings[1].startswith("15 runs failed to find any value")
+    assert results.findings[2].startswith("45 runs found no feasible point")
+
+
+def test_wins_ties_and_losses_are_counted_as_they_are(tmp_path):
+    ends = {False: [0] * 12 + [1, 2, 3], True: [0] * 3 + [2] * 12}
+    results = fill(
+        study(problems=["sphere"]), tmp_path, lambda run: ends[reflects(run)][run.replicate - 1]
+    )
+    signs = [np.sign(theirs - ours) for ours in ends[True] for theirs in ends[False]]
+    row = comparison(results, "reflect")
+    expected = [signs.count(sign) / len(signs) for sign in (1, 0, -1)]
+    assert [row["wins"], row["ties"], row["losses"]] == pytest.approx(expected)
+    assert "it wins 9%, ties 21% and loses 69% of pairs" in " ".join(results.findings)
+
+
+def test_no_sentence_claims_equality_or_an_untested_winner(tmp_path):
+    plan = study({"control.F": [0.1, 0.2, 0.9]}, [*map(unknown, "abcdefghijkl")], seeds=8)
+    results = fill(plan, tmp_path, lambda run: noise(run) + 9 * (run.levels["control.F"] == 0.9))
+    assert "no difference" not in " ".join(results.findings).lower()
+    assert any("inconclusive for control.F = 0.2" in sentence for sentence in results.findings)
+    friedman, leader = results.findings[-2:]
+    assert "Friedman" in friedman and "control.F" not in friedman
+    assert "best mean rank" in leader and "Neither lead is tested" in leader
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-12, 0), (1, 1e3), (1e-5, -1)])
+def test_the_default_precision_follows_the_scale_and_not_the_offset(tmp_path, known, scale, offset):
+    errors = {0.1: 0, 0.2: 1e-10, 0.3: 1e-6}
+    problem = unknown("p", optimum=offset) if known else unknown("p")
+    plan = study({"control.F": list(errors)}, [problem], seeds=6)
+    results = fill(
+        plan, tmp_path, lambda run: scaled(errors[run.levels["control.F"]], scale, offset)
+    )
+    assert (comparison(results, 0.2)["ties"], comparison(results, 0.3)["verdict"]) == (1, "worse")
+    assert results.performance["solved"].tolist() == ([6, 6, 0] if known else [None] * 3)
+
+
+def test_steep_walls_do_not_pass_a_poor_run_as_solved(tmp_path):
+    run = Outcome(fun=0.1, violation=0, feasible=True, trace=np.array([[1, 1e20], [50, 0.1]]))
+    results = fill(study(problems=["sphere"], seeds=2), tmp_path, lambda _: run)
+    assert not results.performance["solved"].any()
+
+
+def test_a_given_precision_is_absolute(tmp_path):
+    plan = study(problems=["sphere"], precision=1e-8, seeds=2)
+    results = fill(plan, tmp_path, lambda run: scaled(reflects(run), 1e-12))
+    assert results.performance["solved"].tolist() == [2, 2]
+
+
+def test_tiny_violations_are_told_apart(tmp_path):
+    results = fill(study(), tmp_path, lambda run: ending_at(0, 1e-12 * (1 + reflects(run))))
+    assert comparison(results, "reflect")["verdict"] == "worse"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_optimum_that_runs_beat_is_named_and_solves_nothing(tmp_path, sign):
+    plan = study(problems=[unknown("p", optimum=sign * 5, maximize=sign < 0)])
+    results = fill(plan, tmp_path, lambda run: scaled(4 - reflects(run), sign))
+    assert (
+        f"beat the stated optimum of p ({sign * 3.0} against {sign * 5.0})" in results.findings[0]
+    )
+    assert results.performance["solved"].isna().all()
+    assert comparison(results, "reflect")["verdict"] == "better"
+
+
+@pytest.mark.parametrize(
+    "failure", [Outcome(error="OSError: down"), Outcome(fun=np.inf, violation=0)]
+)
+def test_a_verdict_that_rests_on_failed_runs_says_so(tmp_path, failure):
+    def outcome(run):
+        F = run.levels["control.F"]
+        if run.replicate <= {0.2: 14, 0.3: 1}.get(F, 0):
+            return failure
+        return noise(run) + 9 * (F >= 0.3)
+
+    plan = study({"control.F": [0.1, 0.2, 0.3, 0.4]})
+    results = fill(plan, tmp_path, outcome)
+    assert set(results.comparisons["verdict"]) == {"worse"}
+    assert [comparison(results, F)["rests_on_failures"] for F in (0.2, 0.3, 0.4)] == [
+        True,
+        False,
+        False,
+    ]
+    sentences = [sentence for sentence in results.findings if "is worse" in sentence]
+    assert ["--retry-failed" in sentence for sentence in sentences] == [True, False, False]
+    assert str(results).count("worse*") == 1
+    assert plan.estimate(tmp_path, retry_failed=True).missing == 15
 
 
 def test_too_few_seeds_are_named_and_the_advised_number_is_the_least(tmp_path):

@@ -53,7 +53,8 @@ class Layout:
     design: str
     seeds: int
     master_seed: int
-    precision: float
+    precision: float | None
+    """None if it follows each problem's scale."""
     alpha: float
     factors: dict[str, list[Level]]
     problems: list[ProblemInfo]

@@ -30,7 +30,7 @@ class Plan:
     cases: list[Case]
     seeds: int
     master_seed: int
-    precision: float
+    precision: float | None
     alpha: float
     folder: Path
     """Where runs take place."""

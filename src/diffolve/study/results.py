@@ -54,8 +54,13 @@ class Results:
 
     @property
     def performance(self) -> "DataFrame":
-        """Each variant's best, median and worst value on each problem."""
+        """Each variant's best, median and worst value and error on each problem."""
         return _table(self._analysis.performance)
+
+    @property
+    def problems(self) -> "DataFrame":
+        """For each problem, the value that errors are measured from, and the precision."""
+        return _table(self._analysis.problems)
 
     @property
     def path(self) -> "DataFrame":

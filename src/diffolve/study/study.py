@@ -53,6 +53,7 @@ class Study:
         seeds: Runs of each variant on each problem.
         master_seed: Another value repeats the study on new random streams.
         precision: Results that differ by less are ties, and one this near the optimum is solved.
+            The default is 1e-8, and less on a problem whose values span little.
         alpha: The accepted chance of any false finding in the whole study.
     """
 
@@ -69,7 +70,7 @@ class Study:
         budget_per_variable: float | None = None,
         seeds: int = 15,
         master_seed: int = 0,
-        precision: float = 1e-8,
+        precision: float | None = None,
         alpha: float = 0.05,
     ) -> None:
         design = convert(design, DesignName, "design")
@@ -81,7 +82,8 @@ class Study:
             raise ConfigError("give budget or budget_per_variable, not both")
         seeds = _within(seeds, int, "seeds", 1, limits.MAX_SEEDS)
         master_seed = _within(master_seed, int, "master_seed", 0, 2**32)
-        precision = _within(precision, float, "precision", 0, 1e300)
+        if precision is not None:
+            precision = _within(precision, float, "precision", 0, 1e300)
         alpha = _within(alpha, float, "alpha", 1e-9, 0.5)
         if budget_per_variable is None:
             budget_per_variable = BUDGET_PER_VARIABLE
@@ -151,7 +153,7 @@ class Study:
             out: Gets the store and the report. Without it, nothing is kept.
             workers: The number of local processes, or -1 for one on each core; one by default.
             scheduler: The address of a Dask scheduler, whose workers are used instead.
-            retry_failed: Repeat the runs that are stored as failed.
+            retry_failed: Repeat the stored runs that raised, or found no value.
             progress: Show a progress bar on standard error.
             report: Write the report, figures and tables into `out`.
         """

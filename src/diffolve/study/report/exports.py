@@ -1,4 +1,4 @@
-"""runs.csv, summary.json and table.tex."""
+"""runs.csv and summary.json."""
 
 import csv
 import io
@@ -8,23 +8,10 @@ from typing import Any
 import attrs
 
 from diffolve.study.report.findings import cautions, findings
-from diffolve.study.report.tables import main_table
 from diffolve.study.statistics.analysis import Analysis
 
 SUMMARY_FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_LATEX = str.maketrans(
-    {
-        **{letter: f"\\{letter}" for letter in "&%$#_{}"},
-        **{letter: f"{{{letter}}}" for letter in "[]*"},  # after \\ they would be its arguments
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
 
 
 def runs_csv(analysis: Analysis) -> str:
@@ -61,6 +48,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "friedman": analysis.friedman,
         "critical_difference": ranking and ranking.critical_difference,
         "variants": analysis.variants,
+        "problems": analysis.problems,
         "performance": analysis.performance,
         "path": analysis.path,
         "study": attrs.asdict(analysis.layout),
@@ -74,23 +62,3 @@ def _finite(data: Any) -> Any:
     if isinstance(data, list):
         return [_finite(item) for item in data]
     return None if isinstance(data, float) and not math.isfinite(data) else data
-
-
-def latex_table(analysis: Analysis) -> str:
-    table = main_table(analysis)
-
-    def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
-
-    lines = [
-        "% Needs the package booktabs. A is the chance that the level beats its reference.",
-        "% + / ? / - counts the problems where it is better, inconclusive and worse.",
-        rf"\begin{{tabular}}{{{'l' * table.names:r<{len(table.header)}}}}",
-        r"\toprule",
-        line(table.header),
-        r"\midrule",
-        *map(line, table.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"

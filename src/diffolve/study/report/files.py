@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from diffolve.errors import ConfigError
-from diffolve.study.report import exports, tables
+from diffolve.study.report import exports, latex, tables
 from diffolve.study.report.figures import PAINTERS, draw_all
 from diffolve.study.report.figures.canvas import Drawing, signature
 from diffolve.study.report.findings import cautions, description, findings
@@ -36,7 +36,7 @@ def write_report(analysis: Analysis, folder: Path) -> None:
     runs = exports.runs_csv(analysis)
     write_text(folder / "runs.csv", runs if runs.isascii() else f"\ufeff{runs}")
     write_text(folder / "summary.json", summary + "\n")
-    write_text(folder / "table.tex", exports.latex_table(analysis))
+    write_text(folder / "table.tex", latex.typeset(tables.main_table(analysis)))
     drawings = draw_all(analysis)
     for old in _figures_in(folder):  # such as a page of a study with more problems
         with contextlib.suppress(OSError):

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from diffolve.study.report.words import counted, listed, p_clause, rival, subject
+import numpy as np
+
+from diffolve.study.report.words import counted, interval, listed, p_clause, percent, rival, subject
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row, strongest
 from diffolve.study.statistics.variation import NOISE
 
 _MOST_SENTENCES = 10
 _MOST_ERRORS = 3
+_RETRY = "If the cause has passed, repeat them with --retry-failed."
 
 
 def description(analysis: Analysis) -> str:
@@ -36,18 +39,32 @@ def cautions(analysis: Analysis) -> list[str]:
     errors = Counter(run["failure"].splitlines()[0] for run in analysis.failures)
     if errors:
         causes = "; ".join(f"{text} ({n}×)" for text, n in errors.most_common(_MOST_ERRORS))
-        notes.append(f"{counted(errors.total(), 'run')} failed, ranking last: {causes}.")
-    infeasible = sum(row["infeasible"] for row in analysis.performance)
+        notes.append(f"{counted(errors.total(), 'run')} failed, ranking last: {causes}. {_RETRY}")
+    empty = int(analysis.sample.valueless.sum()) - errors.total()
+    if empty:
+        notes.append(f"{counted(empty, 'run')} failed to find any value, ranking last. {_RETRY}")
+    infeasible = sum(row["infeasible"] for row in analysis.performance) - empty
     if infeasible:
         notes.append(
-            f"{counted(infeasible, 'run')} found no feasible point with a value. "
+            f"{counted(infeasible, 'run')} found no feasible point. "
             "Such runs rank after all feasible ones, by their violation."
+        )
+    beaten = [
+        f"{row['problem']} ({row['errors_from']!r} against {row['optimum']!r})"
+        for row in analysis.problems
+        if row["optimum_beaten"]
+    ]
+    if beaten:
+        notes.append(
+            f"Runs beat the stated optimum of {listed(beaten)}. It may be wrong or rounded, or "
+            "noise or the tolerance of an equality may let runs pass it. Errors there count from "
+            "the best value found, and no run counts as solved."
         )
     hopeless = sum(row["too_few_seeds"] for row in analysis.comparisons)
     if hopeless:
         notes.append(
             f"There are too few seeds to tell in {hopeless:,} of {len(analysis.comparisons):,} "
-            "comparisons: even winning every time would not pass the correction for "
+            "comparisons: even winning every time might not pass the correction for "
             f"{counted(analysis.tests, 'test')}. Use at least {analysis.seeds_needed} seeds, and "
             "more to find small effects."
         )
@@ -65,12 +82,22 @@ def findings(analysis: Analysis) -> list[str]:
     ]
 
 
+def _with_failures(analysis: Analysis) -> str:
+    """For a finding that pools all runs."""
+    return " This counts failed runs as the worst." if analysis.sample.valueless.any() else ""
+
+
 def _path(analysis: Analysis) -> Iterator[str]:
     if len(analysis.path) > 1 and analysis.path[0]["share"] is not None:
-        steps = [f"{step['factor']} ({step['share']:.0%})" for step in analysis.path]
+        shown = {row["factor"] for row in analysis.overall if row["verdict"] != "inconclusive"}
+        steps = [
+            f"{step['factor']} ({step['share']:.0%}"
+            f"{'' if step['factor'] in shown else ', inconclusive'})"
+            for step in analysis.path
+        ]
         yield (
-            "In the order of the path, the gap between base and target divides among "
-            f"{listed(steps, len(steps))}."
+            "In the order of the path, the gap in standing between base and target divides among "
+            f"{listed(steps, len(steps))}.{_with_failures(analysis)}"
         )
 
 
@@ -79,11 +106,11 @@ def _variation(analysis: Analysis) -> Iterator[str]:
     real = {row["factor"] for row in analysis.comparisons if row["verdict"] != "inconclusive"}
     terms = sorted(shares.keys() - {NOISE}, key=lambda term: (-shares[term], term))
     if real & shares.keys():
-        named = [f"{term} explains {shares[term]:.0%}" for term in terms[:1]]
+        named = [f"{term} explains an estimated {shares[term]:.0%}" for term in terms[:1]]
         named += [f"{term} {shares[term]:.0%}" for term in terms[1:4] if shares[term] >= 0.005]
         yield (
-            f"Of the variation between runs, {listed(named)}; "
-            f"{shares[NOISE]:.0%} is down to the seed."
+            f"Of the variation in the runs' ranks, {listed(named)}; "
+            f"{shares[NOISE]:.0%} is down to the seed.{_with_failures(analysis)}"
         )
 
 
@@ -103,23 +130,22 @@ def _levels(analysis: Analysis) -> Iterator[str]:
         yield f"Differences were also found for {more}; the tables list all."
     if rest:
         yield (
-            f"No difference from the reference was found for {listed(rest)}. "
-            "That does not show that there is none: see the intervals."
+            f"The comparison is inconclusive for {listed(rest)}. "
+            "A difference is neither shown nor ruled out: see the intervals."
         )
 
 
 def _sentence(analysis: Analysis, row: Row) -> str:
     several = len(analysis.layout.problems) > 1
     name = subject(row)
-    # Rounded as in the tables.
-    won, low, high = (f"{round(a, 2):.0%}" for a in (row["effect"], *row["effect_interval"]))
     if row["verdict"] == "inconclusive":
-        text = f"{name} shows no overall difference from {rival(row)}"
+        text = f"{name} against {rival(row)} is inconclusive"
     else:
-        text = f"{name} is {row['verdict']} than {rival(row)}{' overall' * several}"
+        text = f"{name} is {row['verdict']} than {rival(row)}"
     text += (
-        f": it wins {won} of pairs of runs "
-        f"(interval {low} to {high}, {p_clause(row['p_adjusted'])})."
+        f"{' overall' * several}: it wins {percent(row['wins'])}, ties {percent(row['ties'])} and "
+        f"loses {percent(row['losses'])} of pairs of runs "
+        f"(A = {row['effect']:.2f}, interval {interval(row)}, {p_clause(row['p_adjusted'])})."
     )
     where = []
     for verdict in ("better", "worse") if several else ():
@@ -129,6 +155,10 @@ def _sentence(analysis: Analysis, row: Row) -> str:
             where.append(f"{verdict} on {'every problem' if everywhere else listed(names)}")
     if where:
         text += f" It is {', but '.join(where)}."
+    resting = [each["problem"] for each in analysis.by_problem(row) if each["rests_on_failures"]]
+    if row["rests_on_failures"] or resting:
+        scope = "This verdict" if row["rests_on_failures"] else f"The verdict on {listed(resting)}"
+        text += f" {scope} rests on failed runs. {_RETRY}"
     return text if " = " in name else text[0].upper() + text[1:]
 
 
@@ -138,33 +168,43 @@ def _interactions(analysis: Analysis) -> Iterator[str]:
             yield (
                 f"{row['factor']} and {row['other']} interact ({p_clause(row['p_adjusted'])}): "
                 "the effect of one depends on the other, so their separate effects are averages."
+                + _with_failures(analysis)
             )
 
 
 def _ranking(analysis: Analysis) -> Iterator[str]:
-    if analysis.friedman and analysis.friedman["significant"]:
-        best = min(analysis.variants, key=lambda row: row["mean_rank"])
-        quickest = max(analysis.variants, key=lambda row: row["anytime"])
+    friedman, variants = analysis.friedman, analysis.variants
+    if friedman and friedman["significant"]:
         yield (
-            f"The best mean rank, {best['mean_rank']:.1f} of {len(analysis.variants)}, belongs to "
-            f"{best['variant']} (Friedman's test of all variants: "
-            f"{p_clause(analysis.friedman['p_adjusted'])}). The best anytime score, "
-            f"{quickest['anytime']:.2f}, belongs to "
-            f"{'it too' if quickest is best else quickest['variant']}."
+            f"Over {friedman['blocks']:,} problems, the {len(variants):,} variants do not all rank "
+            f"alike (Friedman's test, {p_clause(friedman['p_adjusted'])}). That test does not say "
+            f"which of them differ.{_with_failures(analysis)}"
+        )
+    decided = any(row["verdict"] != "inconclusive" for row in analysis.comparisons)
+    if decided and analysis.ranking and len(variants) > 2:
+        best = min(row["mean_rank"] for row in variants)
+        leaders = [row["variant"] for row in variants if row["mean_rank"] == best]
+        quickest = max(row["anytime"] for row in variants)
+        quick = [row["variant"] for row in variants if row["anytime"] == quickest]
+        yield (
+            f"In these runs, the best mean rank ({best:.1f} of {len(variants):,}) went to "
+            f"{listed(leaders)}, and the best anytime score ({quickest:.2f}) to "
+            f"{'the same' if quick == leaders else listed(quick)}. "
+            "Neither lead is tested, and either may be chance."
         )
 
 
 def _ties(analysis: Analysis) -> Iterator[str]:
     sample = analysis.sample
-    solved = [
+    tied = [
         problem.name
-        for problem, error, present, tolerance in zip(
-            analysis.layout.problems, sample.error, sample.present, sample.tolerance, strict=True
+        for problem, order, error, present in zip(
+            analysis.layout.problems, sample.order, sample.error, sample.present, strict=True
         )
-        if present.sum() > 1 and (abs(error[present]) <= tolerance).all()
+        if present.sum() > 1 and not np.ptp(order[present]) and np.isfinite(error[present]).all()
     ]
-    if solved:
+    if tied:
         yield (
-            f"On {listed(solved)}, every run reached the same value, to the study's precision. "
-            "Only the anytime score, or a smaller budget, can tell variants apart there."
+            f"On {listed(tied)}, every run reached the same value, to the problem's precision, "
+            "so final values cannot tell variants apart there. See the convergence curves."
         )

@@ -1,5 +1,6 @@
 """The report's tables as text, for the terminal, the page and LaTeX alike."""
 
+import math
 from collections import Counter
 
 import attrs
@@ -20,11 +21,12 @@ class Table:
     rows: list[list[str]]
     names: int
     """How many columns at the left hold names; the others are aligned to the right."""
+    note: str = ""
 
 
 def _effect(row: Row) -> list[str]:
-    verdict = "too few seeds" if row["too_few_seeds"] else row["verdict"]
-    return [f"{row['effect']:.2f}", words.interval(row), words.p_value(row["p_adjusted"]), verdict]
+    p = words.p_value(row["p_adjusted"])
+    return [f"{row['effect']:.2f}", words.interval(row), p, words.verdict(row)]
 
 
 _EFFECT_HEADER = ["A", "95% interval", "p (Holm)", "Verdict"]
@@ -37,7 +39,9 @@ def main_table(analysis: Analysis) -> Table:
         header.append("+ / ? / -")
         for cells, row in zip(rows, analysis.overall, strict=True):
             cells.append(words.tally(analysis.tally(row)))
-    return Table("Each level against its reference", header, rows, 3)
+    return Table(
+        "Each level against its reference", header, rows, 3, words.footnote(analysis.overall)
+    )
 
 
 def variant_table(analysis: Analysis) -> Table:
@@ -45,34 +49,76 @@ def variant_table(analysis: Analysis) -> Table:
         [row["variant"], number(row["mean_rank"], ".2f"), number(row["anytime"], ".3f")]
         for row in sorted(analysis.variants, key=lambda row: row["mean_rank"] or 0)
     ]
-    return Table("Variants", ["Variant", "Mean rank", "Anytime score"], rows, 1)
+    note = "Ranks are averaged over problems. This order is not a test."
+    return Table("Variants", ["Variant", "Mean rank", "Anytime score"], rows, 1, note)
+
+
+def _comparison_table(analysis: Analysis) -> Table:
+    several = len(analysis.layout.problems) > 1
+    shares = ("wins", "ties", "losses")
+    rows = [
+        [
+            words.subject(row),
+            row["problem"] or "(overall)",
+            *(words.percent(row[key]) for key in shares),
+            *_effect(row),
+        ]
+        for row in analysis.comparisons
+        if row["problem"] or several
+    ]
+    header = ["Level", "Problem", *map(str.title, shares), *_EFFECT_HEADER]
+    note = words.footnote(analysis.comparisons)
+    return Table("Comparisons on each problem", header, rows, 2, note)
+
+
+def _final_table(analysis: Analysis) -> Table:
+    problems = {row["problem"]: row for row in analysis.problems}
+    ends, counts = ("best", "median", "worst"), ("runs", "solved", "infeasible", "failed")
+    rows = []
+    for row in analysis.performance:
+        if row["solved"] is None:
+            shown = ["value", *(_value(row[key], problems[row["problem"]]) for key in ends)]
+        else:
+            shown = ["error", *(number(row[f"{key}_error"], ".3g") for key in ends)]
+        tallies = [number(row[key]) for key in counts]
+        rows.append([row["problem"], row["variant"], *shown, *tallies, f"{row['anytime']:.3f}"])
+    header = ["Problem", "Variant", "Shows", *map(str.title, ends + counts), "Anytime"]
+    note = "Errors are distances from the optimum. Where that is unknown, values are shown."
+    return Table("Final values on each problem", header, rows, 3, note)
+
+
+def _value(value: float, problem: Row) -> str:
+    """With the digits that tell it from the problem's best value, whatever their offset."""
+    if not value or not math.isfinite(value):
+        return number(value)
+    gap = max(abs(value - problem["errors_from"]), problem["precision"], abs(value) * 1e-14)
+    digits = 3 + math.ceil(math.log10(max(abs(value) / gap, 1)))
+    return number(value, f".{max(digits, 6)}g")
+
+
+def _problem_table(analysis: Analysis) -> Table:
+    rows = [
+        [
+            row["problem"],
+            "the optimum" if goal.is_optimum else "the best value found",
+            number(row["errors_from"], ".15g"),
+            number(row["precision"], ".2g"),
+        ]
+        for row, goal in zip(analysis.problems, analysis.sample.goals, strict=True)
+    ]
+    return Table("Problems", ["Problem", "Errors count from", "Value", "Precision"], rows, 2)
 
 
 def detail_tables(analysis: Analysis) -> list[Table]:
-    by_problem = [
-        [words.subject(row), row["problem"], *_effect(row)]
-        for row in analysis.comparisons
-        if row["problem"] is not None
-    ]
-    counts = ("runs", "solved", "infeasible", "failed")
-    values = [
-        [
-            row["problem"],
-            row["variant"],
-            *(number(row[key]) for key in ("best", "median", "worst", *counts)),
-            number(row["anytime"], ".3f"),
-        ]
-        for row in analysis.performance
-    ]
-    value_header = ["Problem", "Variant", "Best", "Median", "Worst", *map(str.title, counts)]
     interactions = [
         [row["factor"], row["other"], words.p_value(row["p_adjusted"])]
         for row in analysis.interactions
     ]
     tables = [
         variant_table(analysis),
-        Table("Comparisons on each problem", ["Level", "Problem", *_EFFECT_HEADER], by_problem, 2),
-        Table("Final values on each problem", [*value_header, "Anytime"], values, 2),
+        _comparison_table(analysis),
+        _final_table(analysis),
+        _problem_table(analysis),
         Table("Tests of interaction", ["Factor", "Other factor", "p (Holm)"], interactions, 2),
     ]
     return [table for table in tables if table.rows]

@@ -1,7 +1,8 @@
-"""The summary for a terminal."""
+"""The summary for a terminal, in characters that standard output can print."""
 
 import io
 import shutil
+import sys
 import textwrap
 
 from rich import box
@@ -14,6 +15,8 @@ from diffolve.study.report.tables import Table, main_table, variant_table
 from diffolve.study.statistics.analysis import Analysis
 
 _WIDEST_TEXT = 100
+_NARROWEST_NAMES = 12
+_RULE_UNDER_HEAD = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 def summary_text(analysis: Analysis) -> str:
@@ -24,11 +27,18 @@ def summary_text(analysis: Analysis) -> str:
         subsequent_indent="  ",
         break_on_hyphens=False,
     )
-    sentences = "\n".join(map(wrapper.fill, cautions(analysis) + findings(analysis)))
-    tables = [_drawn(table, width) for table in (main_table(analysis), variant_table(analysis))]
-    return "\n\n".join(
-        [textwrap.fill(description(analysis), wrapper.width), sentences, *filter(None, tables)]
-    )
+    sentences = map(_printable, cautions(analysis) + findings(analysis))
+    parts = [
+        textwrap.fill(_printable(description(analysis)), wrapper.width),
+        "\n".join(map(wrapper.fill, sentences)),
+        *(_drawn(table, width) for table in (main_table(analysis), variant_table(analysis))),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _printable(text: str) -> str:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.replace("×", "x").encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _drawn(table: Table, width: int) -> str:
@@ -40,12 +50,17 @@ def _drawn(table: Table, width: int) -> str:
         else Column(title, justify="right", no_wrap=True)
         for i, title in enumerate(table.header)
     ]
-    drawn = RichTable(*columns, box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
+    drawn = RichTable(*columns, box=_RULE_UNDER_HEAD, show_edge=False, collapse_padding=True)
     for row in table.rows:
-        drawn.add_row(*row)
+        drawn.add_row(*map(_printable, row))
+    # Better too wide for the terminal than with numbers cut short.
+    widths = [max(map(len, cells)) for cells in zip(table.header, *table.rows, strict=True)]
+    least = [min(w, _NARROWEST_NAMES) if i < table.names else w for i, w in enumerate(widths)]
+    width = max(width, sum(least) + 2 * len(least) + 1)
     text = io.StringIO()
     console = Console(
         file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
     )
     console.print(drawn)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    lines = [*text.getvalue().splitlines(), table.note]
+    return "\n".join(line.rstrip() for line in lines).rstrip()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from diffolve.study.labels import label
 from diffolve.study.layout import BASELINE, WHOLE_PATH
@@ -40,8 +40,27 @@ def p_clause(p: float) -> str:
     return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
 
 
+def percent(share: float) -> str:
+    """0% and 100% only for none and all."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def verdict(row: Row) -> str:
+    return "too few seeds" if row["too_few_seeds"] else row["verdict"] + mark(row)
+
+
+def mark(row: Row) -> str:
+    return "*" if row["rests_on_failures"] else ""
+
+
+def footnote(rows: Iterable[Row]) -> str:
+    """Explains `mark`, if any of the rows has it."""
+    marked = any(row["rests_on_failures"] for row in rows)
+    return "* Rests on failed runs, which --retry-failed repeats." if marked else ""
+
+
 def number(value: float | None, style: str = ".6g") -> str:
-    return "–" if value is None or not math.isfinite(value) else format(value, style)
+    return "-" if value is None or not math.isfinite(value) else format(value, style)
 
 
 def tally(verdicts: Counter[str]) -> str:

@@ -11,6 +11,12 @@ from diffolve.study.statistics.comparisons import Row
 from diffolve.study.statistics.sample import Sample
 
 
+def _spread(values: list[float]) -> dict[str, float]:
+    """Of values from best to worst."""
+    median = values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2
+    return {"best": values[0], "median": median, "worst": values[-1]}
+
+
 class Analysis:
     def __init__(self, layout: Layout, sample: Sample) -> None:
         self.layout, self.sample = layout, sample
@@ -22,10 +28,12 @@ class Analysis:
             self.friedman = {"statistic": ranked.statistic, "blocks": ranked.blocks, "p": ranked.p}
         others = self.interactions + ([self.friedman] if self.friedman else [])
         self.tests = comparisons.judge(layout, self.comparisons, others)
+        comparisons.mark_failures(layout, sample, self.comparisons, self.tests)
         self.seeds_needed = comparisons.seeds_needed(layout, self.tests)
         self.variation = variation.shares(layout, sample)
         self.ecdfs = anytime.ecdfs(sample)
         self.runs = [self._run(row) for row in sample.rows]
+        self.problems = self._problems()
         self.performance = self._performance()
         self.variants = self._variants()
         self.path = self._path() if layout.design == "path" else []
@@ -60,6 +68,24 @@ class Analysis:
             "failure": stored["error"],
         }
 
+    def _problems(self) -> list[Row]:
+        rows = []
+        for problem, goal, error in zip(
+            self.layout.problems, self.sample.goals, self.sample.error, strict=True
+        ):
+            value = 0.0 - goal.value if problem.maximize else goal.value
+            known = goal.is_optimum or np.isfinite(error).any()
+            rows.append(
+                {
+                    "problem": problem.name,
+                    "optimum": problem.optimum,
+                    "optimum_beaten": problem.optimum is not None and not goal.is_optimum,
+                    "errors_from": value if known else None,
+                    "precision": goal.tolerance,
+                }
+            )
+        return rows
+
     def _performance(self) -> list[Row]:
         sample, rows = self.sample, []
         values: dict[tuple[int, ...], list[Row]] = {}
@@ -71,16 +97,17 @@ class Analysis:
             found = sorted(
                 (run["fun"] if run["feasible"] else worst for run in runs), reverse=problem.maximize
             )
-            solved = int((sample.error[p, v][present] <= sample.tolerance[p]).sum())
+            goal, errors = sample.goals[p], sample.error[p, v][present]
+            solved = int((errors <= goal.tolerance).sum())
+            spread = _spread(sorted(errors.tolist()))
             rows.append(
                 {
                     "problem": problem.name,
                     "variant": self.layout.variants[v].name,
                     "runs": len(runs),
-                    "best": found[0],
-                    "median": found[(len(found) - 1) // 2] / 2 + found[len(found) // 2] / 2,
-                    "worst": found[-1],
-                    "solved": None if problem.optimum is None else solved,
+                    **_spread(found),
+                    **{f"{key}_error": spread[key] if goal.is_optimum else None for key in spread},
+                    "solved": solved if goal.is_optimum else None,
                     "infeasible": sum(not run["feasible"] and not run["error"] for run in runs),
                     "failed": sum(run["error"] is not None for run in runs),
                     "anytime": float(self.ecdfs[p, v].mean()),

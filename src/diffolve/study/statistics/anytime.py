@@ -13,9 +13,10 @@ def error_range(sample: Sample, problem: int) -> tuple[float, float]:
     """From the error that counts as none, up to the typical one at which runs start."""
     curves = sample.curves[problem].reshape(-1, len(sample.shares))
     starts = np.max(curves, axis=1, where=np.isfinite(curves), initial=-np.inf)
-    starts = starts[starts > sample.tolerance[problem]]
-    top = float(np.median(starts)) if len(starts) else float(sample.tolerance[problem]) or 1.0
-    return float(sample.tolerance[problem]) or top * _WIDEST_SPAN or top, top
+    tolerance = sample.goals[problem].tolerance
+    starts = starts[starts > tolerance]
+    top = float(np.median(starts)) if len(starts) else tolerance or 1.0
+    return tolerance or top * _WIDEST_SPAN or top, top
 
 
 def ecdfs(sample: Sample) -> Floats:

@@ -40,6 +40,7 @@ def _row(contrast: Contrast, problem: str | None, strata: list[Stratum]) -> Row:
         "problem": problem,
         "effect": rank_test.effect(strata),
         "effect_interval": list(rank_test.effect_interval(strata)),
+        **rank_test.outcomes(strata),
         "p": rank_test.p_value(strata),
         "runs": sum(stratum.m for stratum in strata),
         "all_tied": all(len(stratum.ties) == 1 for stratum in strata),
@@ -65,6 +66,24 @@ def judge(layout: Layout, comparisons: list[Row], other_tests: list[Row]) -> int
     for row in other_tests:
         row["significant"] = row["p_adjusted"] <= layout.alpha
     return len(family)
+
+
+def mark_failures(layout: Layout, sample: Sample, comparisons: list[Row], tests: int) -> None:
+    """Mark each verdict that the runs with a value are not sure to give by themselves."""
+    sound = compare(layout, sample.without_valueless()) if sample.valueless.any() else comparisons
+    without = {_name(row): row for row in sound}
+    for row in comparisons:
+        rest = without.get(_name(row))
+        holds = (
+            rest is not None
+            and rest["p"] <= max(row["p"], layout.alpha / tests)
+            and (rest["effect"] > 0.5) == (row["effect"] > 0.5)
+        )
+        row["rests_on_failures"] = row["verdict"] != "inconclusive" and not holds
+
+
+def _name(row: Row) -> tuple[Any, ...]:
+    return row["factor"], row["level"], row["problem"]
 
 
 def strongest(rows: list[Row], count: int) -> list[Row]:

@@ -29,6 +29,7 @@ class Stratum:
     """Pairs of runs that the level wins, with ties as halves: Mann and Whitney's U."""
     ties: tuple[int, ...]
     """The sizes of the groups of equal results, from worst to best."""
+    tied_pairs: int = 0
 
     @classmethod
     def of(cls, level: Floats, reference: Floats) -> "Stratum":
@@ -36,7 +37,9 @@ class Stratum:
         both = np.concatenate([level, reference])
         _, group, sizes = np.unique(-both, return_inverse=True, return_counts=True)
         m, ranks = len(level), (sizes.cumsum() - (sizes - 1) / 2)[group]
-        return cls(m, len(reference), ranks[:m].sum() - m * (m + 1) / 2, tuple(sizes.tolist()))
+        own = np.bincount(group[:m], minlength=len(sizes))
+        wins = ranks[:m].sum() - m * (m + 1) / 2
+        return cls(m, len(reference), wins, tuple(sizes.tolist()), int(own @ (sizes - own)))
 
     @property
     def variance(self) -> float:
@@ -47,17 +50,30 @@ class Stratum:
 
 
 def effect(strata: Sequence[Stratum]) -> float:
-    """Vargha and Delaney's A: the chance that a run of the level beats one of the reference."""
+    """Vargha and Delaney's A: the share of pairs of runs that the level wins, ties as halves."""
     return float(sum(s.wins for s in strata) / sum(s.m * s.n for s in strata))
 
 
+def outcomes(strata: Sequence[Stratum]) -> dict[str, float]:
+    """The shares of pairs of runs that the level wins, ties and loses."""
+    pairs, tied = sum(s.m * s.n for s in strata), sum(s.tied_pairs for s in strata)
+    won = float(sum(s.wins for s in strata)) - tied / 2
+    return {"wins": won / pairs, "ties": tied / pairs, "losses": (pairs - won - tied) / pairs}
+
+
 def effect_interval(strata: Sequence[Stratum]) -> tuple[float, float]:
-    """Newcombe's (2006) score interval, which unlike a bootstrap keeps its width at 0 and 1."""
+    """Newcombe's (2006) score interval, which unlike a bootstrap keeps its width at 0 and 1.
+
+    Ties narrow it. At 0.5 it has the test's variance, so that the two agree. An effect further off
+    needs runs that do not tie, which adds variance, at the rate of runs that succeed or do not.
+    """
     observed, pairs = effect(strata), sum(s.m * s.n for s in strata)
     others = sum(s.m * s.n * ((s.m + s.n) / 2 - 1) for s in strata) / pairs
+    untied = sum(s.variance for s in strata) / sum(s.m * s.n * (s.m + s.n + 1) / 12 for s in strata)
 
     def excess(a: float) -> float:
         variance = a * (1 - a) * (1 + others * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
+        variance *= min(max(untied, 1e-12) + 3 * abs(a - 0.5), 1)
         return float(abs(a - observed) - _Z * math.sqrt(variance))
 
     inner = min(max(observed, 1e-13), 1 - 1e-13)

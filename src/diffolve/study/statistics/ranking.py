@@ -1,4 +1,7 @@
-"""Mean ranks of the variants, Friedman's test and Nemenyi's critical difference."""
+"""Mean ranks of the variants, Friedman's test and Nemenyi's critical difference.
+
+Problems are the blocks: on each, the variants are ranked by the mean standing of their runs.
+"""
 
 import math
 
@@ -7,7 +10,11 @@ import numpy as np
 from scipy import stats
 
 from diffolve.authoring.arrays import Floats
+from diffolve.study.statistics.anytime import mean_present
 from diffolve.study.statistics.sample import Sample
+
+FEWEST_PROBLEMS = 6
+"""With fewer, even coming first on every problem is no surprise at the 5% level."""
 
 
 @attrs.frozen(eq=False)
@@ -15,25 +22,28 @@ class Ranking:
     mean_ranks: Floats
     """1 is the best."""
     blocks: int
-    """How many times the variants were ranked: once for each problem and replicate."""
-    critical_difference: float
-    statistic: float | None
-    p: float | None
-    """Friedman's test, which needs three variants."""
+    """The problems on which every variant has runs."""
+    critical_difference: float | None = None
+    """None if the problems are too few for it to tell any two variants apart."""
+    statistic: float | None = None
+    p: float | None = None
+    """Friedman's test, which needs three variants, and enough problems."""
 
 
 def rank(sample: Sample, alpha: float) -> Ranking | None:
-    """None until two variants have a replicate in common."""
-    blocks = np.vstack([order[:, sample.complete(p)].T for p, order in enumerate(sample.order)])
+    """None until two or more variants all have runs on one problem."""
+    standing = mean_present(sample.standing, 2).round(12)  # equal means must tie
+    blocks = -standing[~np.isnan(standing).any(axis=1)]
     n, k = blocks.shape
     if n == 0 or k < 2:
         return None
     ranks = stats.rankdata(blocks, axis=1)
+    if n < FEWEST_PROBLEMS:
+        return Ranking(ranks.mean(axis=0), n)
     q = stats.studentized_range.ppf(1 - alpha, k, np.inf)
+    difference = float(q * math.sqrt(k * (k + 1) / (12 * n)))
     statistic = p = None
     if k > 2:
         differ = np.ptp(ranks, axis=1).any()
         statistic, p = map(float, stats.friedmanchisquare(*ranks.T)) if differ else (0.0, 1.0)
-    return Ranking(
-        ranks.mean(axis=0), n, float(q * math.sqrt(k * (k + 1) / (12 * n))), statistic, p
-    )
+    return Ranking(ranks.mean(axis=0), n, difference if difference < k - 1 else None, statistic, p)

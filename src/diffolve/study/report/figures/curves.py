@@ -49,7 +49,9 @@ class _Lines:
         if self._faint:
             self._keys.append(Line2D([], [], color=_FAINT))
             self._names.append(f"{len(self._faint)} others")
-            self.note = " The reference, any baselines and the best variants are in colour."
+            self.note = (
+                " The reference, any baselines and the highest-ranked variants are in colour."
+            )
         fitting = max(125 // (max(map(len, self._names)) + 9), 2)
         rows = math.ceil(len(self._names) / fitting)
         self._columns = math.ceil(len(self._names) / rows)
@@ -126,7 +128,7 @@ def convergence(analysis: Analysis) -> Iterator[Page]:
     caption = (
         "The median error of the best feasible point, in a band from the first to the third "
         "quartile. The error is the distance from the optimum or, where that is unknown, from the "
-        "best value of the study. Curves end at the study's precision."
+        "best value of the study. Curves end at the problem's precision."
     )
     for figure, note in _panels(analysis, lines, "Error", paint):
         yield Page(figure, "Convergence", caption + note)
@@ -162,7 +164,7 @@ def ecdf(analysis: Analysis) -> Iterator[Page]:
     caption = (
         f"Empirical distribution (ECDF) of the evaluations needed to reach {anytime.TARGETS} "
         "targets on each problem, spaced on a log scale from the typical starting error down to "
-        "the study's precision. A curve's mean height is the variant's anytime score."
+        "the problem's precision. A curve's mean height is the variant's anytime score."
     )
     yield Page(figure, title, caption + lines.note)
     if len(problems) > 1:

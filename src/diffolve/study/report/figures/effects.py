@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import VERDICTS, Page, left_out, new_figure, wrapped
-from diffolve.study.report.words import rival, subject
+from diffolve.study.report.words import footnote, mark, rival, subject
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row, strongest
 
@@ -30,7 +30,7 @@ def forest(analysis: Analysis) -> Iterator[Page]:
     rows, note = _shown(analysis)
     if not rows:
         return
-    labels = [wrapped(f"{subject(row)}  vs  {rival(row)}", 52) for row in rows]
+    labels = [wrapped(f"{subject(row)}  vs  {rival(row)}", 52) + mark(row) for row in rows]
     figure = new_figure(0.95 + (canvas.row_height(labels) + 0.03) * len(rows))
     axes = figure.subplots()
     several = len(analysis.layout.problems) > 1
@@ -45,7 +45,7 @@ def forest(analysis: Analysis) -> Iterator[Page]:
             axes.axhline(y - 0.5, color="#e6e6e6", linewidth=0.8)
     axes.axvline(0.5, color="black", linewidth=0.8, zorder=1)
     axes.set(xlim=(-0.02, 1.02), ylim=(len(rows) - 0.5, -0.5), xticks=np.linspace(0, 1, 5))
-    axes.set_xlabel("A: the chance that the level beats its reference")
+    axes.set_xlabel("A: the share of pairs of runs that the level wins, ties as halves")
     axes.set_yticks(range(len(rows)), labels)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -57,7 +57,7 @@ def forest(analysis: Analysis) -> Iterator[Page]:
         "The effect of each level over all problems, with its 95% interval. Verdicts are corrected "
         "for all of the study's tests, so an interval may miss 0.5 and still be inconclusive."
     )
-    yield Page(figure, "Factor effects", caption + note)
+    yield Page(figure, "Factor effects", f"{caption}{note} {footnote(rows)}".rstrip())
 
 
 def heat_map(analysis: Analysis) -> Iterator[Page]:
@@ -66,10 +66,11 @@ def heat_map(analysis: Analysis) -> Iterator[Page]:
     note += left_out(min(len(names), _MOST_PROBLEMS), len(names), "problems")
     caption = (
         "The effect A on each problem. ▲ marks better and ▼ worse, after correction; = means that "
-        "all runs tied, as when all solved the problem."
+        "all runs tied, as when all solved the problem or all failed. Colour alone is no verdict."
     )
+    caption = f"{caption}{note} {footnote(analysis.comparisons)}".rstrip()
     for problems in canvas.pages(names[:_MOST_PROBLEMS], _PROBLEMS_ON_A_PAGE) if rows else ():
-        yield Page(_heat_page(analysis, rows, problems), "Effects on each problem", caption + note)
+        yield Page(_heat_page(analysis, rows, problems), "Effects on each problem", caption)
 
 
 def _heat_page(analysis: Analysis, rows: list[Row], problems: Sequence[str]) -> Figure:
@@ -87,7 +88,7 @@ def _heat_page(analysis: Analysis, rows: list[Row], problems: Sequence[str]) -> 
         for x, row in ((x, found[name]) for x, name in enumerate(problems) if name in found):
             effects[y, x] = row["effect"]
             number = f"{row['effect']:.2f} " if roomy else ""
-            text = "=" if row["all_tied"] else (number + _SIGNS[row["verdict"]]).strip()
+            text = "=" if row["all_tied"] else (number + _SIGNS[row["verdict"]] + mark(row)).strip()
             colour = "white" if not 0.08 < row["effect"] < 0.85 else "black"
             if text:
                 at = (x + 0.5, y + 0.5)

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from diffolve.study.labels import label
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
-from diffolve.study.report.words import p_clause
+from diffolve.study.report.words import footnote, mark, p_clause
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.anytime import mean_present
 from diffolve.study.statistics.variation import NOISE, grid_shape
@@ -34,7 +34,10 @@ def variation(analysis: Analysis) -> Iterator[Page]:
     axes.set_yticks(range(len(terms)), labels)
     axes.set(xlim=(0, 1.06), ylim=(len(terms) - 0.5, -0.5), xlabel="Share of the variation")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    caption = "The share of the variance of ranks that each term explains, averaged over problems."
+    caption = (
+        "The estimated share of the variance of ranks that each term explains, averaged over the "
+        "problems on which runs differ. Baselines are left out. A share is not a test."
+    )
     yield Page(figure, "Factor effects", caption + left_out(len(terms), len(shares), "terms"))
 
 
@@ -69,7 +72,9 @@ def interactions(analysis: Analysis) -> Iterator[Page]:
         axes.grid(axis="y")
         names = [wrapped(label(level), 26) for level in levels[lines]]
         figure.legend(drawn, names, title=lines, loc="outside right upper")
-        verdict = "They interact" if row["significant"] else "No interaction was found"
+        verdict = (
+            "They interact" if row["significant"] else "The test of interaction is inconclusive"
+        )
         caption = (
             f"{across} against {lines}. {verdict} ({p_clause(row['p_adjusted'])}). {_STANDING}"
         )
@@ -81,20 +86,21 @@ def path(analysis: Analysis) -> Iterator[Page]:
     standing = [row["standing"] for row in analysis.variants[: len(steps) + 1]]
     if not steps or np.isnan(standing).any():
         return
-    verdicts = {row["factor"]: row["verdict"] for row in analysis.overall}
+    tested = {row["factor"]: row for row in analysis.overall}
     labels = ["base", *(wrapped(f"{s['step']}. {s['factor']} = {s['level']}", 48) for s in steps)]
     figure = new_figure(0.7 + (canvas.row_height(labels) + 0.12) * len(labels))
     axes = figure.subplots()
     axes.plot(standing[0], 0, "o", color="black")
     for y, step in enumerate(steps, 1):
-        verdict = verdicts.get(step["factor"], "inconclusive")
+        row = tested.get(step["factor"], {"verdict": "inconclusive", "rests_on_failures": False})
+        verdict = row["verdict"]
         before, after = standing[y - 1 : y + 1]
         axes.barh(y, after - before, 0.55, before, color=canvas.VERDICTS[verdict]["color"])
         axes.plot([before, before], [y - 1, y], color="black", linewidth=0.6)
         share = "" if step["share"] is None else f"{step['share']:.0%} of the gap, "
         at_right = max(before, after) < 0.65
         axes.annotate(
-            share + verdict,
+            share + verdict + mark(row),
             (max(before, after) if at_right else min(before, after), y),
             (5 if at_right else -5, 0),
             textcoords="offset points",
@@ -104,7 +110,8 @@ def path(analysis: Analysis) -> Iterator[Page]:
     axes.set_yticks(range(len(labels)), labels)
     axes.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.5), xlabel="Mean standing")
     caption = (
-        "From the base to the target, changing at each step the part that gained most. A part's "
-        f"share holds for this order, given the parts before it. {_STANDING}"
-    )
+        "From the base to the target, changing at each step the part that did best in separate "
+        "runs. A part's share holds for this order, given the parts before it. "
+        f"{_STANDING} {footnote(analysis.overall)}"
+    ).rstrip()
     yield Page(figure, "The path", caption)

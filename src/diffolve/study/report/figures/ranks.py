@@ -1,15 +1,15 @@
-"""The critical-difference diagram (Demšar 2006)."""
+"""The critical-difference diagram (Demšar 2006), which gives way to the study's verdicts."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring.arrays import Floats, Mask
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
-from diffolve.study.report.words import p_clause
 from diffolve.study.statistics.analysis import Analysis
 
 _MOST_VARIANTS = 48
@@ -19,36 +19,60 @@ _BAR_GAP = 0.075
 
 
 def critical_difference(analysis: Analysis) -> Iterator[Page]:
-    ranking, variants, friedman = analysis.ranking, analysis.layout.variants, analysis.friedman
-    if ranking is None:
+    ranking, variants = analysis.ranking, analysis.layout.variants
+    if ranking is None or (difference := ranking.critical_difference) is None:
+        return
+    apart = _told_apart(analysis, ranking.mean_ranks, difference)
+    if apart is None:
         return
     order = ranking.mean_ranks.argsort(kind="stable")[:_MOST_VARIANTS]
-    ranks, difference = ranking.mean_ranks[order], ranking.critical_difference
-    names = [variants[v].name for v in order]
+    ranks, names = ranking.mean_ranks[order], [variants[v].name for v in order]
     title = f"Mean rank (1 is best); critical difference {difference:.2f}"
-    if len(names) <= _MOST_ON_ONE_AXIS:
-        figure, alike = _on_one_axis(names, ranks, difference, title), "joined by a bar"
-    else:
-        figure, alike = _in_rows(names, ranks, difference, title), "whose bars overlap"
     caption = (
-        f"Mean ranks over {ranking.blocks:,} blocks, one for each problem and replicate. Variants "
-        f"{alike} do not differ by Nemenyi's test at {analysis.layout.alpha:g}, which has a "
-        "correction of its own."
-        + (f" Friedman's test: {p_clause(friedman['p_adjusted'])}." if friedman else "")
-        + left_out(len(order), len(variants), "variants")
+        f"Mean ranks over {ranking.blocks:,} problems. The ruler is the gap that Nemenyi's test "
+        f"needs at {analysis.layout.alpha:g}, with a correction of its own. That test counts "
+        "problems, not runs, so a verdict may tell closer variants apart."
     )
-    yield Page(figure, "Critical difference", caption)
+    if len(names) <= _MOST_ON_ONE_AXIS:
+        bars = _cliques(apart[np.ix_(order, order)])
+        figure = _on_one_axis(names, ranks, bars, difference, title)
+        caption += " A bar joins variants that neither tells apart; they need not be equal."
+    else:
+        figure = _in_rows(names, ranks, difference, title)
+    yield Page(
+        figure, "Critical difference", caption + left_out(len(order), len(variants), "variants")
+    )
 
 
-def cliques(ranks: Floats, difference: float) -> list[tuple[int, int]]:
-    """The first and last of each longest stretch of sorted ranks that lie within `difference`."""
-    ends = (ranks.searchsorted(ranks + difference) - 1).tolist()
-    return [(i, end) for i, end in enumerate(ends) if end > max(i, ends[i - 1] if i else 0)]
+def _told_apart(analysis: Analysis, ranks: Floats, difference: float) -> Mask | None:
+    """Which variants differ by rank or by any verdict. None if ranks contradict a verdict."""
+    apart: Mask = abs(ranks[:, None] - ranks) >= difference
+    pairs = {(each.factor, each.level): each.pairs for each in analysis.layout.contrasts}
+    for row in analysis.overall:
+        level, reference = np.transpose(pairs[row["factor"], row["level"]])
+        lead = (ranks[reference] - ranks[level]).mean()
+        agrees = {"better": lead > 0, "worse": lead < 0, "inconclusive": abs(lead) < difference}
+        if not agrees[row["verdict"]]:
+            return None
+        if {row["verdict"], *analysis.tally(row)} != {"inconclusive"}:
+            apart[level, reference] = apart[reference, level] = True
+    return apart
 
 
-def _on_one_axis(names: list[str], ranks: Floats, difference: float, title: str) -> Figure:
+def _cliques(apart: Mask) -> list[tuple[int, int]]:
+    """The first and last of each longest stretch of variants of which no two are apart."""
+    stretches = [
+        (i, j)
+        for i, j in itertools.combinations(range(len(apart)), 2)
+        if not apart[i : j + 1, i : j + 1].any()
+    ]
+    return [(i, j) for i, j in stretches if {(i - 1, j), (i, j + 1)}.isdisjoint(stretches)]
+
+
+def _on_one_axis(
+    names: list[str], ranks: Floats, bars: list[tuple[int, int]], difference: float, title: str
+) -> Figure:
     labels, count = [wrapped(name, 34, 3) for name in names], len(names)
-    bars = cliques(ranks, difference)
     step, half = canvas.row_height(labels), (count + 1) // 2
     first_row = 0.25 + _BAR_GAP * len(bars)
     head, depth = 0.85, first_row + step * (half - 0.3)
@@ -67,8 +91,7 @@ def _on_one_axis(names: list[str], ranks: Floats, difference: float, title: str)
         y = 0.12 + _BAR_GAP * i
         style = {"color": canvas.BLUE, "solid_capstyle": "round"}
         axes.plot(ranks[list(ends)], [y, y], linewidth=3, clip_on=False)[0].set(**style)
-    if difference < count - 1:
-        axes.plot([1, 1 + difference], [-0.4, -0.4], "k|-", linewidth=1.2, clip_on=False)
+    axes.plot([1, 1 + difference], [-0.4, -0.4], "k|-", linewidth=1.2, clip_on=False)
     figure.text(0.5, 1 - 0.22 / (head + depth), title, ha="center")
     axes.set(xlim=(1, count), ylim=(depth, 0), xticks=np.arange(count) + 1, yticks=[])
     axes.xaxis.tick_top()
@@ -83,12 +106,10 @@ def _in_rows(names: list[str], ranks: Floats, difference: float, title: str) -> 
     figure = new_figure(0.7 + (canvas.row_height(labels) - 0.03) * len(names))
     axes = figure.subplots()
     rows = range(len(names))
-    axes.axvspan(
-        ranks[0] - difference / 2, ranks[0] + difference / 2, color=canvas.BLUE, alpha=0.08
-    )
-    axes.errorbar(ranks, rows, xerr=difference / 2, fmt="o", markersize=4, color=canvas.BLUE)
+    axes.plot(ranks, rows, "o", markersize=4, color=canvas.BLUE)
+    axes.plot([ranks[0], ranks[0] + difference], [-1, -1], "k|-", linewidth=1.2)
     axes.set_yticks(rows, labels)
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=title)
+    axes.set(ylim=(len(names) - 0.5, -1.5), xlabel=title)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(axis="y")
     return figure

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 
 import numpy as np
 import psutil
@@ -299,3 +300,47 @@ def test_workers_see_a_module_as_the_script_left_it(tmp_path):
         print(Study(problems=[problem], budget=10, seeds=1).run().runs["fun"].item())
     """
     assert float(output_of(tmp_path, script)) == 13
+
+
+def test_each_run_builds_the_same_data_and_has_noise_that_follows_from_its_seed():
+    rng, data = np.random.default_rng(), []
+
+    def loss(x):
+        if not data:
+            data.append(rng.integers(1000))
+            return 1e9
+        return data[0] + rng.random()
+
+    problem = Problem(name="noisy", objective=loss, bounds=[(0, 1)])
+    study = Study(problems=[problem], budget=5, seeds=6)
+    one, two = (study.run(workers=count).runs["fun"].tolist() for count in (1, 2))
+    assert one == two and len(set(one)) == 6 and len(set(map(int, one))) == 1
+
+
+def test_a_problem_that_cannot_travel_is_named_with_advice_that_works():
+    lock = threading.Lock()
+    problem = Problem(name="locked", objective=lambda x: lock.locked() + 0.0, bounds=[(0, 1)])
+    study = Study(problems=["camel", problem], budget=5, seeds=1)
+    for attempt in (study.run, study.estimate):
+        with pytest.raises(ConfigError, match="problem 'locked'.*inside the function") as caught:
+            attempt()
+        assert "ThreadPoolExecutor" not in str(caught.value)
+
+
+def test_prints_arrive_from_single_threaded_runs_and_the_bar_needs_no_stdout(tmp_path):
+    script = """
+        import os, sys
+        from diffolve import Problem
+        from diffolve.study import Study
+
+        def loss(x):
+            print(os.environ["VECLIB_MAXIMUM_THREADS"], os.environ["OMP_NUM_THREADS"])
+            return 0.0
+
+        os.environ.pop("PYTHONUNBUFFERED", None)
+        os.environ["OMP_NUM_THREADS"] = "2"
+        sys.stdout = None
+        problem = Problem(name="loud", objective=loss, bounds=[(0, 1)])
+        Study(problems=[problem], budget=10, seeds=3).run(progress=True)
+    """
+    assert output_of(tmp_path, script) == "1 1\n" * 30

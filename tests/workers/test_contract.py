@@ -74,7 +74,7 @@ def test_exceptions_inside_a_value_keep_their_type_notes_and_traceback(workers):
     assert [(type(e), str(e)) for e in found] == [(type(e), str(e)) for e in errors()]
     assert (found[0].__notes__, found[0].step, found[1].step) == (["at x = 1"], 3, 3)
     assert (found[3].code, type(found[4].exceptions[0])) == (4, Reworded)
-    assert "in fail_in_every_way" in "".join(traceback.format_exception(found[0]))
+    assert "in fail_in_every_way\n    raise error" in "".join(traceback.format_exception(found[0]))
     assert Reworded.__init__ is constructor
 
 

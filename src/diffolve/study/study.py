@@ -14,7 +14,6 @@ from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.evaluation.fingerprint import fingerprint
-from diffolve.evaluation.processes import worker_count
 from diffolve.hookspecs import SLOTS
 from diffolve.problems import Problem
 from diffolve.problems.table import allow_imports_from
@@ -29,6 +28,7 @@ from diffolve.study.results import Results, load_results
 from diffolve.study.running.estimate import Estimate, estimate
 from diffolve.study.running.runner import run_plan
 from diffolve.study.variants import Validator
+from diffolve.workers.local import worker_count
 
 DesignName = Literal["grid", "one-at-a-time", "path"]
 

@@ -18,7 +18,7 @@ from typing import Any
 import cloudpickle
 
 from diffolve.workers.shipping import Copy, pack
-from diffolve.workers.state import GLOBAL_GENERATORS, reseed
+from diffolve.workers.state import GLOBAL_GENERATORS, global_generators_lock
 
 
 class RemoteTraceback(Exception):
@@ -56,7 +56,8 @@ class Receiver(Copy):
             if self._first:
                 self._first = False
                 stream = int.from_bytes(hashlib.sha256(request).digest())
-                reseed([*self.generators, *GLOBAL_GENERATORS], stream)
+                with global_generators_lock:
+                    self.reseed(stream, *GLOBAL_GENERATORS)
             for output in (sys.stdout, sys.stderr):
                 with contextlib.suppress(AttributeError, OSError, ValueError):  # none, or closed
                     output.flush()

@@ -9,9 +9,12 @@ a loaded library, is borrowed from the worker's own import of that module.
 import contextlib
 import ctypes
 import dis
+import enum
 import functools
+import gc
 import importlib.util
 import io
+import marshal
 import operator
 import pickle
 import re
@@ -20,7 +23,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from cloudpickle import cloudpickle
@@ -33,6 +36,7 @@ from diffolve.workers.modules import is_users_file, users_modules
 _MAIN = ("__main__", "__mp_main__")
 _IDENTITY = ("__name__", "__file__", "__package__")
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+_NOT_SEARCHED = (ModuleType, int, float, str)
 _THREADS = "Create that object inside the function, or pass a ThreadPoolExecutor as workers."
 
 
@@ -86,23 +90,29 @@ class Copy:
             part for part in parts if isinstance(part, tuple)
         )
         self.classes = [part for part in parts if isinstance(part, type)]
-        self.generators = [part for part in parts if isinstance(part, state.GENERATORS)]
+        self._generators = [part for part in parts if isinstance(part, state.GENERATORS)]
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         """Within the block, imports find the copied modules, and the process has the settings."""
         hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
         sys.modules.update(self.modules)
-        before = set(sys.modules)
+        self._before = set(sys.modules)
         try:
             with self.settings.in_process():
                 yield
         finally:
             # What was imported meanwhile may refer to the copies, so it is private too.
-            self.modules |= users_modules(sys.modules.keys() - before)
+            self.modules |= users_modules(sys.modules.keys() - self._before)
             for name in self.modules:
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
+
+    def reseed(self, stream: int, *others: object) -> None:
+        """While installed: move the generators to a stream, with those of later imports."""
+        imported = users_modules(sys.modules.keys() - self._before).values()
+        held = [value for module in imported for value in vars(module).values()]
+        state.reseed([*self._generators, *held, *others], stream)
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -169,22 +179,38 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return self._definition(item)
         if isinstance(item, CodeType):
             self._read(item)
+            return marshal.loads, (marshal.dumps(item),)  # keeps the file's name, for tracebacks
+        if isinstance(item, TypeVar) and item.__module__ in self._own:
+            return cloudpickle._make_typevar, cloudpickle._decompose_typevar(item)
+        if isinstance(item, enum.Enum) and type(item) in self.classes:
+            return type(item), (item.value,), vars(item)
         if isinstance(item, WeakKeyDictionary):  # as in `functools.singledispatch`
             return WeakKeyDictionary, (dict(item),)
         if isinstance(item, state.GENERATORS):
             if item in state.GLOBAL_GENERATORS:
                 return state.global_generator, (state.GLOBAL_GENERATORS.index(item),)
             self._parts.append(item)
+        return self._object(item)
+
+    def _object(self, item: Any) -> Any:
         try:
             if isinstance(item, ctypes.CDLL):  # it would pickle, as an address in this process
                 raise TypeError("cannot pickle a loaded library")
             reducer = self.dispatch_table.get(type(item))
-            return reducer(item) if reducer else item.__reduce_ex__(self.proto)
+            found = reducer(item) if reducer else item.__reduce_ex__(self.proto)
+            if isinstance(found, str) and getattr(item, "__module__", None) in self._own:
+                return object.__new__, (type(item),), vars(item)  # by name, it would be imported
+            return found
         except Exception:
-            place = None if self.spare and type(item) not in _LOCKS else self._place_of(item)
-            if place is None:
+            # A borrowed callback would run in the worker's import, and not in the copy.
+            calls_back = any(isinstance(part, FunctionType) for part in gc.get_referents(item))
+            needless = self.spare and type(item) not in _LOCKS
+            if calls_back or needless or id(item) not in self._places:
                 raise
-        return (_LOCKS[type(item)], ()) if type(item) in _LOCKS else (_borrowed, place)
+        if type(item) in _LOCKS:
+            return _LOCKS[type(item)], ()
+        _, name, path = self._places[id(item)]
+        return _borrowed, (name, self._own[name].__file__, path, _outline(item))
 
     def _definition(self, item: Any) -> Any:
         home = getattr(item, "__module__", None)
@@ -202,10 +228,14 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         # With its tracking id, the class would overwrite an earlier copy, or even the original.
         self._parts.append(item)
         self.classes.append(item)
-        return found[0], (*found[1][:-2], None, None), *found[2:]
+        members = list(item) if issubclass(item, enum.Enum) else None  # for their attributes
+        return found[0], (*found[1][:-2], None, None), (found[2][0], members), *found[3:]
 
     def _read(self, code: CodeType) -> None:
         """Note the names that the code uses, and reach the modules that it imports."""
+        for inner in code.co_consts:
+            if isinstance(inner, CodeType):
+                self._read(inner)
         self._named.update(code.co_names, (c for c in code.co_consts if isinstance(c, str)))
         steps = [step for step in dis.get_instructions(code) if step.opname.startswith("IMPORT_")]
         words = {word for step in steps for word in str(step.argval).split(".")}
@@ -216,23 +246,20 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             if unknown or name.rpartition(".")[2] in words:
                 self._reach(name)
 
-    def _place_of(self, wanted: object) -> tuple[Any, ...] | None:
-        """Where in the user's modules an object lies, for `_borrowed`."""
-        queue: deque[tuple[Any, str, tuple[Any, ...]]] = deque(
-            (value, name, (key,))
-            for name, module in self._own.items()
-            for key, value in vars(module).items()
-            if key != "__builtins__"
-        )
-        seen = {}
+    @functools.cached_property
+    def _places(self) -> dict[int, tuple[Any, str, tuple[Any, ...]]]:
+        """Each object in the user's modules, with a module and the shortest path from there."""
+        places: dict[int, Any] = {}
+        queue = deque[Any]((vars(module), name, ()) for name, module in self._own.items())
         while queue:
-            item, name, path = queue.popleft()
-            if item is wanted:
-                return name, self._own[name].__file__, path, _outline(item)
-            if id(item) not in seen and not isinstance(item, ModuleType):
-                seen[id(item)] = item
-                queue += [(child, name, (*path, key)) for key, child in _children(item).items()]
-        return None
+            item, name, path = place = queue.popleft()
+            if places.setdefault(id(item), place) is place:
+                queue += [
+                    (child, name, (*path, key))
+                    for key, child in _children(item).items()
+                    if not issubclass(type(child), _NOT_SEARCHED) and key != "__builtins__"
+                ]
+        return places
 
 
 class _Call:

@@ -4,16 +4,16 @@ import contextlib
 import decimal
 import random
 import sys
+import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from diffolve.workers.modules import users_modules
-
 GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random)
 GLOBAL_GENERATORS: tuple[Any, ...] = (np.random.mtrand._rand, vars(random)["_inst"])
+global_generators_lock = threading.RLock()
 
 
 def global_generator(index: int) -> Any:
@@ -72,18 +72,9 @@ def _category(module: str, name: str) -> Any:
     return _ByName(name, (Warning,), {"__module__": module})
 
 
-def reseed(generators: Iterable[Any], stream: int) -> None:
-    """Move these generators, and those at the top of the user's modules, to another stream.
-
-    It follows from `stream` and the generator's state, so equal generators stay equal.
-    """
-    held = [
-        each
-        for module in users_modules(list(sys.modules)).values()
-        for each in vars(module).values()
-    ]
+def reseed(held: list[Any], stream: int) -> None:
+    """Move the generators among these to a stream that follows from `stream` and their state."""
     held += [each.bit_generator for each in held if type(each) is np.random.Generator]
-    held += generators
     held += [each._bit_generator for each in held if type(each) is np.random.RandomState]
     for each in {id(each): each for each in held if issubclass(type(each), GENERATORS)}.values():
         if isinstance(each, random.Random):

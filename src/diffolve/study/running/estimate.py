@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from diffolve.evaluation.shipping import pack, unpack
 from diffolve.problems import Problem
 from diffolve.study import store
 from diffolve.study.cases import Case
 from diffolve.study.plan import Plan
-from diffolve.study.running.job import solve
+from diffolve.study.running.job import packed, solve, unpacked
 from diffolve.study.running.runner import survey
 from diffolve.study.variants import Variant
+from diffolve.workers.shipping import pack
 
 _T = TypeVar("_T")
 _MOST_PILOTS = 24
@@ -59,9 +59,10 @@ def _sampled(items: Sequence[_T], cost: Callable[[_T], float]) -> dict[_T, float
 
 def _objective_cost(case: Case) -> float:
     """Seconds for each evaluation. An expensive objective is called only once."""
+    problem, method = packed(case.problem, "problem", case.info.name), pack("random")
     count = 1
     while True:
-        seconds = _seconds(case.problem, "random", count)
+        seconds = _seconds(problem, method, count)
         if seconds > _PILOT_SECONDS or count >= min(case.info.budget, _PILOT_BUDGET):
             return seconds / count
         count = min(count * 10, case.info.budget)
@@ -72,18 +73,19 @@ def _search_cost(variant: Variant, case: Case) -> float:
     free = Problem(
         name="pilot", objective=_sphere, bounds=[(0, 1)] * case.info.dim, vectorized=True
     )
-    _seconds(free, variant.method, 1)  # imports what it needs
+    problem, method = pack(free), packed(variant.method, "variant", variant.info.name)
+    _seconds(problem, method, 1)  # imports what it needs
     budget = min(case.info.budget, _PILOT_BUDGET)
-    return _seconds(free, variant.method, budget) / budget
+    return _seconds(problem, method, budget) / budget
 
 
 def _sphere(x: Any) -> Any:
     return np.square(x - 0.3).sum(axis=1)
 
 
-def _seconds(problem: Problem, method: Any, budget: int) -> float:
-    problem, method = unpack(pack((problem, method), remote=True))  # pilots leave no state behind
-    started = time.perf_counter()
-    with contextlib.suppress(Exception, SystemExit):  # a failing run takes the time that it takes
-        solve(problem, method, budget, seed=0)
-    return time.perf_counter() - started
+def _seconds(problem: bytes, method: bytes, budget: int) -> float:
+    with unpacked(problem, method, seed=0) as copies:  # pilots leave no state behind
+        started = time.perf_counter()
+        with contextlib.suppress(Exception, SystemExit):  # a failing run takes time too
+            solve(*copies, budget, seed=0)
+        return time.perf_counter() - started

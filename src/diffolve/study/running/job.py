@@ -2,11 +2,11 @@
 
 import contextlib
 import random
-import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,36 +14,68 @@ import numpy as np
 from diffolve import Points, Run, component, hookimpl
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
-from diffolve.evaluation.shipping import unpack
 from diffolve.problems import Problem
 from diffolve.study.baselines import run_baseline
 from diffolve.study.store import Outcome
 from diffolve.study.variants import installed_version, setting_of
+from diffolve.workers.shipping import Copy, pack
+from diffolve.workers.state import global_generators_lock
 
 _MAX_ERROR_LENGTH = 4000
-# The current folder and the global generators belong to the process, whatever its threads.
-_one_at_a_time = threading.Lock()
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Job:
-    problem: bytes
+    problem: str
+    """Its name."""
     method: bytes
-    """Both are unpacked anew for each run, so that none inherits state from another."""
     budget: int
     seed: int
     versions: dict[str, str]
     folder: Path
 
 
-def perform(job: Job) -> Outcome:
+def packed(content: object, kind: str, name: str) -> bytes:
+    """A problem or a variant's method, ready for `unpacked`."""
+    advice = (
+        "A study's runs take place in other processes. Create that object inside the function, "
+        "or at the top of a module that the function imports."
+    )
+    return pack(content, f"the {kind} {name!r}", advice)
+
+
+@contextlib.contextmanager
+def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem, Any]]:
+    """New copies, so that no run inherits state from another. Their noise follows from the seed."""
+    parts, task = Copy(method), Copy(problem)
+    objective, first = task.content.objective, True
+
+    def reseeding(*arguments: Any) -> Any:
+        nonlocal first
+        try:
+            return objective(*arguments)
+        finally:
+            # Not earlier, since each run must build the same data from a seeded generator.
+            if first:
+                first = False
+                task.reseed(seed)
+
+    with parts.installed(), task.installed(), task.settings.in_thread():
+        parts.reseed(seed + 1)
+        random.seed(seed)
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        yield attrs.evolve(task.content, objective=reseeding), parts.content
+
+
+def perform(problems: dict[str, bytes], job: Job) -> Outcome:
     """A run that raises is a failed run. A worker unfit for the job raises `ConfigError`."""
     _check_versions(job.versions)
-    with _one_at_a_time, contextlib.chdir(job.folder if job.folder.is_dir() else "."):
-        problem, method = unpack(job.problem), unpack(job.method)
-        # Makes an objective repeatable that draws its noise from the global generators.
-        random.seed(job.seed)
-        np.random.seed(job.seed % 2**32)  # noqa: NPY002
+    with (
+        # They and the current folder belong to the process, so its threads take turns.
+        global_generators_lock,
+        contextlib.chdir(job.folder if job.folder.is_dir() else "."),
+        unpacked(problems[job.problem], job.method, job.seed) as (problem, method),
+    ):
         started = time.perf_counter()
         try:
             outcome = solve(problem, method, job.budget, job.seed)

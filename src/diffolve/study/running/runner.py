@@ -1,22 +1,27 @@
 """Does the runs that the store lacks, and commits each as it finishes."""
 
 import contextlib
+import functools
+import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from diffolve.evaluation.shipping import pack
 from diffolve.study import store
 from diffolve.study.layout import Layout, to_json
 from diffolve.study.plan import Plan, Trial
-from diffolve.study.running.cluster import ClusterPool
-from diffolve.study.running.job import Job
-from diffolve.study.running.pools import LocalPool
+from diffolve.study.running.job import Job, packed, perform
+from diffolve.study.running.places import pool_at
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Outcome, Store
 from diffolve.study.variants import Variant
+from diffolve.workers.pool import Pool
+
+_POLL_SECONDS = 1.0
+_WORKER_DIED = Outcome(error="the worker process died during this run, twice")
 
 
 @contextlib.contextmanager
@@ -29,10 +34,13 @@ def run_plan(
         if changes := _changes(kept.layout(), layout):
             warnings.warn(changes, stacklevel=4)
         with contextlib.ExitStack() as stack:
-            pool = LocalPool(where) if isinstance(where, int) else ClusterPool(where)
-            stack.callback(pool.close)
-            runner = _Runner(plan, kept, pool, retry_failed)
-            if progress and missing:
+            # Each worker gets all problems once, as they may hold much data.
+            cases = plan.cases if missing else []
+            problems = {c.info.name: packed(c.problem, "problem", c.info.name) for c in cases}
+            pool = stack.enter_context(pool_at(where, functools.partial(perform, problems)))
+            # One death may come from outside, as when memory runs short. `DaskPool` has retried.
+            runner = _Runner(plan, kept, pool, retry_failed, retry_deaths=isinstance(where, int))
+            if progress and missing and sys.stderr:
                 runner.advance = stack.enter_context(_progress_bar(len(missing)))
             layout, variants = plan.lay_out(runner.choose)
             kept.set_layout(layout)
@@ -64,10 +72,12 @@ def best_candidate(plan: Plan, kept: Store, candidates: Sequence[Variant]) -> in
 
 
 class _Runner:
-    def __init__(self, plan: Plan, kept: Store, pool: LocalPool | ClusterPool, retry: bool) -> None:
-        self._plan, self._kept, self._pool = plan, kept, pool
-        self._stored = kept.keys(with_failed=not retry)
-        self._packed: dict[int, tuple[object, bytes]] = {}
+    def __init__(
+        self, plan: Plan, kept: Store, pool: Pool, retry_failed: bool, *, retry_deaths: bool
+    ) -> None:
+        self._plan, self._kept, self._pool, self._retry_deaths = plan, kept, pool, retry_deaths
+        self._stored = kept.keys(with_failed=not retry_failed)
+        self._methods: dict[Variant, bytes] = {}
         self.advance: Callable[[Outcome], None] = lambda outcome: None
 
     def choose(self, candidates: Sequence[Variant]) -> int:
@@ -76,26 +86,37 @@ class _Runner:
 
     def complete(self, variants: Sequence[Variant]) -> None:
         missing = [trial for trial in self._plan.trials(variants) if trial.key not in self._stored]
-        for trial in missing:  # what cannot travel is refused before the first run
-            self._pack(trial.case.problem)
-            self._pack(trial.variant.method)
-        for trial, outcome in self._pool.run(missing, self._job):
-            self._record(trial, outcome)
-            self.advance(outcome)
-
-    def _pack(self, content: object) -> bytes:
-        if id(content) not in self._packed:
-            # By value for local workers too: a run's key stands for the modules as they are here.
-            self._packed[id(content)] = content, pack(content, remote=True)
-        return self._packed[id(content)][1]
+        self._methods = {  # what cannot travel is refused before the first run
+            variant: packed(variant.method, "variant", variant.info.name)
+            for variant in {trial.variant for trial in missing}
+        }
+        waiting, left = deque(missing), len(missing)
+        died: set[Trial] = set()
+        ended: list[tuple[Trial, Outcome]] = []
+        while left:
+            try:
+                while waiting and self._pool.offer(waiting[0], self._job(waiting[0])):
+                    waiting.popleft()
+            finally:  # after the offers, so that no worker waits for the disk
+                for trial, outcome in ended:
+                    self._record(trial, outcome)
+                    self.advance(outcome)
+            left -= len(ended)
+            ended = []
+            for reply in self._pool.collect(_POLL_SECONDS) if left else ():
+                if reply.death and self._retry_deaths and reply.ticket not in died:
+                    died.add(reply.ticket)
+                    waiting.appendleft(reply.ticket)
+                else:
+                    ended.append((reply.ticket, _WORKER_DIED if reply.death else reply.value))
 
     def _seed(self, trial: Trial) -> int:
         return trial.variant.seed(trial.case.info.name, self._plan.master_seed, trial.replicate)
 
     def _job(self, trial: Trial) -> Job:
         return Job(
-            problem=self._pack(trial.case.problem),
-            method=self._pack(trial.variant.method),
+            problem=trial.case.info.name,
+            method=self._methods[trial.variant],
             budget=trial.case.info.budget,
             seed=self._seed(trial),
             versions=trial.variant.info.versions | trial.case.versions,
@@ -151,6 +172,7 @@ def _progress_bar(total: int) -> Iterator[Callable[[Outcome], None]]:
         progress.TimeRemainingColumn(),
         progress.TextColumn("left"),
         console=Console(stderr=True),
+        redirect_stdout=False,
         refresh_per_second=2,
         speed_estimate_period=24 * 3600,  # runs may be far apart, and differ in length
     )

@@ -49,9 +49,8 @@ def _gains(key: Array, other: Array) -> Mask:
 
 def _all_tie(members: Points) -> bool:
     f, key = members.f, members.key
-    return math.isclose(f.item(0), f.item(-1), rel_tol=_ROUNDING) and bool(
-        _alike(key, key[0]).all()
-    )
+    two_tie = math.isclose(f.item(0), f.item(-1), rel_tol=_ROUNDING)
+    return two_tie and bool(_alike(key, key[0]).all())
 
 
 def _agreed(run: Run) -> Mask:
@@ -136,7 +135,7 @@ class Rays:
         self.near, self.far = marks[each, last], marks[each, last + 1]
         unsettled = self.far / 3 > self.near
         if plateau:
-            # Its edge may be narrow. But values that rise smoothly from the start have no edge.
+            # Its edge may be narrow, so go on until the first worse value is only just worse.
             rise = keys[each, np.minimum(last, count - 1)]
             with np.errstate(all="ignore"):
                 smooth = (rise > self.keys) & _alike(self.keys + (rise - self.keys) / 9, self.keys)

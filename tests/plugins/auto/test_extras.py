@@ -6,7 +6,7 @@ from scipy.optimize import LinearConstraint, rosen
 
 import diffolve
 from diffolve_auto.account import Account
-from diffolve_auto.starts import centre_of_better_half
+from diffolve_auto.starts import centre_of_better_half, of_any_magnitude
 from support.runs import B2, Recorded, rastrigin, sph
 from support.scenes import points, scene
 
@@ -139,3 +139,12 @@ def test_long_side_searches_leave_room_for_generations_and_the_callback():
     )
     assert len(seen) - 1 == result.nit
     assert np.diff([*seen, 3000]).max() <= 12 * len(result.population)
+
+
+def test_starts_pull_no_choice_to_the_centre_or_to_zero(rng):
+    flags = np.array([True, False])
+    box = diffolve.Box(np.array([-0.5, 0]), np.array([9.5, 10]), flags, flags)
+    members = points([[9, 9], [1, 1], [5, 5], [5, 5]])
+    assert centre_of_better_half(scene(members, box=box)) == pytest.approx([9, 5])
+    pulled = of_any_magnitude(box, members.x, rng)
+    assert (pulled[:, 0] == members.x[:, 0]).all() and (pulled[:, 1] < members.x[:, 1]).all()

@@ -29,9 +29,9 @@ from diffolve.authoring import (
 )
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError, PluginError, WorkerError
+from diffolve.run.minimize import maximize, minimize
 from diffolve.run.optimizer import Optimizer
 from diffolve.run.result import Result
-from diffolve.run.solve import maximize, minimize
 from diffolve.space.variables import Choice, Integer, Real
 
 if TYPE_CHECKING:

@@ -1,5 +1,7 @@
 """The errors that diffolve raises."""
 
+import contextlib
+
 
 class ConfigError(ValueError):
     """A setting, bound or file is invalid. Raised before the first evaluation."""
@@ -11,3 +13,12 @@ class WorkerError(RuntimeError):
 
 class PluginError(RuntimeError):
     """A component failed, or broke the contract of its hook, during a run."""
+
+
+def add_note(error: BaseException, text: str) -> None:
+    with contextlib.suppress(AttributeError):  # frozen
+        error.add_note(text)
+
+
+def attach_result(error: BaseException, result: object) -> None:
+    vars(error)["diffolve_result"] = result  # a frozen exception refuses plain assignment

@@ -3,8 +3,8 @@
 An implementation names only the parameters that it needs. For n trials in d variables,
 `targets` is (n,) row numbers of `run.population`; `parents` holds those rows; `x` and `mutants`
 are (n, d); `F` and `CR` are numbers or (n, 1) columns; `params` is all that `control` returned.
-`rng` is a NumPy generator that belongs to the hook. Components always minimize, never change
-their arguments, and copy any array that they keep.
+`rng` is a NumPy generator of the component's own, one for each hook. Components always minimize,
+never change their arguments, and copy any array that they keep.
 """
 
 from typing import Protocol
@@ -85,7 +85,10 @@ class Hooks(Protocol):
         params: Params,
         rng: Generator,
     ) -> Floats:
-        """One finite mutant for each target. Mutants may leave the box."""
+        """One finite mutant for each target. Mutants may leave the box.
+
+        A coordinate in `run.box.unordered` that does so comes back in at the other end.
+        """
 
     @_question
     def repair(self, run: Run, x: Floats, parents: Points, rng: Generator) -> Floats:
@@ -143,7 +146,8 @@ class Hooks(Protocol):
     def receive(self, run: Run, points: Points, rng: Generator) -> Rows | None:
         """Take this component's proposal back, evaluated, and cut short if the budget ended.
 
-        Returns None or, like `select`, the population row that each point takes.
+        Returns None or, like `select`, the population row that each point takes. Its `control`
+        columns are NaN there, as for a new member.
         """
 
     @_question

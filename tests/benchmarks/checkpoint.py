@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import diffolve
-from diffolve.checkpoint.snapshots import Snapshots
+from diffolve.storage.snapshot import Snapshots
 
 REPEATS = 3
 

@@ -14,10 +14,10 @@ RUN = """
     import json, sys, time
     import numpy as np
     import diffolve
-    from diffolve.checkpoint import keeper
+    from diffolve.storage import autosave
 
     # Saving all the time makes a kill in the middle of a write likely.
-    keeper.INTERVAL_SECONDS, keeper._MAX_SHARE = 0.0, np.inf
+    autosave.INTERVAL_SECONDS, autosave.MAX_SHARE = 0.0, np.inf
 
     def objective(x):
         with open("calls", "a") as file:

@@ -131,7 +131,7 @@ def test_a_later_format_asks_for_an_upgrade(path):
 
 
 def test_missing_content_is_a_refusal(path):
-    rewrite(path, lambda document: document["state"].pop("gate"))
+    rewrite(path, lambda document: document["state"]["dict"].pop(0))
     assert_refused(path, "does not fit")
 
 
@@ -153,7 +153,7 @@ def test_a_file_never_causes_an_import(path, tmp_path_factory, monkeypatch, plac
         if place == "component":
             document["settings"]["algorithm"][0]["registered"] = "named_by_a_file:Thing"
         else:
-            document["state"]["run"]["best"]["class"] = "named_by_a_file:Thing"
+            document["state"] = {"id": 0, "class": "named_by_a_file:Thing", "fields": {}}
 
     rewrite(path, change)
     with pytest.raises(ConfigError, match="not a registered component|has not been imported"):

@@ -10,8 +10,9 @@ from diffolve import Choice, Integer, Optimizer, Real
 from diffolve.config import registry
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
 from support.processes import wait_until
-from support.runs import B2, Recorded, assert_same_run, finish, never_called, rastrigin, sph
+from support.runs import B2, Recorded, assert_same_run, finish, rastrigin, sph
 
+WITNESSES = 3  # the stored points that a resumed run evaluates again
 B3 = [(-5, 5)] * 3
 PRESETS = [entry.name for entry in registry.entries("presets")]
 PARTS = [
@@ -83,16 +84,16 @@ def test_an_exception_loses_nothing_and_the_seed_is_remembered(tmp_path, error):
     result = diffolve.maximize(mended, B2, **settings)
     assert result.seed == caught.value.diffolve_result.seed
     assert_same_run(result, diffolve.maximize(sph, B2, budget=1003, seed=result.seed))
-    assert len(mended.calls) == 1003 - 499 + 2  # two calls show that the new code agrees
+    assert len(mended.calls) == 1003 - 499 + WITNESSES
 
 
-def test_a_finished_run_is_returned_without_a_call_or_a_write(tmp_path):
+def test_a_finished_run_is_returned_without_a_search_or_a_write(tmp_path):
     path, objective = tmp_path / "run", Recorded()
     first = diffolve.minimize(objective, B2, budget=300, checkpoint=path)
     written = path.read_bytes()
     again = diffolve.minimize(objective, B2, budget=300, checkpoint=path)
     assert again.to_dict() == first.to_dict()
-    assert len(objective.calls) == 300 and path.read_bytes() == written
+    assert len(objective.calls) == 300 + WITNESSES and path.read_bytes() == written
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -107,8 +108,8 @@ def test_a_larger_budget_goes_on(tmp_path, config, crash):
     objective = Recorded(rastrigin)
     result = diffolve.minimize(objective, B3, budget=2500, **settings)
     assert result.nfev == result.config.budget == 2500 and result.fun <= first.fun
-    assert len(objective.calls) == 2500 - first.nfev + 2
-    assert diffolve.minimize(never_called, B3, **settings).to_dict() == result.to_dict()
+    assert len(objective.calls) == 2500 - first.nfev + WITNESSES
+    assert diffolve.minimize(rastrigin, B3, **settings).to_dict() == result.to_dict()
 
 
 def test_without_schedules_a_larger_budget_equals_one_longer_run(tmp_path):
@@ -138,8 +139,8 @@ def test_a_run_that_its_callback_ended_resumes(tmp_path, ending):
 
 @pytest.mark.parametrize("interval", [0.0, 100.0])
 def test_a_half_changed_state_is_never_saved(tmp_path, monkeypatch, interval):
-    monkeypatch.setattr("diffolve.checkpoint.keeper.INTERVAL_SECONDS", interval)
-    monkeypatch.setattr("diffolve.checkpoint.keeper._MAX_SHARE", np.inf)
+    monkeypatch.setattr("diffolve.storage.autosave.INTERVAL_SECONDS", interval)
+    monkeypatch.setattr("diffolve.storage.autosave.MAX_SHARE", np.inf)
     armed = [True]
 
     def after_generation(run):
@@ -235,7 +236,7 @@ def test_skip_does_not_spend_a_resumed_run_on_a_missing_file(tmp_path):
     (tmp_path / "data").write_text("1")
     diffolve.minimize(**call, callback=lambda snapshot: snapshot.nit == 3)
     (tmp_path / "data").unlink()
-    with pytest.raises(FileNotFoundError, match="since the checkpoint"):
+    with pytest.raises(FileNotFoundError, match="had a value before"):
         diffolve.minimize(**call)
     (tmp_path / "data").write_text("1")
     assert_same_run(diffolve.minimize(**call), diffolve.minimize(objective, B2, **settings))

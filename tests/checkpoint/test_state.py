@@ -15,8 +15,8 @@ from hypothesis.extra import numpy as arrays
 
 import diffolve
 from diffolve import ConfigError, Optimizer
-from diffolve.checkpoint.classes import Classes
-from diffolve.checkpoint.codec import Decoder, Encoder
+from diffolve.storage.classes import Classes
+from diffolve.storage.codec import Decoder, Encoder
 from support.runs import B2, assert_same_run, finish, never_called, sph
 
 

@@ -50,3 +50,20 @@ def test_a_dying_worker_is_an_error_with_the_result_so_far():
 def test_an_exception_in_a_worker_keeps_its_type():
     with pytest.raises(ZeroDivisionError):
         differential_evolution(lambda x: 1 // 0, BOX, workers=2, **SHORT)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, StopIteration])
+@pytest.mark.parametrize("constraints", [(), NonlinearConstraint(lambda x: x[0], -4, 4)])
+def test_the_best_point_of_an_unfinished_generation_is_kept(error, constraints):
+    calls = []
+
+    def falling(x):
+        if len(calls) == 45:
+            raise error
+        calls.append(x.copy())
+        return -len(calls)
+
+    with pytest.raises(error) as caught:
+        differential_evolution(falling, BOX, constraints=constraints, **SHORT)
+    so_far = caught.value.diffolve_result
+    assert (so_far.fun, so_far.nfev, so_far.x.tolist()) == (-45, 45, calls[-1].tolist())

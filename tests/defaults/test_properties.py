@@ -23,13 +23,15 @@ def cloud(seed, members=6):
 
 
 def mutants_of(x, targets, F, seed):
-    return Rand().mutate(run_with_members(x, WIDE), np.array(targets), F, Stream(seed, "test"))
+    return Rand().mutate(
+        run_with_members(x, WIDE), np.array(targets), F, Stream.named(seed, "test")
+    )
 
 
 def crossed(parents, mutants, CR, seed=0, forced="always"):
     f = np.zeros(len(parents))
     points = diffolve.Points(parents, f, f)
-    return Binomial(forced=forced).crossover(points, mutants, CR, Stream(seed, "test"))
+    return Binomial(forced=forced).crossover(points, mutants, CR, Stream.named(seed, "test"))
 
 
 def masks(d, CR, n=20_000, **options):
@@ -107,7 +109,7 @@ def test_at_F_zero_the_mutant_is_another_member(seed):
         assert mutant.tolist() in np.delete(x, target, axis=0).tolist()
 
 
-@pytest.mark.parametrize("rng", [Stream(1, "test"), np.random.default_rng(1)], ids=type)
+@pytest.mark.parametrize("rng", [Stream.named(1, "test"), np.random.default_rng(1)], ids=type)
 def test_every_triple_of_other_members_is_equally_likely(rng):
     seen = Counter()
     for _ in range(1200):  # many small calls, so that the draws made ahead are used

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import NonlinearConstraint
 
 import diffolve
-from diffolve.evaluation import cache
+from diffolve.run import cache
 from support.runs import B2, Recorded, assert_same_run, sph
 
 GRID = {"integrality": [True, True], "budget": 2000, "seed": 1}
@@ -52,9 +52,9 @@ def test_a_full_cache_forgets_the_point_unused_the_longest(monkeypatch):
 
     def evaluate(points, deliver):
         evaluated.extend(points[:, 0])
-        deliver(np.arange(len(points)), (points[:, 0] * 2, None, None))
+        deliver((points[:, 0] * 2, None, None), np.arange(len(points)))
 
-    store, values = cache.Cache(evaluate), []
+    store, values = cache.Cache(), []
     for x in [1.0, 2.0, 1.0, 3.0, 1.0, 2.0]:
-        store.evaluate(np.array([[x]]), lambda _, found: values.extend(found[0]))
+        store.evaluate(np.array([[x]]), lambda found, _: values.extend(found[0]), evaluate)
     assert evaluated == [1, 2, 3, 2] and values == [2, 4, 2, 6, 2, 4]

@@ -9,7 +9,6 @@ import pytest
 import diffolve
 from diffolve import WorkerError
 from diffolve.config.references import load_reference
-from diffolve.evaluation import executors
 from support.runs import B2, assert_same_run, never_called, sph
 
 dask = pytest.importorskip("dask")
@@ -73,7 +72,7 @@ def test_timeout_is_refused(client):
 
 
 def test_a_cluster_that_loses_all_workers_for_good_is_an_error(monkeypatch):
-    monkeypatch.setattr(executors, "DESERTED_SECONDS", 0.1)
+    monkeypatch.setattr("diffolve.workers.dask.DESERTED_SECONDS", 0.1)
     with (
         # With the fixture's 0, a job that is on the worker as it leaves would count as its killer.
         dask.config.set({"distributed.scheduler.allowed-failures": 3}),

@@ -3,13 +3,13 @@ import functools
 import numpy as np
 import pytest
 
-from diffolve.evaluation.fingerprint import fingerprint
+from diffolve.study.fingerprint import fingerprint
 from support.processes import output_of
 
 SCRIPT = """
     import functools, threading
     import numpy as np, pandas as pd
-    from diffolve.evaluation.fingerprint import fingerprint
+    from diffolve.study.fingerprint import fingerprint
 
     DATA = pd.DataFrame({"t": [1.0, 2.0], "site": ["a", "b"]})
     NOISE, LOCK = np.random.default_rng(), threading.Lock()
@@ -67,7 +67,7 @@ def test_different_things_differ(one, other):
 def test_a_functions_attributes_and_a_classes_operators_count(tmp_path, edit):
     script = """
         import dataclasses
-        from diffolve.evaluation.fingerprint import fingerprint
+        from diffolve.study.fingerprint import fingerprint
 
         @dataclasses.dataclass(frozen=True, order=True)
         class Table:

@@ -102,28 +102,25 @@ def test_the_users_executor_stays_open_even_after_an_error(spawned):
     assert spawned.submit(abs, -3).result() == 3
 
 
-def test_large_args_are_not_sent_with_every_job(spawned, monkeypatch):
-    sizes, submit = [], spawned.submit
+@pytest.mark.parametrize("noise", [0, 1e-6])
+def test_evaluations_that_share_a_scratch_file_are_found_out(workers, noise, tmp_path):
+    def objective(x, name):
+        scratch = tmp_path / (name or f"{os.getpid()} {threading.get_ident()}")
+        scratch.write_text(f"{sph(x):30}")
+        threading.Event().wait(0.02)
+        return float(scratch.read_text() or 99) + noise * np.random.default_rng().normal()
 
-    def measuring(function, parcel, *rest):
-        sizes.append(len(parcel.data or b""))
-        return submit(function, parcel, *rest)
-
-    monkeypatch.setattr(spawned, "submit", measuring)
-    settings = {
-        "args": (np.arange(50_000.0),),
-        "budget": 600,
-        "seed": 1,
-        "config": {"population": 6},
-    }
-
-    def objective(x, data):
-        return sph(x - data[1])
-
-    found = diffolve.minimize(objective, B2, workers=spawned, **settings)
-    assert_same_run(found, diffolve.minimize(objective, B2, **settings))
-    large = sum(size > 0 for size in sizes)
-    assert len(sizes) >= 200 and 0 < large < len(sizes) / 4
+    call = {"config": {"population": 10}, "budget": 30, "seed": 1, "workers": workers}
+    assert diffolve.minimize(objective, B2, args=(None,), **call).nfev == 30
+    found = []
+    for seed in range(6):  # the best point may have had the file to itself
+        try:
+            result = diffolve.minimize(objective, B2, args=("scratch",), **call | {"seed": seed})
+            assert result.fun == pytest.approx(sph(result.x), abs=0.01)
+        except diffolve.WorkerError as error:
+            found.append(error)
+            break
+    assert "share a scratch file" in str(found[0]) and found[0].diffolve_result.nfev == 30
 
 
 def test_the_objectives_exception_carries_the_best_finished_value(workers, tmp_path):
@@ -168,7 +165,7 @@ def test_a_function_for_scipys_layout_is_caught_when_the_pieces_would_be_square(
         ({"workers": 2.5}, "whole number"),
         ({"workers": True}, "whole number"),
         ({"workers": map}, "executor or a Dask client"),
-        ({"workers": 2, "args": (threading.Lock(),)}, "cannot send.*lock"),
+        ({"workers": 2, "args": ((n for n in [1]),)}, "cannot send.*generator"),
         ({"on_error": "skipp"}, "skip"),
         ({"timeout": 0}, "timeout"),
         ({"timeout": "1"}, "timeout"),

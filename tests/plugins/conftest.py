@@ -5,4 +5,4 @@ from diffolve.authoring.draws import Stream
 
 @pytest.fixture
 def rng():
-    return Stream(1, "test")
+    return Stream.named(1, "test")

@@ -30,6 +30,7 @@ class Box:
     high: float | Floats = attrs.field(init=False)
     """`upper`, likewise."""
     _shared: tuple[float, float] = attrs.field(init=False)
+    _limits: tuple[Floats, Floats] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
         for array in (self.lower, self.upper, self.integers, self.unordered):
@@ -39,6 +40,7 @@ class Box:
             "unit": locked(np.where(self.upper > self.lower, self.upper - self.lower, 1.0)),
             "low": _collapsed(self.lower),
             "high": _collapsed(self.upper),
+            "_limits": (np.asarray(_collapsed(self.lower)), np.asarray(_collapsed(self.upper))),
             "_shared": (float(self.lower.max()), float(self.upper.min())),
         }
         for name, value in derived.items():
@@ -46,8 +48,8 @@ class Box:
 
     def contains(self, x: Floats) -> bool:
         """Whether every point is inside. NaN is outside."""
-        least, greatest = extent(x)
-        if least >= self._shared[0] and greatest <= self._shared[1]:
+        low, high = self._shared
+        if x.item(x.argmin()) >= low and x.item(x.argmax()) <= high:
             return True
         return bool(np.count_nonzero((x >= self.low) & (x <= self.high)) == x.size)
 
@@ -57,7 +59,12 @@ class Box:
 
     def clip(self, x: Floats) -> Floats:
         """The nearest points inside. Also mends a formula's last-digit overshoot."""
-        return x.clip(self.low, self.high)
+        return x.clip(*self._limits)  # NumPy takes arrays faster than Python's numbers
+
+    def round_the_ring(self, x: Floats) -> Floats:
+        """A copy in which an unordered coordinate that left at one end comes in at the other."""
+        wrapped = self.clip(self.lower + (x - self.lower) % self.unit)
+        return np.where(self.unordered & self.outside(x), wrapped, x)
 
     def from_unit(self, shares: Floats) -> Floats:
         """Map points of the unit cube into the box."""

@@ -26,7 +26,9 @@ def component(cls: type[_T]) -> type[_T]:
 
     Its annotated fields are its options. Those declared with `attrs.field(init=False)` are its
     state: arrays, numbers, text, and lists, dicts or attrs classes of those. An attribute or
-    property `min_population` states the fewest members that it can work with.
+    property `min_population` states the fewest members that it can work with. If one named
+    `needs_constraints` is True, a run without constraints spares it all hooks but `on_start` and
+    its slot's own.
     """
     return attrs.define(cls, eq=False, kw_only=True, auto_attribs=True)
 

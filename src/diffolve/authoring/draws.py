@@ -1,36 +1,36 @@
-"""Random draws for components: one stream for each hook, and draws made ahead in bulk."""
+"""Random draws for components: their streams, and draws made ahead in bulk."""
 
+import contextlib
 import functools
+import operator
+import types
 import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
-import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Array, Mask, PerTrial, Rows, all_rows, locked
 
 _BUFFER_BYTES = 1 << 17
+_PLAIN = (int, float, str, bytes, types.NoneType, np.number)
 _Sampler = TypeVar("_Sampler", bound=Callable[..., Array])
-
-
-@attrs.define(eq=False)
-class Buffer:
-    """Rows that a sampler drew for these arguments, of which the first `used` are spent."""
-
-    arguments: tuple[Any, ...]
-    rows: Array
-    used: int
 
 
 class Stream(np.random.Generator):
     """A generator that carries the buffers of `drawn_ahead` samplers as part of its state."""
 
-    def __init__(self, seed: int, name: str) -> None:
+    def __init__(self, bits: np.random.BitGenerator) -> None:
+        super().__init__(bits)
+        self.buffers: dict[str, tuple[tuple[Any, ...], Array, int]] = {}
+        """For each sampler: its arguments, the rows drawn for them, and how many are spent."""
+        self.owners: dict[str, list[object]] = {}
+
+    @classmethod
+    def named(cls, seed: int, name: str) -> Self:
         # crc32, because hash() of a string differs between processes.
         sequence = np.random.SeedSequence(seed, spawn_key=(zlib.crc32(name.encode()),))
-        super().__init__(np.random.SFC64(sequence))
-        self.buffers: dict[str, Buffer] = {}
+        return cls(np.random.SFC64(sequence))
 
 
 def drawn_ahead(sampler: _Sampler) -> _Sampler:
@@ -39,27 +39,53 @@ def drawn_ahead(sampler: _Sampler) -> _Sampler:
     While the numbers stay the same, one call of the sampler serves many generations. The rows
     come back read-only.
     """
-    name = f"{sampler.__module__}:{sampler.__qualname__}"
+    return buffered(*_identity(sampler))(sampler)
 
-    @functools.wraps(sampler)
-    def draw(rng: np.random.Generator, n: int, *arguments: Any) -> Array:
-        if not isinstance(rng, Stream):
-            return sampler(rng, n, *arguments)
-        buffer = rng.buffers.get(name)
-        count = n
-        if buffer is not None:
-            start = buffer.used
-            if buffer.arguments == arguments and start + n <= len(buffer.rows):
-                buffer.used += n
-                return buffer.rows[start : start + n]
-            # Twice what the last buffer served wastes little when the arguments keep changing.
-            fit = _BUFFER_BYTES * len(buffer.rows) // max(buffer.rows.nbytes, 1)
-            count = max(n, min(2 * start, fit - fit % n))
-        rows = locked(sampler(rng, count, *arguments))
-        rng.buffers[name] = Buffer(arguments, rows, n)
-        return rows[:n]
 
-    return cast(_Sampler, draw)
+def _identity(sampler: Callable[..., Array]) -> tuple[str, list[object]]:
+    """A name that is the same in every process, and the captured objects that it leaves out."""
+    if not isinstance(sampler, types.FunctionType):
+        return type(sampler).__name__, [sampler]
+    name, code = f"{sampler.__module__}:{sampler.__qualname__}", sampler.__code__
+    captured: list[object] = [
+        *(sampler.__defaults__ or ()),
+        *(sampler.__kwdefaults__ or {}).values(),
+    ]
+    for cell in sampler.__closure__ or ():
+        with contextlib.suppress(ValueError):  # not assigned yet
+            captured.append(cell.cell_contents)
+    if captured or "<" in name:  # lambdas share their name, and so do the functions of a factory
+        plain = [each for each in (*code.co_consts, *captured) if isinstance(each, _PLAIN)]
+        name += f" {zlib.crc32(ascii((code.co_code, code.co_names, plain)).encode())}"
+    return name, [each for each in captured if not isinstance(each, _PLAIN)]
+
+
+def buffered(name: str, owner: list[object] | None = None) -> Callable[[_Sampler], _Sampler]:
+    """`drawn_ahead`, under a given name. Of two owners of a name, only the first draws ahead."""
+
+    def decorate(sampler: _Sampler) -> _Sampler:
+        @functools.wraps(sampler)
+        def draw(rng: np.random.Generator, n: int, *arguments: Any) -> Array:
+            if type(rng) is not Stream or (
+                owner and not all(map(operator.is_, owner, rng.owners.setdefault(name, owner)))
+            ):
+                return sampler(rng, n, *arguments)
+            count = n
+            if name in rng.buffers:
+                drawn_for, rows, start = rng.buffers[name]
+                if drawn_for == arguments and start + n <= len(rows):
+                    rng.buffers[name] = arguments, rows, start + n
+                    return rows[start : start + n]
+                # Twice what the last buffer served wastes little when the arguments keep changing.
+                fit = _BUFFER_BYTES * len(rows) // max(rows.nbytes, 1)
+                count = max(n, min(2 * start, fit - fit % n))
+            rows = locked(sampler(rng, count, *arguments))
+            rng.buffers[name] = arguments, rows, n
+            return rows[:n]
+
+        return cast(_Sampler, draw)
+
+    return decorate
 
 
 def random_rows(rng: np.random.Generator, size: int, n: int) -> Rows:
@@ -83,7 +109,7 @@ def distinct_donors(rng: np.random.Generator, size: int, targets: Rows, k: int) 
     return donors
 
 
-@drawn_ahead
+@buffered("donors")
 def _donors_of_all_rows(rng: np.random.Generator, generations: int, size: int, k: int) -> Rows:
     offsets = _distinct_offsets(rng, generations * size, size, k).T
     donors: Rows = offsets.reshape(k, generations, size).swapaxes(0, 1) + all_rows(size)
@@ -102,7 +128,7 @@ def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Ro
     return offsets.T
 
 
-_distinct_offsets_ahead = drawn_ahead(_distinct_offsets)
+_distinct_offsets_ahead = buffered("offsets")(_distinct_offsets)
 
 
 def random_words(rng: np.random.Generator, n: int, d: int, dtype: type[np.integer]) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from diffolve.authoring.arrays import Array, Floats, Mask, PerTrial, Rows
-from diffolve.authoring.draws import drawn_ahead, random_mask, random_rows, random_words
+from diffolve.authoring.draws import buffered, random_mask, random_rows, random_words
 
 _DRAW_RANGE = 2**30
 
@@ -46,10 +46,10 @@ def _draw_mask(rng: np.random.Generator, n: int, d: int, CR: PerTrial, always: b
     return force_one(random_mask(rng, n, d, CR), random_rows(rng, d, n), always)
 
 
-_draw_mask_ahead = drawn_ahead(_draw_mask)
+_draw_mask_ahead = buffered("masks")(_draw_mask)
 
 
-@drawn_ahead
+@buffered("mask draws")
 def _draws_with_forced(rng: np.random.Generator, n: int, d: int) -> Array:
     """Uniform whole numbers, with one in each row that is below any limit."""
     draws = random_words(rng, n, d, np.int32)

@@ -22,7 +22,7 @@ class Outcome:
     params: Mapping[str, PerTrial]
     """What `control` returned for these trials."""
     accepted: Mask
-    """(n,) whether selection gave the trial a row."""
+    """(n,) whether the trial was installed. One that lost its row to a better trial was not."""
     gain: Floats
     """(n,) how much an accepted trial improved on its parent's key, else 0. Always finite."""
 

@@ -51,7 +51,7 @@ class Points:
         """A view of a range of rows."""
         f = self.f[rows]
         key = f if self.key is self.f else self.key[rows]
-        columns = self.columns and {name: column[rows] for name, column in self.columns.items()}
+        columns = {name: each[rows] for name, each in self.columns.items()} if self.columns else {}
         return Points(self.x[rows], f, key, columns)
 
     def read_only(self) -> "Points":
@@ -65,15 +65,8 @@ class Points:
         """A read-only copy of the given rows."""
         f = locked(self.f.take(rows))
         key = f if self.key is self.f else locked(self.key.take(rows))
-        columns = self.columns and {
-            name: locked(column.take(rows, 0)) for name, column in self.columns.items()
-        }
+        columns = {name: locked(each.take(rows, 0)) for name, each in self.columns.items()}
         return Points(locked(self.x.take(rows, 0)), f, key, columns)
-
-
-def no_points(dim: int) -> Points:
-    f = np.empty(0)
-    return Points(np.empty((0, dim)), f, f)
 
 
 def blank_column(like: Floats, rows: int) -> Floats:
@@ -95,4 +88,4 @@ def concatenate(parts: Sequence[Points]) -> Points:
         )
         for name, like in examples.items()
     }
-    return Points(np.concatenate([part.x for part in parts]), f, key, columns)
+    return Points(np.ascontiguousarray(np.concatenate([part.x for part in parts])), f, key, columns)

@@ -1,7 +1,6 @@
 """The state of a run, as components see it."""
 
 import time
-from typing import Any
 
 import attrs
 
@@ -83,8 +82,3 @@ class Run:
     def elapsed(self) -> float:
         """Seconds that the run has taken, not counting the time between a save and a load."""
         return time.monotonic() - self.clock_origin
-
-
-def writable(run: Run) -> dict[str, Any]:
-    """The engine's way to change a run. For a component, assigning to one is an error."""
-    return run.__dict__

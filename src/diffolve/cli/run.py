@@ -18,7 +18,7 @@ from diffolve.problems import Problem
 from diffolve.run.result import Result
 
 _CALLING_MODULES = tuple(
-    f"diffolve.{name}" for name in ("cli", "problems", "run", "evaluation", "workers", "space")
+    f"diffolve.{name}" for name in ("cli", "problems", "run", "workers", "space")
 )
 
 

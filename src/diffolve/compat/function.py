@@ -1,5 +1,6 @@
 """`differential_evolution`: SciPy's arguments in, an `OptimizeResult` out."""
 
+import contextlib
 import operator
 import warnings
 from collections.abc import Callable, Iterable
@@ -16,11 +17,10 @@ from diffolve.compat.objective import MapLike, Objective, WithArgs
 from diffolve.compat.polish import polish_result
 from diffolve.compat.report import Reporter, taking_a_result
 from diffolve.compat.strategy import slots_for, users_exceptions
-from diffolve.compat.workers import mapper
-from diffolve.config.config import ConfigLike
-from diffolve.errors import ConfigError
-from diffolve.evaluation.failures import attach_result
-from diffolve.run.optimizer import Optimizer
+from diffolve.config.config import Config, ConfigLike
+from diffolve.errors import ConfigError, attach_result
+from diffolve.run.driver import Driver
+from diffolve.space.space import Space
 
 _MAXITER, _STRATEGY, _MUTATION, _RECOMBINATION = 1000, "best1bin", (0.5, 1), 0.7
 _INIT = "latinhypercube"
@@ -87,28 +87,27 @@ def differential_evolution(
     own_seed = chosen.seed is not None and rng is None and seed is None
 
     call = WithArgs(func, () if args is None else tuple(args))
-    with mapper(workers, call) as map_like:
-        objective = Objective(call, map_like, vectorized)
+    with contextlib.closing(Objective.on(workers, call, vectorized, space)) as objective:
         listener = None if callback is None else taking_a_result(callback)
         reporter = Reporter(objective, conditions, tol, disp, listener)
-        optimizer = Optimizer(
-            np.column_stack([space.lower, space.upper]),
-            config=chosen,
-            budget=chosen.budget or min((generations + 1) * size, limits.MAX_BUDGET),
-            seed=chosen.seed if own_seed else int.from_bytes(random.bytes(7)),
-            x0=start,
-            integrality=space.box.integers,
+        driver = Driver(
+            Space(np.column_stack([space.lower, space.upper]), space.box.integers, start),
+            Config(
+                chosen,
+                budget=chosen.budget or min((generations + 1) * size, limits.MAX_BUDGET),
+                seed=chosen.seed if own_seed else int.from_bytes(random.bytes(7)),
+            ),
             callback=reporter.after_generation if listener or disp else None,
         )
         try:
             with users_exceptions():
-                loop.run(optimizer, objective, conditions)
-            result = reporter.describe(optimizer.result())
+                loop.run(driver, objective, conditions)
+            result = reporter.describe(driver.result())
             if polish:
                 polisher = polish if callable(polish) else None
                 polish_result(result, polisher, space, objective, conditions, disp)
         except BaseException as error:
-            so_far = reporter.describe(optimizer.result())
+            so_far = reporter.describe(driver.result())
             so_far.update(success=False, message=f"Stopped by {type(error).__name__}.")
             attach_result(error, so_far)
             raise

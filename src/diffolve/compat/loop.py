@@ -1,26 +1,40 @@
-"""Evaluates what the optimizer asks for. The objective is spared the infeasible points."""
+"""Evaluates what the driver asks for. The objective is spared the infeasible points."""
 
 import numpy as np
 
+from diffolve.authoring import Floats, Rows
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.objective import Objective
-from diffolve.run.optimizer import Optimizer
+from diffolve.run.driver import Driver
+from diffolve.space.task import Values
 
 
-def run(optimizer: Optimizer, objective: Objective, constraints: Constraints) -> None:
-    ask, tell, at_trial = optimizer.ask, optimizer.tell, objective.at_trial
-    direct = objective.map is map and not objective.vectorized
-    while not optimizer.done:
-        points = ask()
-        single = direct and len(points) == 1
-        if not constraints.items:
-            tell(np.array([at_trial(points[0])]) if single else objective.at_batch(points))
-            continue
-        excess = constraints.at_batch(points)
-        feasible = ~excess.any(axis=1)
-        values = np.full(len(points), np.inf)
-        if feasible.any():
-            values[feasible] = (
-                at_trial(points[0]) if single else objective.at_batch(points[feasible])
-            )
-        tell(values, excess)
+def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
+    driver.begin()
+    one_by_one = objective.map is None and objective.pool is None and not objective.vectorized
+    while driver.search.points is not None:
+        points = driver.ask()
+        excess = constraints.at_batch(points) if constraints.items else None
+        if one_by_one and len(points) == 1:
+            value = np.inf if excess is not None and excess.any() else objective.at_trial(points[0])
+            driver.tell((np.array([value]), excess, None))
+        else:
+            _evaluate(driver, objective, points, excess)
+
+
+def _evaluate(driver: Driver, objective: Objective, points: Floats, excess: Floats | None) -> None:
+    """The values found before an exception are told too."""
+    f = np.full(len(points), np.inf)
+    known = np.zeros(len(points), bool) if excess is None else np.asarray(excess.any(axis=1))
+    feasible = (~known).nonzero()[0]
+
+    def deliver(values: Values, rows: Rows) -> None:
+        f[feasible[rows]], known[feasible[rows]] = values[0], True
+
+    try:
+        if len(feasible):
+            objective.evaluate(points if excess is None else points[feasible], deliver)
+    except BaseException:
+        driver.tell((f[known], None if excess is None else excess[known], None), known.nonzero()[0])
+        raise
+    driver.tell((f, excess, None))

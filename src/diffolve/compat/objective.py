@@ -2,13 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import attrs
 import numpy as np
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring import Floats, Rows
+from diffolve.run.evaluator import Evaluator
+from diffolve.run.scheduler import Deliver
 from diffolve.space.returns import as_floats
+from diffolve.space.space import Space
+from diffolve.space.task import Task, Values
 
 MapLike: TypeAlias = Callable[[Callable[[Floats], Any], Any], Iterable[Any]]
 
@@ -26,10 +30,27 @@ class WithArgs:
 
 @attrs.define(eq=False)
 class Objective:
+    """It must be closed."""
+
     call: WithArgs
-    map: MapLike
     vectorized: bool
+    map: MapLike | None = None
+    pool: Evaluator | None = None
     nfev: int = 0
+
+    @classmethod
+    def on(cls, workers: int | MapLike, call: WithArgs, vectorized: bool, space: Space) -> Self:
+        """A number of `workers` means diffolve's own pool of processes."""
+        if callable(workers):
+            return cls(call, vectorized, map=workers)
+        if workers == 1:
+            return cls(call, vectorized)
+        if int(workers) < 1 and workers != -1:
+            raise RuntimeError(
+                f"workers must be -1, at least 1, or a map-like callable, got {workers}"
+            )
+        task = Task(_value_of, (call,), (), False, space)
+        return cls(call, vectorized, pool=Evaluator(task, int(workers)))
 
     def at_trial(self, x: Floats) -> float:
         """The value of one trial under immediate updating."""
@@ -37,30 +58,66 @@ class Objective:
         self.nfev += 1
         return value if isinstance(value, float) else _number(value)
 
-    def at_batch(self, points: Floats) -> Floats:
-        """(S,) values. As in SciPy, a TypeError or ValueError here becomes a RuntimeError."""
-        try:
-            returned = self.call(points.T) if self.vectorized else list(self.map(self.call, points))
-        except (TypeError, ValueError) as error:
-            raise RuntimeError(
-                f"{type(error).__name__}: {error} (func must be of the form func(x, *args), and "
-                "a map-like callable must be of the form f(func, iterable))"
-            ) from error
-        if self.vectorized:
-            values = real_values(returned, "func").reshape(-1)
+    def at_point(self, x: Floats) -> float:
+        """The value of one point, found as those of a batch are."""
+        found: list[float] = []
+        self.evaluate(x[None], lambda values, _: found.append(values[0][0]))
+        return found[0]
+
+    def evaluate(self, points: Floats, deliver: Deliver) -> None:
+        """As in SciPy, a TypeError or ValueError from `func` here becomes a RuntimeError."""
+
+        def counted(values: Values, rows: Rows) -> None:
+            self.nfev += 1 if self.vectorized else len(rows)
+            deliver(values, rows)
+
+        if self.pool:
+            self.pool.evaluate(points, counted)
+        elif self.vectorized:
+            f = real_values(_explained(self.call, points.T), "func").reshape(-1)
+            _check_count("The vectorized function", len(f), len(points))
+            counted((f, None, None), np.arange(len(f)))
+        elif map_like := self.map:
+            returned = _explained(lambda batch: list(map_like(self.call, batch)), points)
+            _check_count("The map-like callable", len(returned), len(points))
+            counted((np.array([*map(_number, returned)]), None, None), np.arange(len(points)))
         else:
-            values = np.array([v if isinstance(v, float) else _number(v) for v in returned])
-        if len(values) != len(points):
-            who = "The vectorized function" if self.vectorized else "The map-like callable"
-            raise RuntimeError(
-                f"{who} must return {len(points)} values for {len(points)} points, "
-                f"but it returned {len(values)}"
-            )
-        self.nfev += 1 if self.vectorized else len(points)
-        return values
+            found: list[float] = []
+            try:
+                for x in points:
+                    found.append(_value_of(x, self.call))
+            finally:
+                counted((np.array(found), None, None), np.arange(len(found)))
+
+    def close(self) -> None:
+        if self.pool:
+            self.pool.close()
+
+
+def _value_of(x: Floats, call: WithArgs) -> float:
+    return _number(_explained(call, x))
+
+
+def _explained(function: Callable[[Floats], Any], argument: Floats) -> Any:
+    try:
+        return function(argument)
+    except (TypeError, ValueError) as error:
+        raise RuntimeError(
+            f"{type(error).__name__}: {error} (func must be of the form func(x, *args), and "
+            "a map-like callable must be of the form f(func, iterable))"
+        ) from error
+
+
+def _check_count(who: str, returned: int, points: int) -> None:
+    if returned != points:
+        raise RuntimeError(
+            f"{who} must return {points} values for {points} points, but it returned {returned}"
+        )
 
 
 def _number(returned: Any) -> float:
+    if isinstance(returned, float):
+        return returned
     got = "None"
     if returned is not None:
         array = real_values(returned, "func")

@@ -58,7 +58,7 @@ def polish_result(
             stacklevel=3,
         )
     confined = functools.partial(_Confined, lower=lower, upper=upper)
-    value_at = confined(lambda point: objective.at_batch(point[None])[0])
+    value_at = confined(objective.at_point)
     if polisher is None:
         method = "trust-constr" if constraints.items else "L-BFGS-B"
         if disp:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from diffolve import limits
-from diffolve.config.algorithm import Layer, resolve
+from diffolve.config.algorithm import Layer, given_keys, resolve
 from diffolve.config.files import read_toml
 from diffolve.config.names import canonical, match_keys
 from diffolve.config.parts import Part
@@ -117,6 +117,18 @@ class Config:
             self._seed = number = convert(seed, int, "seed")
             if number < 0:
                 raise ConfigError(f"seed must be 0 or more, got {seed}")
+
+
+def given_settings(config: Config) -> dict[str, Any]:
+    """`preset`, and the slots that the config sets itself rather than leaves open."""
+    return given_keys(config._layers)
+
+
+def with_defaults(config: Config, defaults: Layer) -> Config:
+    """The config with these settings beneath its own, and above those of its preset."""
+    changed = copy.copy(config)
+    changed._set_layers(defaults, *config._layers)
+    return changed
 
 
 def _layer(algorithm: object) -> Layer:

@@ -36,6 +36,11 @@ class Part:
         return f"{self.slot} {self.name!r} ({origin})"
 
     @property
+    def short_name(self) -> str:
+        """Without its module, which changes when the user's file is moved or run as a script."""
+        return self.entry.name if self.entry else self.name.rpartition(":")[2]
+
+    @property
     def cls(self) -> type:
         if isinstance(self.source, type):
             return self.source

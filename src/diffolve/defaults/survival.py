@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-import numpy as np
+from numpy import where
 
 from diffolve.authoring import (
     REJECTED,
@@ -55,7 +55,7 @@ class Greedy:
     @hookimpl
     def select(self, targets: Rows, parents: Points, trials: Points) -> Rows:
         wins = trials.key <= parents.key if self.ties == "trial" else trials.key < parents.key
-        return np.where(wins, targets, REJECTED)
+        return where(wins, targets, REJECTED)
 
 
 @component

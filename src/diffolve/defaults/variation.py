@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-import numpy as np
+from numpy import where
 from numpy.random import Generator
 
 from diffolve.authoring import (
@@ -80,4 +80,4 @@ class Binomial:
     def crossover(self, parents: Points, mutants: Floats, CR: PerTrial, rng: Generator) -> Floats:
         n, d = mutants.shape
         mask = binomial_mask(rng, n, d, CR, self.forced == "always")
-        return np.where(mask, mutants, parents.x)
+        return where(mask, mutants, parents.x)

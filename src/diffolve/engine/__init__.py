@@ -1,1 +1,1 @@
-"""The search loop and the data that components see. It names no algorithm."""
+"""The core: the loop over hooks. It names no algorithm, and does no I/O. Private."""

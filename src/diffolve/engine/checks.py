@@ -1,20 +1,23 @@
 """Checks on what hooks return, so that a component's mistake never becomes a wrong result."""
 
-import math
 import reprlib
 from collections.abc import Mapping
+from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
-from diffolve.authoring.arrays import Array, Floats, PerTrial, Rows, extent, locked
-from diffolve.authoring.box import Box
+from diffolve import limits
+from diffolve.authoring import Array, Box, Floats, PerTrial, Points, Rows, Run
+from diffolve.authoring.arrays import extent, locked
 from diffolve.config.parts import Part
 from diffolve.engine.dispatch import Hook
 from diffolve.errors import ConfigError
 
 _FLOAT = np.dtype(np.float64)
+_is_finite = np.isfinite
 _INDEX = np.dtype(np.intp)
 _ENGINE_COLUMNS = ("violation", "inequalities", "equalities")
 
@@ -37,7 +40,7 @@ def _array(hook: Hook, answer: Any, dtype: np.dtype[Any], kinds: str, wanted: st
 
 def shaped(hook: Hook, answer: Any, shape: tuple[int, ...]) -> Floats:
     """Real numbers of exactly this shape."""
-    if type(answer) is not np.ndarray or answer.dtype is not _FLOAT:
+    if type(answer) is not ndarray or answer.dtype is not _FLOAT:
         answer = _array(hook, answer, _FLOAT, "fiub", f"numbers with shape {shape}")
     if answer.shape != shape:
         raise hook.mistake(f"returned shape {answer.shape}; expected {shape}")
@@ -45,8 +48,8 @@ def shaped(hook: Hook, answer: Any, shape: tuple[int, ...]) -> Floats:
 
 
 def finite(hook: Hook, x: Floats, what: str = "a point") -> Floats:
-    least, greatest = extent(x)
-    if not -math.inf < least <= greatest < math.inf:
+    # On small arrays this is the quickest test that cannot overflow.
+    if 0 in _is_finite(x).tobytes():
         raise hook.mistake(f"returned {what} with NaN or infinity")
     return x
 
@@ -70,20 +73,24 @@ def new_points(hook: Hook, answer: Any, box: Box, at_least: int) -> Floats:
     return locked(inside(hook, x, box).copy())
 
 
-def rows(hook: Hook, answer: Any, least: int, size: int, count: int = 0) -> tuple[Rows, float]:
-    """Numbers from `least` to `size` - 1, `count` of them if given; and the greatest."""
-    if type(answer) is not np.ndarray or answer.dtype is not _INDEX:
+def rows(hook: Hook, answer: Any, count: int = 0) -> Rows:
+    """One or more row numbers, and `count` of them if given."""
+    if type(answer) is not ndarray or answer.dtype is not _INDEX:
         answer = _array(hook, answer, _INDEX, "iu", "row numbers")
-    n = answer.size
-    if answer.ndim != 1 or n != (count or n or 1):
+    if answer.shape != (count or answer.size or 1,):
         raise hook.mistake(f"returned shape {answer.shape}; expected ({count or 'n > 0'},)")
-    if n == 1:
-        low = high = answer.item()
-    else:
-        low, high = extent(answer)
+    return answer  # type: ignore[no-any-return]
+
+
+def within(hook: Hook, numbers: Rows, least: int, size: int) -> Rows:
+    low, high = extent(numbers)
     if low < least or high >= size:
         raise hook.mistake(f"returned rows from {low} to {high}; expected {least} to {size - 1}")
-    return answer, high
+    return numbers
+
+
+def targets(hook: Hook, answer: Any, size: int) -> Rows:
+    return locked(within(hook, rows(hook, answer), 0, size).copy())
 
 
 def count(hook: Hook, answer: Any) -> int:
@@ -94,31 +101,62 @@ def count(hook: Hook, answer: Any) -> int:
     return int(answer)
 
 
+def population_size(hook: Hook, answer: Any, run: Run) -> int:
+    size, most = count(hook, answer), limits.MAX_COORDINATES // run.dim
+    if not run.min_population <= size <= most:
+        fault = hook.mistake(
+            f"gave {size} members; these components need at least {run.min_population}, and "
+            f"members times variables may be at most {limits.MAX_COORDINATES:,}"
+        )
+        raise fault if run.nfev else ConfigError(fault)
+    return size
+
+
+def sort_key(hook: Hook, run: Run, points: Points) -> Array:
+    """The hook's one or two numbers for each point, as one complex key."""
+    answer, shape = hook.call(run, points), points.f.shape
+    first, second = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, None)
+    key = shaped(hook, first, shape).astype(complex)
+    if second is not None:
+        key.imag = shaped(hook, second, shape)
+    if points.f.item(points.f.argmax()) == inf:
+        # Among failed points, less violation still shows the way to where the objective works.
+        failed = points.f == np.inf
+        key.real[failed], key.imag[failed] = np.inf, points.violation[failed]
+    if np.count_nonzero(np.isnan(key)):
+        raise hook.mistake("returned NaN")
+    return locked(key)
+
+
 def params(hook: Hook, answer: Any, n: int) -> dict[str, PerTrial]:
     """Finite numbers and read-only (n, 1) columns, `F` and `CR` among them."""
     if not (isinstance(answer, (dict, Mapping)) and "F" in answer and "CR" in answer):
         raise hook.mistake(f"returned {_described(answer)}; expected a mapping with F and CR")
-    checked: dict[str, PerTrial] = {}
-    for name, value in answer.items():
-        if isinstance(value, float) or (type(value) is not np.ndarray and isinstance(value, Real)):
-            if not math.isfinite(value):
-                raise hook.mistake(f"returned {name} = {value}")
-            checked[name] = float(value)
-            continue
-        if name in _ENGINE_COLUMNS:
-            raise hook.mistake(f"returned a column named {name!r}, which the engine uses")
-        if type(value) is not np.ndarray or value.dtype is not _FLOAT:
-            value = _array(hook, value, _FLOAT, "fiub", f"{name} to be a number or a column")
-        if value.shape != (n, 1):
-            if value.shape != (n,):
-                raise hook.mistake(f"returned {name} with shape {value.shape}; expected ({n}, 1)")
-            value = value[:, None]
-        checked[name] = locked(finite(hook, value.copy(), name))
+    checked = dict(answer)
+    for name, value in checked.items():
+        if type(value) is not float or not isfinite(value):
+            checked[name] = _parameter(hook, name, value, n)
     return checked
 
 
-def reason(hook: Hook, answer: Any) -> str | None:
-    if answer is not None and not (isinstance(answer, str) and answer):
+def _parameter(hook: Hook, name: str, value: Any, n: int) -> PerTrial:
+    if type(value) is not ndarray or value.dtype is not _FLOAT:
+        if isinstance(value, Real):
+            if not isfinite(value):
+                raise hook.mistake(f"returned {name} = {value}")
+            return float(value)
+        value = _array(hook, value, _FLOAT, "fiub", f"{name} to be a number or a column")
+    if name in _ENGINE_COLUMNS:
+        raise hook.mistake(f"returned a column named {name!r}, which the engine uses")
+    if value.shape != (n, 1):
+        if value.shape != (n,):
+            raise hook.mistake(f"returned {name} with shape {value.shape}; expected ({n}, 1)")
+        value = value[:, None]
+    return locked(finite(hook, value.copy(), name))
+
+
+def reason(hook: Hook, answer: Any) -> str:
+    if not (isinstance(answer, str) and answer):
         raise hook.mistake(f"returned {_described(answer)}; expected a reason as text, or None")
     return answer
 

@@ -1,17 +1,25 @@
-"""Calls hooks. Pluggy registers, checks and wraps them; unwrapped ones are called directly."""
+"""Calls hooks. Pluggy finds, checks, orders and wraps them; unwrapped ones are called directly.
+
+Each component has a random stream of its own for each hook. A stream's name says nothing of the
+other components, so adding, removing or moving one leaves their draws as they were.
+"""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
-from types import MethodType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import attrs
+import numpy as np
 import pluggy
 
+from diffolve.authoring import hookimpl
 from diffolve.authoring.draws import Stream
 from diffolve.config.parts import Part
 from diffolve.errors import ConfigError, PluginError
-from diffolve.hookspecs import Hooks
+from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
+
+_ALWAYS_ASKED = {"on_start", *(hook for slot, hook in SLOTS.items() if slot not in LIST_SLOTS)}
 
 
 @attrs.frozen
@@ -28,91 +36,143 @@ class Hook:
         return PluginError(f"{self.providers}: {self.name} {what}")
 
 
-class _Manager(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        # Pluggy's careful look at every dunder attribute would take milliseconds.
-        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
-
-
-def _manager_of(components: Sequence[object]) -> pluggy.PluginManager:
-    manager = _Manager("diffolve")
-    manager.add_hookspecs(Hooks)
-    # Pluggy calls the last registered first, and the config's order should hold.
-    for index in reversed(range(len(components))):
-        manager.register(components[index], str(index))
-    return manager
-
-
-@functools.lru_cache(maxsize=64)
-def _wiring(classes: tuple[type, ...]) -> pluggy.HookRelay:
-    """Pluggy's verdict on these classes, on blank instances, so that later runs can reuse it."""
-    return _manager_of([object.__new__(cls) for cls in classes]).hook
+class _Method(NamedTuple):
+    component: int
+    attribute: str
+    parameters: tuple[str, ...]
+    """Those that it needs, and then those with a default, which are passed by name."""
+    required: int
+    wraps: str
+    """The pluggy option that makes it a wrapper, if it is one."""
 
 
 class Dispatcher:
     """Fresh components for one run, their random streams, and their hooks."""
 
     def __init__(self, parts: Sequence[Part], seed: int) -> None:
-        self.parts = parts
+        self.parts, self._seed = parts, seed
         self.components = [part.build() for part in parts]
         self.streams: dict[str, Stream] = {}
-        self._seed = seed
+        self.proposer: int | None = None
+        """The number of the component that made the latest proposal."""
         try:
-            self._wiring = _wiring(tuple(map(type, self.components)))
+            self._all_methods = methods = _methods_of(tuple(map(type, self.components)))
         except pluggy.PluginValidationError as error:
             culprit = next(part for part in parts if part.cls is type(error.plugin))
             raise ConfigError(f"{culprit.label}: {error}") from None
+        for name, listed in methods.items():
+            for method in listed:
+                if "rng" in method.parameters:
+                    self._stream(name, method.component)
+        self.wire(constrained=False)
 
-    def hook(self, name: str) -> Hook:
-        """All implementations of a hook, called as one."""
-        return self._bind(name, self._implementations(name))
+    def wire(self, constrained: bool) -> None:
+        """Bind the hooks. Without constraints, a component that needs them only fills its slot."""
+        needy = [getattr(each, "needs_constraints", False) for each in self.components]
+        idle = [not constrained and each is True for each in needy]
+        self._methods = methods = {
+            name: [m for m in listed if not idle[m.component] or name in _ALWAYS_ASKED]
+            for name, listed in self._all_methods.items()
+        }
+        self.outcome_wanted = any("outcome" in m.parameters for m in methods["after_generation"])
+        hook = self._hook
+        self.on_start, self.population_size = hook("on_start"), hook("population_size")
+        self.initialize, self.choose_targets = hook("initialize"), hook("choose_targets")
+        self.lookahead, self.control = hook("lookahead"), hook("control")
+        self.mutate, self.repair, self.crossover = hook("mutate"), hook("repair"), hook("crossover")
+        self.sort_key, self.after_evaluation = hook("sort_key"), hook("after_evaluation")
+        self.select, self.after_generation = hook("select"), hook("after_generation")
+        self.should_stop, self.should_restart = hook("should_stop"), hook("should_restart")
+        self.propose = hook("propose")
+        receivers = {method.component for method in methods["receive"] if not method.wraps}
+        self._receivers = {number: hook("receive", number) for number in receivers}
 
-    def hooks_by_component(self, name: str) -> dict[int, Hook]:
-        """Each implementation on its own, within the hook's wrappers, by component number."""
-        impls = self._implementations(name)
-        wrappers = [impl for impl in impls if _wraps(impl)]
-        plain = [impl for impl in impls if not _wraps(impl)]
-        return {int(impl.plugin_name): self._bind(name, [*wrappers, impl]) for impl in plain}
+    def receiver(self) -> Hook | None:
+        """The `receive` of the component whose proposal is open."""
+        proposer, self.proposer = self.proposer, None
+        return None if proposer is None else self._receivers.get(proposer)
 
-    def _implementations(self, name: str) -> list[pluggy.HookImpl]:
-        return list(reversed(getattr(self._wiring, name).get_hookimpls()))
+    def _hook(self, name: str, only: int | None = None) -> Hook:
+        """The hook's wrappers, round all its implementations or `only` one component's."""
+        methods = [m for m in self._methods[name] if m.wraps or only in (None, m.component)]
+        labels = dict.fromkeys(self.parts[m.component].label for m in reversed(methods))
+        providers = " with ".join(labels)
+        wrapped = any(method.wraps for method in methods)
+        calls = [self._bound(name, method, wrapped) for method in methods]
+        if wrapped:
+            return Hook(name, _through_pluggy(name, methods, calls, providers), providers)
+        return Hook(name, calls[0] if len(calls) == 1 else _in_turn(calls, name), providers)
 
-    def _bind(self, name: str, impls: Sequence[pluggy.HookImpl]) -> Hook:
-        spec = getattr(self._wiring, name).spec
-        labels = [self.parts[int(impl.plugin_name)].label for impl in impls]
-        providers = " with ".join(reversed(labels))
-        if name not in self.streams and any("rng" in i.argnames + i.kwargnames for i in impls):
-            self.streams[name] = Stream(self._seed, name)
-        if any(_wraps(impl) or impl.kwargnames for impl in impls):
-            takers = [(self._through_pluggy(name, impls), spec.argnames, providers)]
-        else:
-            takers = [(self._own(i), i.argnames, who) for i, who in zip(impls, labels, strict=True)]
-        calls = [
-            _adapter(spec.argnames, wanted)(function, self.streams.get(name), f"{who}: {name}")
-            for function, wanted, who in takers
-        ]
-        call = calls[0] if len(calls) == 1 else _in_turn(calls, spec.opts["firstresult"])
-        return Hook(name, call, providers)
+    def _bound(self, name: str, method: _Method, wrapped: bool) -> Callable[..., Any]:
+        number = method.component
+        rng = self._stream(name, number) if "rng" in method.parameters else None
+        function = getattr(self.components[number], method.attribute)
+        bind = _adapter(name, method.parameters, method.required, bool(method.wraps))
+        # A wrapper gets to see an inner exception as it is.
+        who = None if wrapped else f"{self.parts[number].label}: {name}"
+        call: Callable[..., Any] = bind(function, rng, who)
+        if method.wraps or name not in ("propose", "should_restart"):
+            return call
 
-    def _own(self, impl: pluggy.HookImpl) -> Callable[..., Any]:
-        """The implementation, bound to this run's component instead of the blank one."""
-        function = impl.function
-        if isinstance(function, MethodType) and function.__self__ is impl.plugin:
-            return MethodType(function.__func__, self.components[int(impl.plugin_name)])
-        return function
+        def unless_declined(run: object) -> Any:
+            answer = call(run)
+            if answer is None or answer is False or answer is np.False_:
+                return None  # pluggy would take False for the answer, and ask no further
+            if name == "propose":
+                self.proposer = number
+            return answer
 
-    def _through_pluggy(self, name: str, impls: Sequence[pluggy.HookImpl]) -> Callable[..., Any]:
-        taking_part = sorted({int(impl.plugin_name) for impl in impls})
-        caller = getattr(_manager_of([self.components[i] for i in taking_part]).hook, name)
-        names = caller.spec.argnames
-        return lambda *arguments: caller(**dict(zip(names, arguments, strict=True)))
+        return unless_declined if name == "propose" or len(self._methods[name]) > 1 else call
 
-
-def _wraps(impl: pluggy.HookImpl) -> bool:
-    return impl.wrapper or impl.hookwrapper
+    def _stream(self, hook: str, number: int) -> Stream:
+        part = self.parts[number]
+        name = hook if SLOTS[part.slot] == hook else f"{hook} of {part.slot}"
+        if part.slot in LIST_SLOTS:
+            earlier = Counter((each.slot, each.short_name) for each in self.parts[:number])
+            name = f"{hook} of {part.slot} {part.short_name} {earlier[part.slot, part.short_name]}"
+        if name not in self.streams:
+            self.streams[name] = Stream.named(self._seed, name)
+        return self.streams[name]
 
 
-_ADAPTER = """
+class _PluginManager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        # Pluggy's careful look at every dunder attribute would take milliseconds.
+        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
+
+
+def _manager() -> pluggy.PluginManager:
+    manager = _PluginManager("diffolve")
+    manager.add_hookspecs(Hooks)
+    return manager
+
+
+_SPECS = {name: caller.spec for name, caller in vars(_manager().hook).items()}
+
+
+@functools.lru_cache(maxsize=64)
+def _methods_of(classes: tuple[type, ...]) -> dict[str, list[_Method]]:
+    """Each hook's methods in the order of calling. Blank instances let later runs reuse this."""
+    manager = _manager()
+    # Pluggy calls the last registered first, and the config's order should hold.
+    for number in reversed(range(len(classes))):
+        manager.register(object.__new__(classes[number]), str(number))
+    return {
+        name: [_method(each) for each in reversed(getattr(manager.hook, name).get_hookimpls())]
+        for name in HOOK_NAMES
+    }
+
+
+def _method(found: pluggy.HookImpl) -> _Method:
+    blank = found.plugin
+    methods = [n for n in dir(blank) if callable(getattr(type(blank), n, None))]
+    attribute = next(name for name in methods if getattr(blank, name) == found.function)
+    wraps = "wrapper" if found.wrapper else "hookwrapper" if found.hookwrapper else ""
+    parameters = found.argnames + found.kwargnames
+    return _Method(int(found.plugin_name), attribute, parameters, len(found.argnames), wraps)
+
+
+_PLAIN = """
 def bind(function, rng, who):
     def call({given}):
         try:
@@ -121,29 +181,41 @@ def bind(function, rng, who):
             blame(who, error)
     return call
 """
+_WRAPPER = """
+def bind(function, rng, who):
+    def call({given}):
+        return (yield from function({wanted}))
+    return call
+"""
 
 
 @functools.lru_cache(maxsize=256)
-def _adapter(offered: tuple[str, ...], wanted: tuple[str, ...]) -> Callable[..., Any]:
+def _adapter(hook: str, parameters: tuple[str, ...], required: int, wraps: bool) -> Any:
     """Binds a function that takes some of a hook's parameters into one that takes them all.
 
     Compiled, because picking from *args costs four times as much. All names are the
     specification's own: pluggy has refused any others.
     """
+    offered = _SPECS[hook].argnames
+    optional = [f"{name}={name}" for name in parameters[required:] if name in offered]
+    wanted = ", ".join([*parameters[:required], *optional])
     given = ", ".join(name for name in offered if name != "rng")
     namespace: dict[str, Any] = {"blame": _blame}
-    exec(_ADAPTER.format(given=given, wanted=", ".join(wanted)), namespace)
-    bind: Callable[..., Any] = namespace["bind"]
-    return bind
+    exec((_WRAPPER if wraps else _PLAIN).format(given=given, wanted=wanted), namespace)
+    return namespace["bind"]
 
 
-def _blame(who: str, error: Exception) -> NoReturn:
+def _blame(who: str | None, error: Exception) -> NoReturn:
+    if who is None:
+        raise error
     if isinstance(error, ConfigError):
         raise ConfigError(f"{who}: {error}") from None
     raise PluginError(f"{who} raised {type(error).__name__}: {error}") from error
 
 
-def _in_turn(calls: Sequence[Callable[..., Any]], first_answer: bool) -> Callable[..., Any]:
+def _in_turn(calls: Sequence[Callable[..., Any]], hook: str) -> Callable[..., Any]:
+    first_answer = _SPECS[hook].opts["firstresult"]
+
     def call(*arguments: Any) -> Any:
         for each in calls:
             answer = each(*arguments)
@@ -152,3 +224,24 @@ def _in_turn(calls: Sequence[Callable[..., Any]], first_answer: bool) -> Callabl
         return None
 
     return call
+
+
+def _through_pluggy(
+    hook: str, methods: Sequence[_Method], calls: Sequence[Callable[..., Any]], who: str
+) -> Callable[..., Any]:
+    manager = _manager()
+    for method, call in reversed([*zip(methods, calls, strict=True)]):
+        marked = hookimpl(
+            wrapper=method.wraps == "wrapper", hookwrapper=method.wraps == "hookwrapper"
+        )
+        manager.register(type("Method", (), {hook: staticmethod(marked(call))})())
+    caller, names = getattr(manager.hook, hook), _SPECS[hook].argnames
+
+    def wrapped(*arguments: Any) -> Any:
+        return caller(**dict(zip(names, (*arguments, None), strict=False)))  # rng comes last
+
+    given = tuple(name for name in names if name != "rng")
+    blamed: Callable[..., Any] = _adapter(hook, given, len(given), False)(
+        wrapped, None, f"{who}: {hook}"
+    )
+    return blamed

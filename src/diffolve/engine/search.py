@@ -1,133 +1,299 @@
-"""The engine's loop: what to evaluate next, and what to do with the values."""
+"""The search: which points to evaluate next, and what to do with their values.
 
-import math
-from collections.abc import Callable, Sequence
+`Search` is a state machine. It does no I/O, holds no lock, and calls nothing but components. While
+`points` is not None, that batch awaits its values, and `phase` says what the points are. `advance`
+takes the values of the whole batch, and opens the next.
+
+Every point is checked against the box before it is handed out, and every batch is cut to the
+budget. Nothing else writes to the `Run`. A small generation costs what its lines of Python cost, so
+the usual answer of a hook passes a short test here, and any other goes to `checks`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
 
 from diffolve import limits
-from diffolve.authoring.arrays import Floats, locked
-from diffolve.authoring.box import Box
-from diffolve.authoring.points import Points, no_points
-from diffolve.authoring.run import Best, Run, writable
+from diffolve.authoring import Box, Floats, Mask, Outcome, Params, Points, Rows, Run, all_rows
+from diffolve.authoring.arrays import locked
+from diffolve.authoring.outcome import gains
+from diffolve.authoring.points import concatenate
 from diffolve.config.parts import Part
 from diffolve.engine import checks
+from diffolve.engine.checks import shaped
 from diffolve.engine.dispatch import Dispatcher
-from diffolve.engine.gate import Gate
-from diffolve.engine.generation import Generation
 from diffolve.engine.members import Members
-from diffolve.engine.steps import Steps
+from diffolve.engine.tally import Tally
+
+Phase: TypeAlias = Literal["members", "trials", "proposal", "paused", "done", "busy"]
+"""The first three say what the open batch holds. A search that `pauses` is "paused" after each
+generation, until `plan` is called. It is "busy" within a call, and after an exception in one: its
+state is then not whole."""
 
 # Proposals give way after this many points, or they could starve the population and the callback.
 _POPULATIONS_BETWEEN_GENERATIONS = 10
 
 
+@attrs.define(eq=False)
+class Sweep:
+    """A generation under immediate update, whose trials are judged one by one."""
+
+    lookahead: int
+    judged: int = 0
+    parents: Points | None = None
+    trials: Floats | None = None
+    """Built ahead and not yet stale, row for row with `parents`."""
+    offset: int = 0
+    """How many of those have been judged."""
+    verdicts: list[tuple[Points, Points, Mask]] = attrs.field(factory=list)
+    """Each parent, trial and acceptance so far, if a component wants the outcome."""
+
+
 class Search:
-    """Always has a batch open at its gate, until the run has stopped.
-
-    The batch holds the trials of `generation`, or the proposal of component number `proposer`,
-    or else new members.
-    """
-
-    def __init__(
-        self,
-        parts: Sequence[Part],
-        box: Box,
-        *,
-        budget: int,
-        seed: int,
-        equality_tolerance: float,
-        maximize: bool,
-    ) -> None:
-        self.dispatcher = Dispatcher(parts, seed)
-        needs = map(checks.min_population, parts, self.dispatcher.components)
-        nobody = no_points(len(box.lower))
+    def __init__(self, parts: Sequence[Part], box: Box, seed: int, **settings: Any) -> None:
+        """`settings` are the budget, the equality tolerance and the sign, as `Run` names them."""
+        self.hooks = Dispatcher(parts, seed)
+        needs = map(checks.min_population, parts, self.hooks.components)
+        self.tally = Tally.empty(len(box.lower))
+        self.members = Members.nobody(len(box.lower))
         self.run = Run(
             box=box,
-            budget=budget,
-            equality_tolerance=equality_tolerance,
-            maximize=maximize,
             min_population=max(limits.MIN_POPULATION, *needs),
-            population=nobody,
-            best=Best(locked(np.full(len(box.lower), np.nan)), math.inf, math.inf, 0),
+            population=self.members.view,
+            best=self.tally.best,
+            **settings,
         )
-        self.steps = Steps(self.dispatcher, self.run)
-        self.gate = Gate(self.run)
-        self.members = Members(self.run, nobody)
-        self.generation: Generation | None = None
-        self.proposer: int | None = None
+        self.facts = vars(self.run)
+        """The run's fields, writable. For a component, assigning to one is an error."""
+        self.phase: Phase = "busy"
+        self.pauses = False
+        self.points: Floats | None = None
+        self.beyond: Floats | None = None
+        """The rest of the open batch, for which the budget has no room."""
+        self.generation: tuple[Rows, Points, Params] | None = None
+        """The targets, parents and parameters of the generation under way."""
+        self.sweep: Sweep | None = None
+        self._has_choices = bool(box.unordered.any())
 
     def start(self, x0: Floats | None = None) -> None:
         """Draw a new population, whose first members are `x0`."""
-        self.members.replace(no_points(self.run.dim))
-        self.steps.on_start.call(self.run)
-        size = self.steps.population_size()
+        self.set_members(Members.nobody(self.run.dim))
+        self.hooks.on_start.call(self.run)
+        hook = self.hooks.population_size
+        size = checks.population_size(hook, hook.call(self.run), self.run)
         _keep_heap_for(size * self.run.dim)
-        x = self.steps.initialize(size)
-        self.gate.admit(x if x0 is None else locked(np.concatenate([x0, x[len(x0) :]])))
-
-    def advance(self, stop_requested: Callable[[], bool] | None) -> None:
-        """Digest the finished batch and open the next. Asks about stopping after a generation."""
-        run, steps, generation = self.run, self.steps, self.generation
-        points = self.gate.close()
-        if run.constrained:
-            points = attrs.evolve(points, key=locked(steps.sort_key(points)))
-            if "violation" not in run.population.columns:
-                # Any earlier evaluation failed before it could reveal the constraints.
-                self.members.replace(no_points(run.dim))
-                self.generation = generation = self.proposer = None
-        if steps.after_evaluation.providers:
-            steps.after_evaluation.call(run, points)
-        if generation is None:
-            self._take_in(points)
-        else:
-            generation.judge(steps, self.members, points)
-            if generation.judged < len(generation.targets) and run.nfev < run.budget:
-                self.gate.admit(generation.next_trials(steps, run.population))
-                return
-            self.generation = None
-            writable(run).update(generation=run.generation + 1, bred_at=run.nfev)
-            if generation.verdicts:
-                steps.after_generation.call(run, generation.outcome())
-            if stop_requested and stop_requested():
-                writable(run)["stop_reason"] = "callback"
-                return
-        self.plan()
+        x = self._new_members(size)
+        self.open("members", x if x0 is None else locked(np.concatenate([x0, x[len(x0) :]])))
 
     def plan(self) -> None:
-        """Between generations: resize, then propose, stop, restart, refill or breed."""
-        run, steps, members = self.run, self.steps, self.members
+        """Between generations: resize; then stop, refill, propose, restart or breed."""
+        run, hooks, self.phase = self.run, self.hooks, "busy"
         if run.constrained:
-            members.set_key(steps.sort_key(run.population))
-        size = steps.population_size()
-        if size < len(run.population.f):
-            members.keep_best(size)
-        if not run.stop_reason and (reason := steps.stop_reason()):
-            writable(run)["stop_reason"] = reason
-        overdue = run.nfev - run.bred_at > _POPULATIONS_BETWEEN_GENERATIONS * size
+            key = checks.sort_key(hooks.sort_key, run, run.population)
+            self.set_members(self.members.keyed(key))
+        size = hooks.population_size.call(run)
+        if type(size) is not int or size != self.members.size:
+            size = checks.population_size(hooks.population_size, size, run)
+            if size < self.members.size:
+                self.set_members(self.members.best(size))
+        if not run.stop_reason and (reason := hooks.should_stop.call(run)) is not None:
+            self.facts["stop_reason"] = checks.reason(hooks.should_stop, reason)
         if run.nfev >= run.budget:
-            writable(run)["stop_reason"] = run.stop_reason or "budget"
-        elif size > len(run.population.f) and not run.stop_reason:
-            self.gate.admit(steps.initialize(size - len(run.population.f)))
-        elif (run.stop_reason or not overdue) and (proposal := steps.proposal()):
-            self.proposer = proposal[0]
-            self.gate.admit(proposal[1])
+            self.stop(run.stop_reason or "budget")
+        elif size > self.members.size and not run.stop_reason:
+            self.open("members", self._new_members(size - self.members.size))
+        elif (
+            hooks.propose.providers
+            and (
+                run.nfev - run.bred_at <= _POPULATIONS_BETWEEN_GENERATIONS * size or run.stop_reason
+            )
+            and (x := hooks.propose.call(run)) is not None
+        ):
+            self.open("proposal", checks.new_points(hooks.propose, x, run.box, 1))
         elif run.stop_reason:
-            return
-        elif steps.should_restart():
-            writable(run).update(restarts=run.restarts + 1, restarted_at=run.nfev)
+            self.stop(run.stop_reason)
+        elif (hook := hooks.should_restart).providers and checks.flag(hook, hook.call(run)):
+            self.facts.update(restarts=run.restarts + 1, restarted_at=run.nfev)
             self.start()
         else:
-            self.generation = Generation.begin(steps, run.population)
-            self.gate.admit(self.generation.next_trials(steps, run.population))
+            self._begin_generation()
 
-    def _take_in(self, points: Points) -> None:
-        proposer, self.proposer = self.proposer, None
-        if proposer is None:
-            self.members.add(points)
-        elif (claims := self.steps.receive(proposer, points)) is not None:
-            self.members.install(points, claims, {})
+    def advance(self, f: Floats, constraints: Floats | None = None) -> None:
+        """Take the batch's values to minimize, NaN for a failure, and its constraint values."""
+        run, hooks, x, phase = self.run, self.hooks, self.points, self.phase
+        assert x is not None
+        self.points, self.phase = None, "busy"
+        if f.item(f.argmin()) > run.best.f and not run.constrained:  # nothing to remember
+            points = Points(x, locked(f), f, {})
+        else:
+            points = self.tally.count(run, x, f, constraints)
+            self.facts["best"], self.facts["nfailed"] = self.tally.best, self.tally.nfailed
+        self.facts["nfev"] += len(f)
+        if run.constrained:
+            key = checks.sort_key(hooks.sort_key, run, points)
+            points = Points(x, points.f, key, points.columns)
+            if "violation" not in run.population.columns:
+                # Any earlier evaluation failed before it could reveal the constraints.
+                self.set_members(Members.nobody(run.dim))
+                self.generation, self.sweep, phase = None, None, "members"
+        if hooks.after_evaluation.providers:
+            hooks.after_evaluation.call(run, points)
+        if phase == "trials":
+            self._select_one(self.sweep, points) if self.sweep else self._select(points)
+            return
+        if phase == "members":
+            self.set_members(self.members.joined_by(points))
+        elif (receive := hooks.receiver()) and (claims := receive.call(run, points)) is not None:
+            self.members.install(receive, claims, points, {})
+        self.plan()
+
+    # One generation, from top to bottom.
+
+    def _begin_generation(self) -> None:
+        run, hooks, parents = self.run, self.hooks, self.members.view
+        targets = hooks.choose_targets.call(run)
+        if targets is not all_rows(self.members.size):
+            targets = checks.targets(hooks.choose_targets, targets, self.members.size)
+            parents = parents.take(targets)
+        elif hooks.outcome_wanted:  # which shows the parents after they have been overwritten
+            parents = parents.take(targets)
+        params = checks.params(hooks.control, hooks.control.call(run, parents), len(targets))
+        self.generation = targets, parents, params
+        if hooks.lookahead.providers and (lookahead := self.lookahead()):
+            self.sweep = Sweep(lookahead)
+            self._open_one(self.sweep, targets, params)
+        else:
+            self.open("trials", self._breed(targets, parents, params))
+
+    def _breed(self, targets: Rows, parents: Points, params: Params) -> Floats:
+        """Mutate, repair and cross. The trials are read-only, and in the box."""
+        run, hooks, shape = self.run, self.hooks, parents.x.shape
+        x = shaped(
+            hooks.mutate, hooks.mutate.call(run, targets, parents, params["F"], params), shape
+        )
+        checks.finite(hooks.mutate, x)
+        mutants = self._repair(x, parents)
+        x = hooks.crossover.call(run, parents, mutants, params["CR"], params)
+        if not run.box.contains(x := shaped(hooks.crossover, x, shape)):
+            checks.inside(hooks.repair, mutants, run.box)
+            x = self._repair(checks.finite(hooks.crossover, x), parents)
+            checks.inside(hooks.repair, x, run.box)
+        return locked(x.view())  # a view, because the array may be a component's own
+
+    def _repair(self, x: Floats, parents: Points) -> Floats:
+        if self._has_choices:
+            x = self.run.box.round_the_ring(x)
+        hook = self.hooks.repair
+        return shaped(hook, hook.call(self.run, x, parents), x.shape)
+
+    def _select(self, trials: Points) -> None:
+        assert self.generation is not None
+        (targets, parents, params), hook = self.generation, self.hooks.select
+        if self.beyond is not None:
+            cut = slice(len(trials))
+            targets, parents, params = targets[cut], parents[cut], _params_at(params, cut)
+        winners = self.members.install(
+            hook, hook.call(self.run, targets, parents, trials), trials, params
+        )
+        if self.hooks.outcome_wanted:
+            accepted = np.zeros(len(targets), bool)
+            accepted[winners] = True
+            self._end_generation(_outcome(targets, parents, trials, params, accepted))
+        else:
+            self._end_generation(None)
+
+    def _end_generation(self, outcome: Outcome | None) -> None:
+        run, facts, self.generation = self.run, self.facts, None
+        facts["generation"] += 1
+        facts["bred_at"] = run.nfev
+        if self.hooks.after_generation.providers:
+            self.hooks.after_generation.call(run, outcome)
+        if self.pauses:
+            self.phase = "paused"
+        else:
+            self.plan()
+
+    # Under immediate update, trials are built a few at a time, and again after each acceptance.
+
+    def _open_one(self, sweep: Sweep, targets: Rows, params: Params) -> None:
+        if sweep.trials is None or sweep.offset == len(sweep.trials):
+            ahead = slice(sweep.judged, sweep.judged + sweep.lookahead)
+            targets, sweep.offset = targets[ahead], 0
+            sweep.parents = self.members.view.take(targets)
+            trials = self._breed(targets, sweep.parents, _params_at(params, ahead))
+            # A copy, because a component may build the next ones in the same array.
+            sweep.trials = locked(trials.copy())
+        self.points, self.beyond, self.phase = sweep.trials[sweep.offset, None], None, "trials"
+
+    def _select_one(self, sweep: Sweep, trial: Points) -> None:
+        assert self.generation is not None and sweep.parents is not None
+        (targets, _, params), run, hook = self.generation, self.run, self.hooks.select
+        number, parent = sweep.judged, sweep.parents[sweep.offset : sweep.offset + 1]
+        claims = hook.call(run, targets[number, None], parent, trial)
+        if accepted := len(self.members.install(hook, claims, trial, params, number)):
+            sweep.trials = None
+        if self.hooks.outcome_wanted:
+            sweep.verdicts.append((parent, trial, np.full(1, accepted, bool)))
+        sweep.offset += 1
+        sweep.judged = judged = number + 1
+        if judged < len(targets) and run.nfev < run.budget:
+            self._open_one(sweep, targets, params)
+            return
+        self.sweep, outcome = None, None
+        if sweep.verdicts:
+            parents, trials, verdicts = zip(*sweep.verdicts, strict=True)
+            pairs = concatenate(parents).read_only(), concatenate(trials).read_only()
+            params = _params_at(params, slice(judged))
+            outcome = _outcome(targets[:judged], *pairs, params, np.concatenate(verdicts))
+        self._end_generation(outcome)
+
+    # What all of the above, and the caller, have in common.
+
+    def open(self, phase: Phase, batch: Floats) -> None:
+        """Hand out read-only points that are known to be in the box."""
+        room = self.run.budget - self.run.nfev
+        self.points, self.beyond = (batch, None) if len(batch) <= room else np.split(batch, [room])
+        self.phase = phase
+
+    def stop(self, reason: str) -> None:
+        self.facts["stop_reason"], self.phase = reason, "done"
+
+    def reopen(self, budget: int) -> None:
+        """Go on after a stop, or to a larger budget. A rule that is still met stops it again."""
+        self.facts.update(budget=budget, stop_reason=None)
+        if self.points is None:
+            self.phase = "paused"
+        elif self.beyond is not None:
+            self.open(self.phase, locked(np.concatenate([self.points, self.beyond])))
+
+    def constrain(self, inequalities: int, equalities: int) -> None:
+        """From now on, each point has so many constraint values."""
+        self.tally.constraint_counts, self.facts["constrained"] = (inequalities, equalities), True
+        self.hooks.wire(constrained=True)
+
+    def lookahead(self) -> int | None:
+        answer = self.hooks.lookahead.call(self.run)
+        return None if answer is None else checks.count(self.hooks.lookahead, answer)
+
+    def set_members(self, members: Members) -> None:
+        self.members, self.facts["population"] = members, members.view
+
+    def _new_members(self, count: int) -> Floats:
+        hook = self.hooks.initialize
+        return checks.new_points(hook, hook.call(self.run, count), self.run.box, count)
+
+
+def _outcome(
+    targets: Rows, parents: Points, trials: Points, params: Params, accepted: Mask
+) -> Outcome:
+    gain = gains(parents, trials, accepted)
+    return Outcome(targets, parents, trials, params, locked(accepted), locked(gain))
+
+
+def _params_at(params: Params, rows: slice) -> Params:
+    return {name: each if isinstance(each, float) else each[rows] for name, each in params.items()}
 
 
 def _keep_heap_for(coordinates: int) -> None:

@@ -48,6 +48,11 @@ class Command:
                 hint = f"Make it executable{rename}, or name its interpreter first."
             raise ConfigError(f"cannot run {program!r} in {self.folder}. {hint}")
 
+    @property
+    def source_files(self) -> list[Path]:
+        """The files among its arguments, whose content decides what it computes."""
+        return [self.folder / each for each in self.arguments if os.path.isfile(self.folder / each)]
+
     def __str__(self) -> str:
         return f"the command `{shlex.join(self.arguments)}`"
 

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 from numpy.typing import ArrayLike
 
+from diffolve.run.minimize import maximize, minimize
 from diffolve.run.result import Result
-from diffolve.run.solve import maximize, minimize
 from diffolve.space.space import BoundsLike, Space, StartLike
 
 

@@ -24,7 +24,7 @@ class ProgressBar:
             progress.TimeRemainingColumn(),
             console=Console(stderr=True, markup=False, emoji=False, highlight=False),
             auto_refresh=False,
-            redirect_stdout=sys.stdout.isatty(),
+            redirect_stdout=bool(sys.stdout and sys.stdout.isatty()),
         )
         self._task = self._bar.add_task("", total=run.budget, best=float("nan"))
 

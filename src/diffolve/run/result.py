@@ -6,9 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring import Floats, Run
 from diffolve.config.config import Config
 from diffolve.config.values import plain
+from diffolve.engine.tally import Tally
+from diffolve.space.space import Space
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -65,6 +67,30 @@ class Result:
             "seed": str(self.seed),
         }
         return "\n".join(f"{name:>11}: {text}" for name, text in lines.items())
+
+
+def result_of(space: Space, config: Config, run: Run, tally: Tally, nfev: int) -> Result:
+    best, history, sign = tally.best, tally.history, -1.0 if run.maximize else 1.0
+    x = space.decode(best.x[None])[0]
+    if history and history[-1][0] < nfev:
+        history = [*history, (nfev, best.f)]
+    assert config.seed is not None
+    return Result(
+        x=x,
+        fun=sign * best.f,
+        nfev=nfev,
+        nit=run.generation,
+        nfailed=tally.nfailed,
+        feasible=best.feasible,
+        violation=best.violation,
+        stop_reason=run.stop_reason,
+        seed=config.seed,
+        config=config,
+        history=np.array(history).reshape(-1, 2) * [1, sign],
+        population=space.decode(run.population.x),
+        population_values=sign * run.population.f,
+        params=space.params(x) if space.variables and nfev else None,
+    )
 
 
 def _strict(data: Any) -> Any:

@@ -7,9 +7,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring.arrays import Floats, Mask
 from diffolve.errors import ConfigError
 from diffolve.space.returns import as_floats
+
+_NO_LIMIT = np.array([-np.inf])
 
 
 @attrs.frozen(eq=False)
@@ -22,6 +24,13 @@ class Constraint:
     upper: Floats
     takes_array: bool = False
     """Whether it needs coordinates even where the variables are named."""
+    keep_feasible: Mask | None = None
+    """The inequalities, if any, that a point must meet before the objective may be called."""
+
+    def forbids(self, values: Floats) -> Mask:
+        """For each row of (n, m) values, whether the objective must not be called there."""
+        met = ((self.lower <= values) & (values <= self.upper)) | (self.lower == self.upper)
+        return np.asarray((self.keep_feasible & ~met).any(axis=-1))
 
     def at_point(self, point: Any) -> Floats:
         """(m,) values."""
@@ -39,11 +48,14 @@ class Constraint:
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
         """(n, m) values as inequalities and equalities."""
+        if self.lower is _NO_LIMIT:
+            return values, values[:, :0]
         lower, upper = np.broadcast_arrays(self.lower, self.upper, values[0])[:2]
         equal = lower == upper
         above, below = ~equal & (upper < np.inf), ~equal & (lower > -np.inf)
-        g = np.hstack([values[:, above] - upper[above], lower[below] - values[:, below]])
-        return g, values[:, equal] - lower[equal]
+        with np.errstate(all="ignore"):  # the user's setting is for the user's code
+            g = np.hstack([values[:, above] - upper[above], lower[below] - values[:, below]])
+            return g, values[:, equal] - lower[equal]
 
     def _call(self, argument: Any) -> Floats:
         expected = "real numbers, such as g(x) for g(x) <= 0"
@@ -78,23 +90,25 @@ def read_constraints(given: Any, dim: int) -> tuple[Constraint, ...]:
 
 def _read(item: Any, label: str, dim: int) -> Constraint:
     if callable(item):
-        return Constraint(label, item, np.array([-np.inf]), np.zeros(1))
+        return Constraint(label, item, _NO_LIMIT, np.zeros(1))
     if not (hasattr(item, "lb") and hasattr(item, "ub")):
         raise ConfigError(
             f"{label} must be a function g for g(x) <= 0, or SciPy's NonlinearConstraint or "
             f"LinearConstraint, got {reprlib.repr(item)}"
         )
     try:
-        lower, upper = np.array(np.broadcast_arrays(item.lb, item.ub), float).reshape(2, -1)
+        limits = np.broadcast_arrays(item.lb, item.ub, getattr(item, "keep_feasible", False))
+        lower, upper, kept = np.array(limits, float).reshape(3, -1)
     except (TypeError, ValueError) as error:
         raise ConfigError(f"{label} has unusable limits: {error}") from None
     if not ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all():
         raise ConfigError(f"{label} has limits that nothing can meet: {item.lb} to {item.ub}")
+    keep = kept.astype(bool) if kept.any() else None
     if hasattr(item, "fun"):
-        return Constraint(label, item.fun, lower, upper)
+        return Constraint(label, item.fun, lower, upper, False, keep)
     if not hasattr(item, "A"):
-        return Constraint(label, np.asarray, lower, upper, takes_array=True)
+        return Constraint(label, np.asarray, lower, upper, True, keep)
     matrix = np.atleast_2d(item.A.toarray() if hasattr(item.A, "toarray") else np.asarray(item.A))
     if matrix.shape[1] != dim:
         raise ConfigError(f"{label} has {matrix.shape[1]} columns, for {dim} variables")
-    return Constraint(label, _Product(matrix.astype(float)), lower, upper, takes_array=True)
+    return Constraint(label, _Product(matrix.astype(float)), lower, upper, True, keep)

@@ -1,14 +1,16 @@
 """Checks on the numbers that the user's functions return."""
 
 import reprlib
-from numbers import Real
+from numbers import Complex, Real
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring import Floats
 
 _FLOAT = np.dtype(np.float64)
+_USUAL = {float, np.float64, int}
 
 
 def as_floats(returned: Any, source: str, expected: str) -> Floats:
@@ -16,34 +18,51 @@ def as_floats(returned: Any, source: str, expected: str) -> Floats:
     if type(returned) is np.ndarray and returned.dtype is _FLOAT:
         return returned.copy()
     try:
-        array = np.asarray(returned)
-        if array.dtype == object and all(isinstance(item, Real) for item in array.flat):
-            array = array.astype(float)
-    except ValueError:  # ragged
-        array = np.asarray(None)
-    if array.dtype.kind not in "fiu":
-        raise TypeError(f"{source} {_described(returned)}; expected {expected}")
-    if isinstance(returned, np.ndarray) and hasattr(returned, "mask"):
-        return np.where(returned.mask, np.nan, array)
-    return array.astype(float)
+        return _floats(returned)
+    except (TypeError, ValueError):
+        raise TypeError(f"{source} {_described(returned)}; expected {expected}") from None
+
+
+def _floats(data: Any) -> Floats:
+    if isinstance(data, list | tuple):
+        # Item by item, because NumPy would turn a comparison among numbers into 0 or 1.
+        return np.array(data if set(map(type, data)) <= _USUAL else [*map(_floats, data)], float)
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        return np.where(data.mask, np.nan, _floats(np.asarray(data)))
+    try:
+        array = np.asarray(data)
+    except Exception:  # such as a tensor that carries a gradient
+        return np.array(_number(data))
+    if array.dtype.kind in "fiu":
+        return array.astype(float)
+    return np.array([*map(_number, array.flat)]).reshape(array.shape)
+
+
+def _number(item: Any) -> float:
+    refused = isinstance(item, bool | np.bool_ | str | bytes | np.datetime64 | np.timedelta64)
+    if refused or (isinstance(item, Complex) and not isinstance(item, Real)):
+        raise TypeError
+    return float(item)
 
 
 def as_number(returned: Any) -> float:
     """What an objective returned for one point, as a float."""
     source, expected = "the objective returned", "one real number"
-    if isinstance(returned, tuple | list):
-        raise TypeError(f"{source} {_described(returned)}; expected {expected}")
     array = as_floats(returned, source, expected)
-    if array.size != 1:
-        raise ValueError(
-            f"{source} an array of shape {array.shape}; expected {expected}. "
-            "If it takes many points at once, pass vectorized=True."
-        )
-    return array.item()
+    listed = isinstance(returned, tuple | list)
+    if array.size == 1 and not listed:
+        return array.item()
+    raise (TypeError if listed else ValueError)(
+        f"{source} {_described(returned) if listed else f'an array of shape {array.shape}'}; "
+        f"expected {expected}. Of residuals, return the sum of squares. "
+        "Constraints are functions of their own, given as constraints."
+    )
 
 
 def as_batch_values(returned: Any, n: int, dim: int) -> Floats:
     """What a vectorized objective returned for n points, as (n,) floats."""
+    if type(returned) is ndarray and returned.dtype is _FLOAT and returned.shape == (n,):
+        return returned.copy()
     values = as_floats(returned, "the vectorized objective returned", "one real number a point")
     if values.shape == (n,):
         return values

@@ -63,6 +63,7 @@ class Space:
                 values = np.sort(known[:, column])
                 self._exact_logs.append((column, np.log(values), values))
                 known[:, column] = np.log(known[:, column].copy())
+        self._transformed = self._has_integers or bool(self._exact_logs)
         unordered = np.zeros(self.dim, bool)
         unordered[: len(self.variables)] = [isinstance(k, Choice) for k in self.variables.values()]
         self.box = Box(known[0].copy(), known[1].copy(), integers, unordered)
@@ -74,11 +75,14 @@ class Space:
 
     def decode(self, x: Floats) -> Floats:
         """A copy of (n, d) searched points, in the user's units."""
+        if not self._transformed:
+            return x.copy()
         points = self.box.snap(x) if self._has_integers else x.copy()
         for column, logs, values in self._exact_logs:
             searched = x[:, column]
             nearest = logs.searchsorted(searched).clip(max=len(logs) - 1)
-            computed = np.exp(searched).clip(values[0], values[-1])
+            with np.errstate(under="ignore"):
+                computed = np.exp(searched).clip(values[0], values[-1])
             points[:, column] = np.where(logs[nearest] == searched, values[nearest], computed)
         return points
 
@@ -126,8 +130,10 @@ class Space:
         return flags.astype(bool)
 
     def _checked_start(self, x0: Any, integers: Mask) -> Floats:
-        rows = [x0] if isinstance(x0, Mapping) else x0
+        rows = _labelled(x0) if self.variables else x0
+        rows = [rows] if isinstance(rows, Mapping) else rows
         if self.variables and isinstance(rows, list | tuple):
+            rows = [*map(_labelled, rows)]
             rows = [self._encode(row) if isinstance(row, Mapping) else row for row in rows]
         points = _numbers(rows)
         if points is None or points.ndim > 2 or np.atleast_1d(points).shape[-1] != self.dim:
@@ -154,6 +160,17 @@ class Space:
                 kind.values.index(params[name]) if isinstance(kind, Choice) else params[name]
             )
         return row
+
+
+def _labelled(data: Any) -> Any:
+    """Data with names, from pandas, a named tuple or a structured array, as a dict or dicts."""
+    if hasattr(data, "iloc") and any(isinstance(label, str) for label in data.axes[-1]):
+        if not data.axes[-1].is_unique:
+            raise ConfigError(f"x0 has a label twice: {reprlib.repr(list(data.axes[-1]))}")
+        return data.to_dict("records") if data.ndim == 2 else data.to_dict()
+    if isinstance(data, np.ndarray | np.void) and data.dtype.names:
+        return [dict(zip(data.dtype.names, row, strict=True)) for row in data.reshape(-1).tolist()]
+    return data._asdict() if isinstance(data, tuple) and hasattr(data, "_asdict") else data
 
 
 def _numbers(data: Any, kinds: str = "iuf") -> Floats | None:
@@ -183,7 +200,18 @@ def _variable(name: object, kind: Any) -> Variable:
     if not isinstance(name, str):
         raise ConfigError(f"{where}: a name must be text")
     if not isinstance(kind, Variable):
-        kind = Real(*convert(kind, tuple[float, float], f"{where}, as (low, high),"))
+        if getattr(_numbers(kind), "shape", None) != (2,):
+            raise ConfigError(
+                f"{where} needs (low, high) as two numbers, or a Real, Integer or Choice, got "
+                f"{reprlib.repr(kind)}. For an array, name each of its entries."
+            )
+        kind = Real(*convert(kind, tuple[float, float], where))
+    for end in () if isinstance(kind, Choice) else (kind.low, kind.high):
+        if np.ndim(end):
+            raise ConfigError(
+                f"{where} needs one number for each bound, got {reprlib.repr(end)}. "
+                "For an array, name each of its entries."
+            )
     if isinstance(kind, Choice) and not kind.values:
         raise ConfigError(f"{where} has no values to choose from")
     log = isinstance(kind, Real) and convert(kind.log, bool, f"{where}: log")

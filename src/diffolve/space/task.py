@@ -1,89 +1,131 @@
-"""The user's objective and constraints as one job, which turns points into what `tell` takes."""
+"""The user's objective and constraints as one task, which turns points into values.
 
+Each function gets a point of its own, so one that edits it harms nobody. The objective is called
+before the constraints, except those that say where it must not be called.
+"""
+
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
+from numpy import array
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring import Floats
+from diffolve.errors import add_note
 from diffolve.space.constraints import Constraint
 from diffolve.space.returns import as_batch_values, as_number
 from diffolve.space.space import Space
 
 Values: TypeAlias = tuple[Floats, Floats | None, Floats | None]
-"""The arguments of `Optimizer.tell`: values, inequalities and equalities."""
+"""For k points: (k,) values with the user's sign, (k, m) inequalities and (k, p) equalities."""
 
 
 @attrs.frozen(eq=False)
 class Task:
-    """Each function gets a point of its own, so one that edits it harms nobody."""
-
     objective: Callable[..., Any]
     args: tuple[Any, ...]
     constraints: tuple[Constraint, ...]
     vectorized: bool
     space: Space
+    worst: float = math.inf
+    """The value of a point at which the objective must not be called."""
+    _plain: bool = attrs.field(init=False)
 
-    def at_batch(self, points: Floats) -> Values:
-        """Call vectorized functions. `points` may be changed."""
-        n, dim = points.shape
-        given = self._columns(points.copy() if self.constraints else points)
-        values = as_batch_values(self.objective(given, *self.args), n, dim)
-        if not self.constraints:
-            return values, None, None
-        tables = [
-            each.at_batch(points if each.takes_array else self._columns(points.copy()), n)
-            for each in self.constraints
-        ]
-        return self._joined(values, tables)
+    @_plain.default
+    def _takes_just_an_array(self) -> bool:
+        return not (self.args or self.constraints or self.space.variables)
 
-    def at_each(
-        self, points: Floats, values: list[float], raw: list[list[Floats]], deadline: float = 0.0
-    ) -> None:
-        """Add each point's value to `values`, and what its constraints returned to `raw`.
+    def evaluate(
+        self, points: Floats, seconds: float = 0.0
+    ) -> tuple[Values | None, BaseException | None]:
+        """The values of the first points, and the exception that kept the next from having one.
 
-        With a `deadline` on the monotonic clock, stop at the first point that ends after it.
+        With `seconds`, it stops at the first point that ends later. `points` may be changed.
         """
+        values: list[float] = []
+        rows: list[list[Floats]] = []
+        objective = self.objective
+        try:
+            if self.vectorized:
+                return self._at_batch(points), None
+            if self._plain and not seconds:
+                # Iterating over an array ends in a costly IndexError.
+                for point in points if len(points) > 1 else (points[0],):
+                    value = objective(point)
+                    values.append(value if isinstance(value, float) else as_number(value))
+                return (array(values), None, None), None
+            self._at_each(points, values, rows, seconds and time.monotonic() + seconds)
+        except BaseException as error:
+            return self._gathered(values, rows), error
+        return self._gathered(values, rows), None
+
+    def _gathered(self, values: list[float], rows: list[list[Floats]]) -> Values | None:
+        if not (values and self.constraints):
+            return (np.array(values), None, None) if values else None
+        tables = [np.array(column) for column in zip(*rows[: len(values)], strict=True)]
+        return self._joined(np.array(values), tables)
+
+    def _at_each(
+        self, points: Floats, values: list[float], rows: list[list[Floats]], deadline: float
+    ) -> None:
         objective, args, constraints = self.objective, self.args, self.constraints
-        prepared = constraints or self.space.variables
-        for row in range(len(points)):  # iterating over an array ends in a costly IndexError
-            point = self._private(points[row]) if prepared else points[row]
-            value = objective(point, *args) if args else objective(point)
-            if not isinstance(value, float):
+        guards = [each for each in constraints if each.keep_feasible is not None]
+        for point in points:
+            early = (
+                {each: each.at_point(self._own(point, each)) for each in guards} if guards else {}
+            )
+            if early and any(each.forbids(found) for each, found in early.items()):
+                value = self.worst
+            elif not isinstance(value := objective(self._own(point), *args), float):
                 value = as_number(value)
             if constraints:
-                found = self._constraints_at(points[row])
-                _check_same_widths(constraints, found, raw[0] if raw else found)
-                raw.append(found)
+                row = [
+                    early[each] if each in early else each.at_point(self._own(point, each))
+                    for each in constraints
+                ]
+                _check_same_widths(constraints, row, rows[0] if rows else row)
+                rows.append(row)
             values.append(value)
             if deadline and time.monotonic() > deadline:
                 return
 
-    def gathered(self, values: list[float], raw: list[list[Floats]]) -> Values:
-        """What `at_each` collected, ready for `tell`."""
+    def _at_batch(self, points: Floats) -> Values:
+        n, dim = points.shape
+        if self._plain:
+            return as_batch_values(self.objective(points), n, dim), None, None
         if not self.constraints:
-            return np.array(values), None, None
-        tables = [np.array(column) for column in zip(*raw[: len(values)], strict=True)]
-        return self._joined(np.array(values), tables)
-
-    def _constraints_at(self, point: Floats) -> list[Floats]:
-        return [
-            each.at_point(point if each.takes_array else self._private(point))
+            return (
+                as_batch_values(self.objective(self._own(points), *self.args), n, dim),
+                None,
+                None,
+            )
+        guards = [each for each in self.constraints if each.keep_feasible is not None]
+        early = {each: each.at_batch(self._own(points, each), n) for each in guards}
+        values, allowed = np.full(n, self.worst), np.ones(n, bool)
+        for each, table in early.items():
+            allowed &= ~each.forbids(table)
+        if count := np.count_nonzero(allowed):
+            returned = self.objective(self._own(points[allowed]), *self.args)
+            values[allowed] = as_batch_values(returned, int(count), dim)
+        tables = [
+            early[each] if each in early else each.at_batch(self._own(points, each), n)
             for each in self.constraints
         ]
+        return self._joined(values, tables)
 
-    def _private(self, point: Floats) -> Floats | dict[str, Any]:
-        return self.space.params(point) if self.space.variables else point.copy()
-
-    def _columns(self, points: Floats) -> Floats | dict[str, Any]:
-        """For named variables, a batch is a dict of one array for each."""
-        return self.space.columns(points) if self.space.variables else points
+    def _own(self, points: Floats, taker: Constraint | None = None) -> Floats | dict[str, Any]:
+        """One point or a batch, as a function gets it: a copy, or a dict for named variables."""
+        if not self.space.variables or (taker and taker.takes_array):
+            return points.copy()
+        return self.space.params(points) if points.ndim == 1 else self.space.columns(points.copy())
 
     def _joined(self, values: Floats, tables: Sequence[Floats]) -> Values:
         pairs = [each.split(table) for each, table in zip(self.constraints, tables, strict=True)]
-        return values, np.hstack([g for g, _ in pairs]), np.hstack([h for _, h in pairs])
+        g, h = (np.concatenate(parts, axis=1) for parts in zip(*pairs, strict=True))
+        return values, g, h
 
 
 def _check_same_widths(
@@ -94,3 +136,10 @@ def _check_same_widths(
             raise ValueError(
                 f"{constraint.label} returned {len(now)} values, but {len(before)} earlier"
             )
+
+
+def note_point(error: BaseException, space: Space, point: Floats) -> None:
+    """Say at which point an evaluation went wrong, with all its digits."""
+    if isinstance(error, Exception):
+        shown = repr(space.params(point) if space.variables else point.tolist())
+        add_note(error, f"At the point {shown[:2000]}{' ...' * (len(shown) > 2000)}")

@@ -17,11 +17,11 @@ from diffolve.config.names import canonical, match_keys
 from diffolve.config.references import is_reference, load_reference
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
-from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.problems import Problem, read_problem
 from diffolve.space.constraints import read_constraints
 from diffolve.space.space import Space
 from diffolve.study import limits
+from diffolve.study.fingerprint import fingerprint
 from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
-from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.hookspecs import SLOTS
 from diffolve.study.designs import Design
+from diffolve.study.fingerprint import fingerprint
 from diffolve.study.labels import changed, label
 from diffolve.study.layout import WHOLE_PATH, Contrast, Level
 from diffolve.study.variants import Validator, Variant, VariantMaker, setting_of

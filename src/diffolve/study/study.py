@@ -13,15 +13,15 @@ from diffolve.config.files import read_toml
 from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
-from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.hookspecs import SLOTS
 from diffolve.problems import Problem
 from diffolve.problems.table import allow_imports_from
-from diffolve.run.optimizer import BUDGET_PER_VARIABLE
+from diffolve.run.driver import BUDGET_PER_VARIABLE
 from diffolve.study import extra, limits, store
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import read_cases
 from diffolve.study.designs import count_cells, cross, read_factors
+from diffolve.study.fingerprint import fingerprint
 from diffolve.study.path import Route
 from diffolve.study.plan import Plan
 from diffolve.study.results import Results, load_results

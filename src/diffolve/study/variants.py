@@ -12,11 +12,11 @@ import attrs
 
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
-from diffolve.evaluation.fingerprint import fingerprint
 from diffolve.hookspecs import LIST_SLOTS
 from diffolve.run.optimizer import Optimizer
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import Case
+from diffolve.study.fingerprint import fingerprint
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
 

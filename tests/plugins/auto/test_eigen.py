@@ -19,11 +19,11 @@ def cloud(n, d, seed=0):
 def crossed(x, mutants, params=None, bounds=None, CR=0.5, **options):
     eigen, run = Eigen(**{"chance": 1.0} | options), scene(points(x), bounds)
     eigen.on_start(run)
-    return eigen.crossover(run, run.population, mutants, CR, params or {}, Stream(1, "test"))
+    return eigen.crossover(run, run.population, mutants, CR, params or {}, Stream.named(1, "test"))
 
 
 def first_mask(n, d):
-    return diffolve.binomial_mask(Stream(1, "test"), n, d, 0.5)
+    return diffolve.binomial_mask(Stream.named(1, "test"), n, d, 0.5)
 
 
 @pytest.mark.parametrize(("neighbours", "count"), [(1.0, 20), (0.5, 10), (0.33, 7)])

@@ -28,7 +28,7 @@ class Meter:
         self._space = space = Space(problem.bounds, problem.integrality, problem.x0)
         constraints = read_constraints(problem.constraints, space.dim)
         self._task = Task(
-            problem.objective, tuple(problem.args), constraints, problem.vectorized, space
+            problem.objective, tuple(problem.args), constraints, problem.vectorized, space, math.nan
         )
         self._sign = -1.0 if problem.maximize else 1.0
         self._tolerance = problem.equality_tolerance
@@ -98,12 +98,11 @@ class Meter:
 
     def _call(self, points: Floats) -> tuple[Floats, Floats | None, Floats | None]:
         with np.errstate(**self._errors):  # not those that a driver sets for its library
-            if self._task.vectorized:
-                return self._task.at_batch(points)
-            values: list[float] = []
-            raw: list[list[Floats]] = []
-            self._task.at_each(points, values, raw)
-            return self._task.gathered(values, raw)
+            values, error = self._task.evaluate(points)
+        if error is not None:
+            raise error
+        assert values is not None
+        return values
 
     def _record(self, x: Floats, f: Floats, violation: Floats) -> None:
         row = int(np.lexsort((f, violation, f == np.inf))[0])

@@ -1,6 +1,6 @@
 """Data as a short JSON value for comparisons, which is the same in every process and release.
 
-Unlike a `fingerprint`, it holds no code: a function or a foreign object appears by its name.
+It holds no code: a function or a foreign object appears by its name.
 """
 
 import dataclasses
@@ -9,36 +9,42 @@ import inspect
 import json
 import math
 import os
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
 _MAX_TEXT = 400
+_MAX_DEPTH = 40
 
 
-def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """A long description is replaced by its hash. `within` has the ids of enclosing objects."""
+def describe(value: Any, depth: int = 0, seen: dict[tuple[int, int], Any] | None = None) -> Any:
+    """A long description is replaced by its hash. An object that many hold is described once."""
     if isinstance(value, np.integer | np.bool_):
         return value.item()
     if isinstance(value, float | np.floating):
         return float(value) if math.isfinite(value) else repr(float(value))
     if value is None or isinstance(value, int | str):
         return value
-    if id(value) in within:
+    if depth == _MAX_DEPTH:  # as where an object holds itself
         return "..."
-    described = _compound(value, (*within, id(value)))
-    text = json.dumps(described)
-    return described if len(text) <= _MAX_TEXT else _hashed(text.encode())
+    seen = {} if seen is None else seen
+    if (id(value), depth) not in seen:
+        described = _compound(value, lambda item: describe(item, depth + 1, seen))
+        text = json.dumps(described)
+        short = described if len(text) <= _MAX_TEXT else _hashed(text.encode())
+        seen[id(value), depth] = short, value  # kept alive, so that no other object gets its id
+    return seen[id(value), depth][0]
 
 
-def _compound(value: Any, within: tuple[int, ...]) -> Any:
+def _compound(value: Any, inner: Callable[[Any], Any]) -> Any:
     kind = type(value)
     if isinstance(value, list | tuple):
-        return [describe(item, within) for item in value]
+        return [inner(item) for item in value]
     if isinstance(value, dict | set | frozenset):
         items = value.items() if isinstance(value, dict) else value
-        return sorted((describe(item, within) for item in items), key=json.dumps)
+        return sorted((inner(item) for item in items), key=json.dumps)
     if isinstance(value, os.PathLike | complex | range):
         return str(value)
     if isinstance(value, bytes | bytearray):
@@ -46,11 +52,11 @@ def _compound(value: Any, within: tuple[int, ...]) -> Any:
     if isinstance(value, np.ndarray) or (hasattr(kind, "iloc") and hasattr(kind, "to_numpy")):
         array = np.ascontiguousarray(value)
         if array.dtype.hasobject:
-            return describe(array.tolist(), within)
+            return inner(array.tolist())
         return f"<{array.dtype} array {array.shape}, {_hashed(array.reshape(-1).view(np.uint8))}>"
     if fields := _fields(kind):
         given = {field.name: getattr(value, field.name, None) for field in fields if field.init}
-        return [kind.__name__, describe(given, within)]
+        return [kind.__name__, inner(given)]
     named = isinstance(value, type | np.ufunc) or inspect.isroutine(value)
     return f"<{getattr(value if named else kind, '__name__', '')}>"
 

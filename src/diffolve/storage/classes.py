@@ -9,14 +9,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.config.values import field_type
+from diffolve.config.values import field_type, unaliased
 
 ALLOWED = "arrays, numbers, text, None, and lists, tuples, dicts or attrs classes of those"
 _STORABLE = (type(None), bool, int, float, complex, str, list, tuple, dict, np.ndarray)
 
 
 def class_name(cls: type) -> str:
-    return f"{cls.__module__}:{cls.__qualname__}"
+    public = cls.__module__.startswith("diffolve.authoring.")
+    return f"{'diffolve' if public else cls.__module__}:{cls.__qualname__}"
 
 
 class Classes:
@@ -82,11 +83,12 @@ def _may_be_storable(kind: type) -> bool:
     return not foreign and any(map(attrs.has, type.__subclasses__(kind)))
 
 
-def _kinds(annotation: Any) -> Iterator[type]:
-    """The classes in an annotation."""
+def _kinds(annotation: Any, depth: int = 0) -> Iterator[type]:
+    """The classes in an annotation, down to a depth that ends an alias which refers to itself."""
+    annotation = unaliased(annotation)
     origin = typing.get_origin(annotation) or annotation
     if isinstance(origin, type) and origin is not types.UnionType:
         yield origin
-    if origin not in (np.ndarray, typing.Literal, type):
+    if origin not in (np.ndarray, typing.Literal, type) and depth < 8:
         for argument in typing.get_args(annotation):
-            yield from _kinds(argument)
+            yield from _kinds(argument, depth + 1)

@@ -1,24 +1,28 @@
 """The file: a zip archive of one JSON document and the bytes of its arrays."""
 
+import contextlib
 import glob
 import json
 import os
 import re
 import reprlib
 import stat
+import time
 import uuid
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from diffolve.errors import ConfigError
+from diffolve.storage import version1
 
 FORMAT = "diffolve checkpoint"
-VERSION = 1
+VERSION = 2
 _DOCUMENT, _ARRAYS = "checkpoint.json", "arrays.bin"
+_PAUSES = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)
 
 
 @attrs.frozen
@@ -30,6 +34,16 @@ class Stored:
 
     def refusal(self, reason: str) -> ConfigError:
         return _refusal(self.path, reason)
+
+    @contextlib.contextmanager
+    def refusing_surprises(self) -> Iterator[None]:
+        """Turn a surprise in the file's content into a refusal."""
+        try:
+            yield
+        except ConfigError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise self.refusal(f"its content does not fit ({error})") from error
 
 
 def _refusal(path: Path, reason: str) -> ConfigError:
@@ -56,13 +70,15 @@ def read(path: Path) -> Stored:
         if document["format"] != FORMAT:
             raise ValueError("another format")
         version = document["version"]
+        if version == 1:
+            document = version1.document(document)
     except ConfigError:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise ConfigError(f"cannot read the checkpoint {path}: {error.strerror}") from None
     except Exception as error:  # zipfile has a wide choice of exceptions for damaged input
         raise _refusal(path, "it is truncated, damaged or not a checkpoint") from error
-    if version != VERSION:
+    if version not in (1, VERSION):
         raise _refusal(
             path,
             f"it has format version {version}, and this diffolve reads up to {VERSION}; "
@@ -87,7 +103,11 @@ def write(path: Path, document: dict[str, Any], arrays: Sequence[Any], writer: s
                         member.write(array)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        for pause in _PAUSES:  # on Windows, a virus scanner may hold either file for a moment
+            with contextlib.suppress(PermissionError):
+                return os.replace(draft, path)
+            time.sleep(pause)
+        return os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,11 +1,12 @@
 """`cache=True`: a point that was evaluated lately is not evaluated again."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 
 import numpy as np
 
-from diffolve.authoring.arrays import Floats, Rows
-from diffolve.evaluation.scheduler import Deliver, Evaluate
+from diffolve.authoring import Floats, Rows
+from diffolve.run.scheduler import Deliver
 from diffolve.space.task import Values
 
 CACHE_BYTES = 64 << 20
@@ -15,14 +16,15 @@ _ENTRY_BYTES = 200  # what Python spends on an entry besides its numbers
 class Cache:
     """Stands in front of `evaluate`, and forgets the points that have gone unused the longest."""
 
-    def __init__(self, evaluate: Evaluate) -> None:
-        self._evaluate = evaluate
+    def __init__(self) -> None:
         self._entries: OrderedDict[bytes, bytes] = OrderedDict()
         """For each point, its value and then those of its constraints, if it has any."""
         self._bytes = 0
         self._inequality_count = 0
 
-    def evaluate(self, points: Floats, deliver: Deliver) -> None:
+    def evaluate(
+        self, points: Floats, deliver: Deliver, evaluate: Callable[[Floats, Deliver], None]
+    ) -> None:
         known: list[tuple[int, bytes]] = []
         twins: dict[bytes, list[int]] = {}
         for row, point in enumerate(points):
@@ -35,7 +37,7 @@ class Cache:
         self._deliver(known, deliver)
         new = list(twins.items())
 
-        def store(rows: Rows, values: Values) -> None:
+        def store(values: Values, rows: Rows) -> None:
             if values[1] is not None:
                 self._inequality_count = values[1].shape[1]
             table = np.column_stack([part for part in values if part is not None])
@@ -47,7 +49,7 @@ class Cache:
             self._deliver(found, deliver)
 
         if new:
-            self._evaluate(points[[places[0] for _, places in new]], store)
+            evaluate(points[[places[0] for _, places in new]], store)
 
     def _remember(self, key: bytes, entry: bytes) -> None:
         self._entries[key] = entry
@@ -62,4 +64,4 @@ class Cache:
             table = np.frombuffer(b"".join(entries)).reshape(len(rows), -1)
             split = 1 + self._inequality_count
             g, h = (table[:, 1:split], table[:, split:]) if table.shape[1] > 1 else (None, None)
-            deliver(np.array(rows), (table[:, 0], g, h))
+            deliver((table[:, 0], g, h), np.array(rows))

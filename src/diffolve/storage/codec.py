@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Array
-from diffolve.checkpoint.classes import Classes, class_name
+from diffolve.storage.classes import Classes, class_name
 
 _DTYPE_KINDS = "biufcUSmM"
 _EXACT_INTEGERS = 2**53

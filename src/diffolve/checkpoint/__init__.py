@@ -1,1 +1,0 @@
-"""Saving a run to a file without pickle, and going on from it."""

@@ -1,0 +1,105 @@
+"""The engine's state as plain data: dicts, lists, arrays, numbers and text.
+
+The keys are those of the checkpoint's format, so a change here needs a migration. Arrays are shared
+with the search, not copied. The components' own state is not part of it.
+"""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from diffolve.authoring import Best, Points
+from diffolve.authoring.draws import Stream
+from diffolve.engine.members import Members
+from diffolve.engine.search import Search, Sweep
+from diffolve.engine.tally import Tally
+
+_FACTS = (
+    "budget",
+    "constrained",
+    "nfev",
+    "nfailed",
+    "generation",
+    "restarts",
+    "restarted_at",
+    "bred_at",
+    "stop_reason",
+)
+
+
+def capture(search: Search) -> dict[str, Any]:
+    run, tally, best = search.run, search.tally, search.tally.best
+    generation, sweep = search.generation, search.sweep
+    return {
+        "phase": search.phase,
+        "run": {name: getattr(run, name) for name in _FACTS},
+        "elapsed": run.elapsed,
+        "constraint_counts": tally.constraint_counts,
+        "history": tally.history,
+        "best": {
+            "x": best.x,
+            "f": best.f,
+            "violation": best.violation,
+            "generation": best.generation,
+        },
+        "best_constraints": tally.best_constraints,
+        "members": _table(search.members.store),
+        "points": search.points,
+        "beyond": None if search.points is None else search.beyond,
+        "proposer": search.hooks.proposer,
+        "generation": generation
+        and {"targets": generation[0], "parents": _table(generation[1]), "params": generation[2]},
+        "sweep": sweep
+        and {
+            "lookahead": sweep.lookahead,
+            "judged": sweep.judged,
+            "parents": sweep.parents and _table(sweep.parents),
+            "trials": sweep.trials,
+            "offset": sweep.offset,
+            "verdicts": [(_table(old), _table(new), won) for old, new, won in sweep.verdicts],
+        },
+        "streams": {
+            name: {
+                "bits": stream.bit_generator.state,
+                "spawned": _sequence(stream).n_children_spawned,
+                "buffers": stream.buffers,
+            }
+            for name, stream in search.hooks.streams.items()
+        },
+    }
+
+
+def restore(search: Search, state: dict[str, Any]) -> None:
+    """Undo `capture`, on a search with the same parts and box."""
+    best = Best(**state["best"])
+    search.facts.update({name: state["run"][name] for name in _FACTS}, best=best)
+    kept = {name: state[name] for name in ("best_constraints", "constraint_counts", "history")}
+    search.tally = Tally(best, nfailed=search.run.nfailed, **kept)
+    search.facts["clock_origin"] = time.monotonic() - state["elapsed"]
+    if search.run.constrained:
+        search.constrain(*state["constraint_counts"])
+    search.set_members(Members(Points(**state["members"])))
+    search.hooks.proposer = state["proposer"]
+    search.phase, search.points, search.beyond = state["phase"], state["points"], state["beyond"]
+    if stored := state["generation"]:
+        search.generation = stored["targets"], Points(**stored["parents"]), stored["params"]
+    if stored := state["sweep"]:
+        verdicts = [(Points(**old), Points(**new), won) for old, new, won in stored["verdicts"]]
+        search.sweep = Sweep(
+            **stored | {"parents": Points(**stored["parents"]), "verdicts": verdicts}
+        )
+    for name, stream in search.hooks.streams.items():
+        if stored := state["streams"].get(name):
+            spawning = _sequence(stream).state | {"n_children_spawned": stored["spawned"]}
+            # In place, because the hooks are bound to this object.
+            Stream.__init__(stream, np.random.SFC64(np.random.SeedSequence(**spawning)))
+            stream.bit_generator.state, stream.buffers = stored["bits"], stored["buffers"]
+
+
+def _table(points: Points) -> dict[str, Any]:
+    return {"x": points.x, "f": points.f, "key": points.key, "columns": points.columns}
+
+
+def _sequence(stream: Stream) -> Any:
+    return stream.bit_generator.seed_seq

@@ -1,0 +1,69 @@
+"""What is remembered of all evaluations: the best point, how it improved, and the failures."""
+
+import math
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Best, Floats, Points, Run
+from diffolve.authoring.arrays import locked
+
+# The history keeps one entry for each 3% step in evaluations: under 1,000 at the largest budget.
+_HISTORY_STEPS_PER_E_FOLD = 30
+
+
+@attrs.define(eq=False)
+class Tally:
+    best: Best
+    best_constraints: Floats | None = None
+    """The constraint values at the best point, where they are known."""
+    nfailed: int = 0
+    constraint_counts: tuple[int, int] = (0, 0)
+    """How many of a point's constraint values are inequalities, and how many equalities follow."""
+    history: list[tuple[int, float]] = attrs.field(factory=list)
+
+    @classmethod
+    def empty(cls, dim: int) -> "Tally":
+        return cls(Best(locked(np.full(dim, np.nan)), math.inf, math.inf, 0))
+
+    def count(self, run: Run, x: Floats, f: Floats, constraints: Floats | None) -> Points:
+        """Take in the points that follow the run's `nfev`, and return them keyed by value."""
+        row = int(f.argmin())
+        value = f.item(row)
+        if value != value:  # argmin finds NaN first
+            failed = np.isnan(f)
+            self.nfailed += int(np.count_nonzero(failed))
+            f = np.where(failed, np.inf, f)
+            row = int(f.argmin())
+            value = f.item(row)
+        columns, violation, old = {}, 0.0, self.best
+        if run.constrained:
+            if constraints is None:
+                constraints = np.full((len(f), sum(self.constraint_counts)), np.nan)
+            columns = self._columns(constraints, run.equality_tolerance)
+            row = int(np.lexsort((f, columns["violation"], f == np.inf))[0])
+            value, violation = f.item(row), columns["violation"].item(row)
+        rank = (value == math.inf, violation, value)
+        if rank < (old.f == math.inf, old.violation, old.f) or not run.nfev:
+            generation = run.generation + 1 if len(run.population.f) else run.generation
+            self.best = Best(locked(x[row].copy()), value, violation, generation)
+            self.best_constraints = None if constraints is None else constraints[row].copy()
+            nfev = run.nfev + row + 1
+            if self.history and _history_step(self.history[-1][0]) == _history_step(nfev):
+                self.history.pop()
+            self.history.append((nfev, value))
+        return Points(x, locked(f), f, columns)
+
+    def _columns(self, constraints: Floats, tolerance: float) -> dict[str, Floats]:
+        split = self.constraint_counts[0]
+        g, h = constraints[:, :split], constraints[:, split:]
+        with np.errstate(over="ignore"):
+            violation = np.maximum(g, 0).sum(axis=1)
+            if h.size:
+                violation += np.maximum(abs(h) - tolerance, 0).sum(axis=1)
+        violation[np.isnan(violation)] = np.inf
+        return {"violation": locked(violation), "inequalities": locked(g), "equalities": locked(h)}
+
+
+def _history_step(nfev: int) -> int:
+    return int(math.log(nfev) * _HISTORY_STEPS_PER_E_FOLD)

@@ -1,0 +1,120 @@
+"""`minimize` and `maximize`."""
+
+import contextlib
+import math
+import os
+import reprlib
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from diffolve.config.config import Config, ConfigLike
+from diffolve.config.values import convert
+from diffolve.errors import ConfigError
+from diffolve.run.driver import Driver
+from diffolve.run.evaluator import Evaluator
+from diffolve.run.result import Result
+from diffolve.run.solve import solve
+from diffolve.space.constraints import read_constraints
+from diffolve.space.space import BoundsLike, Space, StartLike
+from diffolve.space.task import Task
+
+
+def minimize(
+    objective: Callable[..., Any],
+    bounds: BoundsLike,
+    *,
+    config: ConfigLike = None,
+    budget: float | None = None,
+    seed: int | None = None,
+    vectorized: bool = False,
+    args: Sequence[Any] = (),
+    x0: StartLike | None = None,
+    constraints: Any = (),
+    equality_tolerance: float = 1e-6,
+    integrality: ArrayLike | None = None,
+    workers: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    timeout: float | None = None,
+    cache: bool = False,
+    callback: Callable[[Result], object] | None = None,
+    progress: bool = False,
+) -> Result:
+    """Search the box for the least value of `objective`.
+
+    An exception from the objective, or `KeyboardInterrupt`, propagates as it is, with the result
+    so far as its attribute `diffolve_result`.
+
+    Args:
+        objective: Gets a (d,) array, or a dict for named variables, and returns a number.
+            NaN marks a failed point.
+        bounds: A (low, high) pair for each variable, SciPy's `Bounds`, or a mapping of names to
+            `Real`, `Integer` and `Choice`.
+        config: A preset name, DE/x/y/z notation, a mapping of `[algorithm]` keys, a `Path` to a
+            TOML file, or a `Config`.
+        budget: The most points to evaluate. The default is 10,000 for each variable.
+        seed: Makes the run repeatable. Without one, `result.seed` tells which was drawn.
+        vectorized: The objective and constraints get (n, d), one point in each row, and return
+            (n,); constraints may return (n, m). Named variables come as a dict of (n,) arrays.
+        args: Further arguments for the objective, but not for the constraints.
+        x0: One point or several to include in the first population, exactly as given.
+        constraints: Functions g for g(x) <= 0, or SciPy's `NonlinearConstraint` and
+            `LinearConstraint`.
+        equality_tolerance: How far an equality may be from 0 and still be met.
+        integrality: One flag for each variable; True allows only whole numbers.
+        workers: A number of processes (-1 for one on each core), a `concurrent.futures` executor
+            or a Dask client. The result is the same as without. By default there are none, and
+            the objective runs in the calling process.
+        checkpoint: A file that is kept up to date. The same call again resumes from it.
+        on_error: With `"skip"`, a point counts as failed if its evaluation raises, kills its
+            worker or times out. Surviving a crash takes `workers`, of which 1 is enough.
+        timeout: Seconds after which an evaluation is killed, and raises `TimeoutError`.
+        cache: Remember values, so that a repeated point costs no call. It still counts in `nfev`.
+        callback: Gets the `Result` so far after each generation. Returning True stops the run.
+        progress: Show a progress bar on standard error.
+    """
+    return _solve(maximize=False, **locals())
+
+
+def maximize(
+    objective: Callable[..., Any],
+    bounds: BoundsLike,
+    *,
+    config: ConfigLike = None,
+    budget: float | None = None,
+    seed: int | None = None,
+    vectorized: bool = False,
+    args: Sequence[Any] = (),
+    x0: StartLike | None = None,
+    constraints: Any = (),
+    equality_tolerance: float = 1e-6,
+    integrality: ArrayLike | None = None,
+    workers: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    timeout: float | None = None,
+    cache: bool = False,
+    callback: Callable[[Result], object] | None = None,
+    progress: bool = False,
+) -> Result:
+    """Like `minimize`, for the greatest value. Results and `target` have the user's sign."""
+    return _solve(maximize=True, **locals())
+
+
+def _solve(objective: Callable[..., Any], args: Sequence[Any], **given: Any) -> Result:
+    if not callable(objective):
+        raise ConfigError(f"the objective must be a function, got {reprlib.repr(objective)}")
+    if not isinstance(args, tuple | list):
+        raise ConfigError(f"args must be a tuple, such as (data,), got {reprlib.repr(args)}")
+    take = given.pop
+    space = Space(take("bounds"), take("integrality"), take("x0"))
+    config = Config(take("config"), budget=take("budget"), seed=take("seed"))
+    constraints = read_constraints(take("constraints"), space.dim)
+    vectorized = convert(take("vectorized"), bool, "vectorized")
+    worst = -math.inf if given["maximize"] else math.inf
+    task = Task(objective, tuple(args), constraints, vectorized, space, worst)
+    evaluator = Evaluator(task, take("workers"), take("on_error"), take("timeout"), take("cache"))
+    with contextlib.closing(evaluator):
+        return solve(Driver(space, config, **given), evaluator)

@@ -1,0 +1,82 @@
+"""A whole run as the content of a checkpoint, and back."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from diffolve.authoring import Outcome, Run
+from diffolve.engine import state
+from diffolve.engine.search import Search
+from diffolve.errors import ConfigError
+from diffolve.storage import file, version1
+from diffolve.storage.classes import ALLOWED, Classes, unstorable_annotation
+from diffolve.storage.codec import Decoder, Encoder, Unstorable
+
+
+class Snapshots:
+    """Writes and restores one search. Refuses components that declare state of another kind."""
+
+    def __init__(self, search: Search, settings: dict[str, Any]) -> None:
+        self._search, self._settings = search, settings
+        self._components: list[Any] = search.hooks.components
+        self._classes = Classes([Run, Outcome, *map(type, self._components)])
+        numbered = {f"component {i}": each for i, each in enumerate(self._components)}
+        self._anchors = {"run": search.run, "box": search.run.box, **numbered}
+        for number, part in enumerate(search.hooks.parts):
+            for field in attrs.fields(part.cls):
+                if kind := not field.init and unstorable_annotation(part.cls, field):
+                    raise self._refusal(number, f"{field.name}, which holds a {kind.__qualname__}")
+
+    def write(self, path: Path, driver: dict[str, Any], task: Any, writer: str = "") -> None:
+        """`driver` is the driver's own state, and `task` what is declared of the functions."""
+        encoder = Encoder(self._classes, self._anchors)
+        try:
+            plain = encoder.encode({"engine": state.capture(self._search), "driver": driver})
+        except Unstorable as error:
+            raise ConfigError(f"cannot save what a hook has drawn ahead: {error}") from None
+        document = {
+            "settings": self._settings,
+            "task": task,
+            "state": plain,
+            "components": [self._fields(encoder, i) for i in range(len(self._components))],
+            "blocks": [len(block) for block in encoder.blocks],
+        }
+        file.write(path, document, encoder.blocks, writer)
+
+    def restore(self, stored: file.Stored) -> dict[str, Any]:
+        """Put the search in its stored state, and return the driver's."""
+        document = stored.document
+        decoder = Decoder(self._classes, self._anchors, stored.arrays, document["blocks"])
+        if document["version"] == 1:
+            plain = version1.state(document, decoder, self._search.hooks.streams)
+        else:
+            plain = decoder.decode(document["state"])
+        state.restore(self._search, plain["engine"])
+        for component, fields in zip(self._components, document["components"], strict=True):
+            decoder.fill(component, fields)
+        return dict(plain["driver"])
+
+    def _fields(self, encoder: Encoder, number: int) -> dict[str, Any]:
+        component = self._components[number]
+        # Options too, where they can be: one may be an object with state of its own.
+        names = [
+            field.name
+            for field in attrs.fields(type(component))
+            if not field.init or self._storable(getattr(component, field.name))
+        ]
+        try:
+            return encoder.fields(component, names)
+        except Unstorable as error:
+            raise self._refusal(number, str(error)) from None
+
+    def _storable(self, value: object) -> bool:
+        try:
+            Encoder(self._classes, self._anchors).encode(value)
+        except Unstorable:
+            return False
+        return True
+
+    def _refusal(self, number: int, what: str) -> ConfigError:
+        label = self._search.hooks.parts[number].label
+        return ConfigError(f"{label} cannot be saved: its state has {what}. It may hold {ALLOWED}.")

@@ -1,0 +1,125 @@
+"""The migration from checkpoint format 1, whose state mirrors the classes of diffolve 0.1.0."""
+
+from collections.abc import Collection
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.storage.codec import Decoder
+
+_MOVED = {
+    "diffolve.engine.points:Points": "diffolve:Points",
+    "diffolve.engine.outcome:Outcome": "diffolve:Outcome",
+    "diffolve.engine.run:Best": "diffolve:Best",
+    "diffolve_auto.strategy:Strategy": "diffolve_auto.cma_es:Strategy",
+    "diffolve_auto.strategy:Rates": "diffolve_auto.cma_es:Rates",
+}
+_GONE = (
+    "diffolve.engine.batch:Batch",
+    "diffolve.engine.generation:Generation",
+    "diffolve.draws:Buffer",
+)
+_SAMPLERS = {
+    "diffolve.draws:_donors_of_all_rows": "donors",
+    "diffolve.draws:_distinct_offsets": "offsets",
+    "diffolve.operators:_draw_mask": "masks",
+    "diffolve.operators:_draws_with_forced": "mask draws",
+}
+# The format does not name the preset. These are the slots in which `auto` has changed since.
+_AUTO = {
+    "population": ["staged"],
+    "constraint_handling": ["epsilon"],
+    "extras": ["polish", "multistart", "cma", "restart"],
+}
+
+
+def document(old: dict[str, Any]) -> dict[str, Any]:
+    """The keys of format 2, but for `state`, which needs a decoder."""
+    new = _renamed(old)
+    parts = new["settings"]["algorithm"]
+    slots = [s for s in _AUTO if [p["name"] for p in parts if p["slot"] == s] == _AUTO[s]]
+    new["settings"]["preset"] = {"name": "auto", "slots": slots}
+    known = new["objective"]
+    task = known and {"limits": known["limits"], "args": known["args"], "sources": None}
+    return {**new, "task": task, "components": new["state"]["components"]}
+
+
+def _renamed(data: Any) -> Any:
+    """Classes that moved get their new names, and instances of those that went become dicts."""
+    if isinstance(data, list):
+        return [*map(_renamed, data)]
+    if not isinstance(data, dict):
+        return data
+    data = {key: _renamed(item) for key, item in data.items()}
+    if data.keys() != {"id", "class", "fields"}:
+        return data
+    if data["class"] in _GONE:
+        return {"id": data["id"], "dict": [*map(list, data["fields"].items())]}
+    return data | {"class": _MOVED.get(data["class"], data["class"])}
+
+
+def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) -> dict[str, Any]:
+    """The engine's state and the driver's, for a search whose streams have these names."""
+    old = document["state"]
+    run, gate, members = (
+        {name: decoder.decode(item) for name, item in old[key].items() if name != "run"}
+        for key in ("run", "gate", "members")
+    )
+    generation, asked = decoder.decode(old["generation"]), decoder.decode(old["asked_rows"])
+    batch, best, members = gate["batch"], run["best"], members["store"]
+    phase, sweep = "done" if run["stop_reason"] else "paused", None
+    if batch:
+        phase = "trials" if generation else "members" if old["proposer"] is None else "proposal"
+    if generation:
+        generation["parents"] = _fields(generation["parents"])
+        generation["verdicts"] = [(_fields(a), _fields(b), c) for a, b, c in generation["verdicts"]]
+        if generation["lookahead"]:
+            sweep = {key: generation[key] for key in generation.keys() - {"targets", "params"}}
+    constraints = np.hstack([members.inequalities, members.equalities])
+    at_best = constraints[(members.x == best.x).all(axis=1)]
+    engine = {
+        "phase": phase,
+        "run": run,
+        "elapsed": old["elapsed"],
+        "constraint_counts": (gate["inequality_count"], gate["equality_count"]),
+        "history": gate["history"],
+        "best": _fields(best),
+        "best_constraints": at_best[0] if at_best.size else None,
+        "members": _fields(members),
+        "points": batch and batch["x"],
+        "beyond": batch and batch["beyond"],
+        "proposer": old["proposer"],
+        "generation": generation,
+        "sweep": sweep,
+        "streams": {},
+    }
+    for hook, data in old["streams"].items():
+        bits, buffers = decoder.decode(data)
+        # A hook had one stream for all components. The first that draws from it goes on with it.
+        heirs = [name for name in streams if name.partition(" ")[0] == hook]
+        engine["streams"][hook if hook in heirs or not heirs else heirs[0]] = {
+            "bits": bits,
+            "spawned": 0,
+            "buffers": {_SAMPLERS.get(n, n): tuple(each.values()) for n, each in buffers.items()},
+        }
+    seen = (document["objective"] or {}).get("witness")
+    witnesses = [(np.array(seen["x"]), np.array(seen["values"]))] if seen else []
+    told = _told(batch) if batch and batch["values"] is not None else None
+    driver = {"told": told, "asked": bool(batch and batch["asked"]), "asked_rows": asked}
+    return {"engine": engine, "driver": driver | {"witnesses": {"first": witnesses}}}
+
+
+def _told(batch: dict[str, Any]) -> dict[str, Any]:
+    waiting = [] if batch["waiting"] is None else batch["waiting"]
+    rows = np.delete(np.arange(len(batch["x"])), waiting)
+    table = batch["constraints"]
+    return {
+        "rows": rows,
+        "f": batch["values"][rows],
+        "constraints": None if table is None else table[rows],
+    }
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return attrs.asdict(instance, recurse=False)

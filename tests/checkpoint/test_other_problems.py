@@ -1,0 +1,235 @@
+"""Stored work is never passed off as another problem's, and the same problem always resumes."""
+
+import dataclasses
+import os
+import time
+
+import numpy as np
+import pytest
+
+import diffolve
+from diffolve import ConfigError, Optimizer
+from support.processes import output_of
+from support.runs import B2, assert_same_run, sph
+
+
+def refused(match, *arguments, checkpoint, **settings):
+    before = checkpoint.read_bytes()
+    with pytest.raises(ConfigError, match=match):
+        diffolve.minimize(*arguments, checkpoint=checkpoint, **settings)
+    assert checkpoint.read_bytes() == before
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("before, after", [(2, 1), (1, 2)])
+@pytest.mark.parametrize("budget", [2000, 3000])
+def test_a_moved_limit_is_noticed_where_the_constraint_is_mostly_0(
+    tmp_path, seed, before, after, budget
+):
+    limit = [before]
+    call = {"constraints": lambda x: max(0, 1 / (x[0] * x[1]) - limit[0]), "seed": seed}
+    call["checkpoint"] = tmp_path / "run"
+    diffolve.minimize(sum, [(0.1, 10)] * 2, budget=2000, **call)
+    limit[0] = after
+    refused("other constraints", sum, [(0.1, 10)] * 2, budget=budget, **call)
+
+
+@pytest.mark.parametrize("width", [10, 1e15])
+def test_a_changed_data_file_is_noticed(tmp_path, width):
+    def objective(x):
+        return (x[0] - float((tmp_path / "data").read_text())) ** 2
+
+    call = {"bounds": [(-width, width)], "budget": 4000, "checkpoint": tmp_path / "run", "seed": 1}
+    (tmp_path / "data").write_text("1")
+    diffolve.minimize(objective, **call)
+    (tmp_path / "data").write_text("7")
+    refused("another objective", objective, **call)
+
+
+def test_a_run_that_was_saved_by_hand_is_checked_too(tmp_path):
+    optimizer = Optimizer(B2)
+    optimizer.tell(sph(optimizer.ask()))
+    optimizer.save(tmp_path / "run")
+    refused("another objective", lambda x: sph(x - 1), B2, checkpoint=tmp_path / "run")
+
+
+SCRIPT = """
+    import logging, sys
+    import diffolve
+
+    logging.basicConfig(stream=sys.stdout)
+
+    def objective(x):
+        import model
+        return model.loss(x)
+
+    try:
+        diffolve.minimize(objective, [(-9, 9)], budget=int(sys.argv[1]), checkpoint="run")
+    except diffolve.ConfigError as error:
+        print(error)
+"""
+MODEL = "import os\ndef loss(x):\n    return (x[0] - {} - float(os.environ['SHIFT'])) ** 2\n"
+
+
+def test_edits_and_the_environment_are_noticed_in_a_new_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+    def run(model, shift, budget):
+        (tmp_path / "model.py").write_text(model)
+        monkeypatch.setenv("SHIFT", shift)
+        return output_of(tmp_path, SCRIPT, budget)
+
+    assert run(MODEL.format(1), "0", 100) == run(MODEL.format(1), "0", 200) == ""
+    assert "another objective" in run(MODEL.format(2), "0", 200)
+    assert "another objective" in run(MODEL.format(1), "1", 200)
+    assert "source code has changed" in run(MODEL.format(1) + "# tidied\n", "0", 300)
+    assert Optimizer.load(tmp_path / "run").nfev == 300
+
+
+NOISES = {
+    "tiny": lambda rng, value: value + 1e-12 * rng.normal(),
+    "normal": lambda rng, value: value + rng.normal(),
+    "relative": lambda rng, value: value * rng.lognormal(0, 0.05),
+    "heavy": lambda rng, value: value + 0.1 * rng.standard_t(3),
+    "counts": lambda rng, value: round(value) + rng.poisson(2),
+}
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_a_gap_is_judged_against_the_noise(tmp_path, name):
+    for seed in range(10):
+        rng, path = np.random.default_rng(seed), tmp_path / f"run {seed}"
+
+        def noisy(x, rng=rng):
+            return NOISES[name](rng, sph(x))
+
+        for budget in (400, 440):
+            assert (
+                diffolve.minimize(noisy, B2, budget=budget, seed=seed, checkpoint=path).nfev
+                == budget
+            )
+        refused("another objective", lambda x, f=noisy: f(x) + 1000, B2, checkpoint=path)
+
+
+def test_a_run_without_a_value_leaves_no_checkpoint(tmp_path):
+    call = {"budget": 200, "seed": 1, "checkpoint": tmp_path / "run"}
+    assert not diffolve.minimize(lambda x: np.nan, B2, **call).feasible
+    assert not list(tmp_path.iterdir())
+    assert_same_run(
+        diffolve.minimize(sph, B2, **call), diffolve.minimize(sph, B2, budget=200, seed=1)
+    )
+
+
+def test_a_saved_run_that_ended_without_a_value_starts_anew(tmp_path):
+    optimizer = Optimizer(B2, budget=40, seed=1)
+    optimizer.tell(np.full(len(optimizer.ask()), np.nan))
+    optimizer.save(tmp_path / "run")
+    assert Optimizer.load(tmp_path / "run").done
+    result = diffolve.minimize(sph, B2, checkpoint=tmp_path / "run")
+    assert_same_run(result, diffolve.minimize(sph, B2, budget=40, seed=1))
+
+
+@dataclasses.dataclass(eq=False)
+class Node:
+    neighbours: set
+
+
+def test_tangled_args_are_described_at_once(tmp_path):
+    nodes = []
+    for _ in range(60):
+        nodes.append(Node(set(nodes[-2:])))
+    nodes[0].neighbours.add(nodes[-1])
+    for budget in (50, 100):
+        call = {"args": (nodes[-1],), "budget": budget, "checkpoint": tmp_path / "run"}
+        assert diffolve.minimize(lambda x, _: sph(x), B2, **call).nfev == budget
+
+
+def test_args_that_log_the_calls_still_resume(tmp_path):
+    log = []
+    for budget in (50, 100, 150):
+        call = {"args": (log,), "budget": budget, "checkpoint": tmp_path / "run"}
+        diffolve.minimize(lambda x, log: log.append(1) or sph(x), B2, **call)
+    assert Optimizer.load(tmp_path / "run").nfev == 150
+
+
+@pytest.mark.parametrize("config", [None, {"update": "immediate"}, "lshade"], ids=str)
+def test_an_outage_stops_the_run_and_keeps_its_budget(tmp_path, config):
+    calls, outage = [], [True]
+
+    def objective(x):
+        calls.append(x)
+        if outage and len(calls) > 200:
+            raise OSError("no licence")
+        return sph(x)
+
+    call = {"config": config, "budget": 5000, "seed": 1, "on_error": "skip"}
+    with pytest.raises(OSError, match="keeps the rest of its budget") as caught:
+        diffolve.minimize(objective, B2, checkpoint=tmp_path / "run", **call)
+    assert 200 <= caught.value.diffolve_result.nfev < 225 and len(calls) < 280
+    outage.clear()
+    result = diffolve.minimize(objective, B2, checkpoint=tmp_path / "run", **call)
+    assert result.nfev == 5000 and result.nfailed < 25 and result.fun < 1e-10
+
+
+def test_a_long_streak_of_points_that_fail_by_themselves_is_no_outage():
+    def objective(x):
+        if x[0] != 1:
+            raise OSError
+        return 7.0
+
+    result = diffolve.minimize(objective, B2, x0=[1, 1], budget=400, seed=1, on_error="skip")
+    assert (result.fun, result.nfev) == (7, 400)
+
+
+def test_drafts_go_before_the_first_save_needs_their_room(tmp_path, monkeypatch):
+    draft, fsync = tmp_path / ".run.0123456789ab.tmp", os.fsync
+
+    def fills_the_disk(descriptor):
+        if draft.exists():
+            raise OSError(28, "No space left on device")
+        fsync(descriptor)
+
+    diffolve.minimize(sph, B2, budget=50, checkpoint=tmp_path / "run")
+    draft.write_bytes(b"left by a kill")
+    monkeypatch.setattr(os, "fsync", fills_the_disk)
+    assert diffolve.minimize(sph, B2, budget=100, checkpoint=tmp_path / "run").nfev == 100
+
+
+@pytest.mark.parametrize("first_refused", [1, 2])
+def test_a_file_that_is_held_for_a_moment_ends_no_run(tmp_path, monkeypatch, first_refused):
+    replace, times = os.replace, []
+
+    def held(*paths):
+        times.append(time.monotonic())
+        if len(times) >= first_refused and times[-1] < times[first_refused - 1] + 0.2:
+            raise PermissionError(13, "in use")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", held)
+    diffolve.minimize(sph, B2, budget=200, checkpoint=tmp_path / "run")
+    assert Optimizer.load(tmp_path / "run").nfev == 200 and len(times) > 2
+
+
+def test_one_failed_save_ends_no_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("diffolve.storage.autosave.INTERVAL_SECONDS", 0.0)
+    monkeypatch.setattr("diffolve.storage.autosave.MAX_SHARE", np.inf)
+    saves = []
+
+    def fsync(descriptor):
+        saves.append(descriptor)
+        if len(saves) == 3:
+            raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    diffolve.minimize(sph, B2, budget=400, checkpoint=tmp_path / "run")
+    assert Optimizer.load(tmp_path / "run").nfev == 400 and len(saves) > 3
+
+
+def test_open_slots_keep_the_stored_parts_and_given_ones_are_compared(tmp_path):
+    call = {"seed": 1, "checkpoint": tmp_path / "run"}
+    config = {"preset": "jade", "repair": "reflect"}
+    diffolve.minimize(sph, B2, config=config, budget=200, **call)
+    refused("repair 'reflect', not 'midpoint'", sph, B2, config="jade", **call)
+    refused("repair 'reflect', not 'wrap'", sph, B2, config={"repair": "wrap"}, **call)
+    result = diffolve.minimize(sph, B2, config={"repair": "reflect"}, budget=400, **call)
+    assert_same_run(result, diffolve.minimize(sph, B2, config=config, budget=400, seed=1))

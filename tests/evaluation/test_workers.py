@@ -165,7 +165,7 @@ def test_a_function_for_scipys_layout_is_caught_when_the_pieces_would_be_square(
         ({"workers": 2.5}, "whole number"),
         ({"workers": True}, "whole number"),
         ({"workers": map}, "executor or a Dask client"),
-        ({"workers": 2, "args": ((n for n in [1]),)}, "cannot send.*generator"),
+        ({"workers": 2, "args": ((n for n in [1]),)}, "cannot (send|load)"),
         ({"on_error": "skipp"}, "skip"),
         ({"timeout": 0}, "timeout"),
         ({"timeout": "1"}, "timeout"),

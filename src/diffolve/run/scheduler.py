@@ -81,7 +81,7 @@ class JobRunner:
         uses = _file_uses() if self._parallel else [0]
         before, (values, error), culprit = uses[0], task.evaluate(points.copy(), seconds), None
         if isinstance(error, _Raised):
-            error, culprit = error.__cause__, error.args[0]
+            culprit, error = error.args[0], error.__cause__
         return Report(values, time.monotonic() - start, error, culprit, uses[0] > before)
 
 

@@ -1,1 +1,0 @@
-"""Calling the user's functions on the points that an `Optimizer` asks for."""

@@ -97,7 +97,8 @@ def _path(analysis: Analysis) -> Iterator[str]:
         ]
         yield (
             "In the order of the path, the gap in standing between base and target divides among "
-            f"{listed(steps, len(steps))}.{_with_failures(analysis)}"
+            f"{listed(steps, len(steps))}. Standing counts how often runs win, not by how much."
+            + _with_failures(analysis)
         )
 
 

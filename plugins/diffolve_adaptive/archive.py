@@ -4,7 +4,8 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Rows, random_rows
+from diffolve import Floats, Rows
+from diffolve_adaptive.ranks import any_rows
 
 
 @attrs.define(eq=False)
@@ -54,4 +55,4 @@ class Archive:
             rows = (rng.random(n) * np.arange(capacity + 1, capacity + 1 + n)).astype(np.intp)
             entries[rows[rows < capacity]] = points[rows < capacity]
         elif capacity:
-            entries[random_rows(rng, capacity, n)] = points
+            entries[any_rows(rng, n, capacity)] = points

@@ -4,12 +4,15 @@ import math
 
 import attrs
 import numpy as np
+from numpy import maximum, minimum, tan
 from numpy.random import Generator
 
 from diffolve import Floats, PerTrial, drawn_ahead
+from diffolve_adaptive.ranks import any_rows
 
 _SPREAD = 0.1
 _TERMINAL = -1.0
+_ZERO, _ONE, _CAUCHY_SCALE = np.array(0.0), np.array(1.0), np.array(_SPREAD)
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -34,15 +37,15 @@ class SuccessMemory:
 
     def draw(self, rng: Generator, n: int) -> tuple[Floats, Floats]:
         """(n, 1) columns: from a random slot, F is Cauchy above 0 and CR normal, both at most 1."""
-        noise = _noise(rng, n, len(self.F))
-        drawn = self.table.take(noise[:, :1].astype(np.intp), 1)
-        F, CR = drawn[0], drawn[1]
+        # Flat arrays and array constants, because NumPy has a short way for those.
+        noise = _noise(rng, n).T
+        drawn = self.table.take(any_rows(rng, n, len(self.F)), 1)
+        F, CR, arc = drawn[0], drawn[1], drawn[2]
         # A Cauchy draw is the cotangent of a uniform angle, so a shorter arc truncates it.
-        F += _SPREAD / np.tan(drawn[2] * noise[:, 1:2])
-        CR += noise[:, 2:]
-        np.minimum(drawn, 1.0, out=drawn)
-        np.maximum(drawn, 0.0, out=drawn)
-        return F, CR
+        F += _CAUCHY_SCALE / tan(arc * noise[0])
+        CR += noise[1]
+        maximum(minimum(drawn, _ONE, out=drawn), _ZERO, out=drawn)
+        return F[:, None], CR[:, None]
 
     def learn(self, F: PerTrial, CR: PerTrial, gain: Floats) -> None:
         """Move the next slot towards the means weighted by the (n,) gains, unless all are 0."""
@@ -56,7 +59,8 @@ class SuccessMemory:
         slot, rate = self.cursor, self.rate
         self.F[slot] = (1 - rate) * self.F[slot] + rate * lehmer_mean(F, weights)
         self.CR[slot] = (1 - rate) * self.CR[slot] + rate * mean_CR
-        self.table[:, slot] = self._reading(slot)
+        table = self.table
+        table[0, slot], table[1, slot], table[2, slot] = self._reading(slot)
         self.cursor = (slot + 1) % len(self.F)
 
     def _reading(self, slot: int) -> tuple[float, float, float]:
@@ -75,14 +79,14 @@ def relative(gain: Floats) -> Floats | None:
 
 def lehmer_mean(values: PerTrial, weights: Floats) -> float:
     """Σ w·v² / Σ w·v, or 0 if every value with a weight is 0."""
-    if not isinstance(values, np.ndarray):  # a wrapper of `control` may have fixed it
+    if isinstance(values, float):  # a wrapper of `control` may have fixed it
         return values
-    total: float = weights.dot(values).item()
-    squares: float = weights.dot(values * values).item()
-    return squares / total if total else 0.0
+    values = values.ravel()
+    total = float(weights.dot(values))
+    return float(values.dot(weights * values)) / total if total else 0.0
 
 
 @drawn_ahead
-def _noise(rng: Generator, n: int, slots: int) -> Floats:
-    """Rows of a slot, a share of the arc in (0, 1], and a normal deviation."""
-    return np.array([rng.random(n) * slots, 1 - rng.random(n), rng.normal(0, _SPREAD, n)]).T
+def _noise(rng: Generator, n: int) -> Floats:
+    """Rows of a share of the arc in (0, 1], and a normal deviation."""
+    return np.array([1 - rng.random(n), rng.normal(0, _SPREAD, n)]).T

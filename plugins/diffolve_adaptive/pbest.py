@@ -1,6 +1,6 @@
 """The mutation of JADE and all its descendants."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -13,10 +13,12 @@ from diffolve import (
     Points,
     Rows,
     Run,
+    all_rows,
     component,
     drawn_ahead,
     hookimpl,
     option,
+    random_rows,
 )
 from diffolve_adaptive.archive import Archive
 from diffolve_adaptive.ranks import biased_ranks
@@ -98,10 +100,15 @@ class CurrentToPBest:
         size, n = len(order), len(targets)
         p = self.p if self.p_final is None else self.p + (self.p_final - self.p) * progress
         share = max(2.0, p * size)
-        picks = _picks(rng, n, int(share + 0.5), size - 1, self.beaten.count, 2 * self.pairs).T
-        ranks, donors = picks[0], picks[1:] + (picks[1:] >= targets)
-        count = np.floor(rng.uniform(2, share, n) + 0.5) if self.p_random else int(share + 0.5)
+        count: Any = int(share + 0.5)
+        if targets is all_rows(size):
+            picks = _picks_for_all(rng, 1, count, size, self.beaten.count, 2 * self.pairs)[0]
+        else:
+            picks = _picks(rng, n, count, size, self.beaten.count, 2 * self.pairs).T.copy()
+            picks[1:] += picks[1:] >= targets
+        ranks, donors = picks[0], picks[1:]
         if self.p_random:
+            count = np.floor(rng.uniform(2, share, n) + 0.5)
             ranks = (rng.random(n) * count).astype(np.intp)
         if progress < self.distinct_until:
             others = (ranks + 1 + (rng.random(n) * (count - 1)).astype(np.intp)) % count
@@ -111,18 +118,27 @@ class CurrentToPBest:
             first = order.take(among_others + (among_others >= order.argsort().take(targets)))
             # A later donor that clashes takes the row given up, which keeps it uniform.
             donors = np.vstack([first, np.where(donors[1:] == first, donors[0], donors[1:])])
-        return order.take(ranks), donors
+        return order[ranks], donors
 
 
-@drawn_ahead
-def _picks(rng: Generator, n: int, best: int, others: int, archived: int, k: int) -> Rows:
-    """Rows of a rank below `best`, then k different numbers below `others`.
+def _fresh_picks(rng: Generator, n: int, best: int, size: int, archived: int, k: int) -> Rows:
+    """Rows of a rank below `best`, then k different numbers below `size` - 1.
 
     The last of those may reach `archived` further.
     """
-    choices = np.array([best, *range(others, others - k, -1)], float)
-    choices[-1] += archived
-    picks: Rows = (rng.random((k + 1, n)) * choices[:, None]).astype(np.intp)
+    choices = [best, *range(size - 1, size - k, -1), size - k + archived]
+    picks: Rows = np.array([random_rows(rng, each, n) for each in choices])
     for earlier in range(k - 1, 0, -1):  # each draw skips those before it
         picks[earlier + 1 :] += picks[earlier + 1 :] >= picks[earlier]
     return picks.T
+
+
+_picks = drawn_ahead(_fresh_picks)
+
+
+@drawn_ahead
+def _picks_for_all(rng: Generator, n: int, best: int, size: int, archived: int, k: int) -> Rows:
+    """n generations of picks for every row in order, whose donors skip their target."""
+    picks = _fresh_picks(rng, n * size, best, size, archived, k).T.reshape(k + 1, n, size)
+    picks[1:] += picks[1:] >= all_rows(size)
+    return np.ascontiguousarray(picks.swapaxes(0, 1))

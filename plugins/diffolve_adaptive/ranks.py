@@ -1,11 +1,16 @@
-"""Draws that favour good members."""
+"""Draws of rows: uniform ones, and ones that favour good members."""
 
 import math
 
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Rows
+from diffolve import Rows, drawn_ahead, random_rows
+
+
+@drawn_ahead
+def any_rows(rng: Generator, n: int, size: int) -> Rows:
+    return random_rows(rng, size, n)
 
 
 def biased_ranks(rng: Generator, size: int, n: int, decay: float) -> Rows:

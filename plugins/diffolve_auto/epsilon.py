@@ -1,5 +1,7 @@
 """The two halves of the ε-constrained method: constraints that tighten, and gradient repair."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 from numpy.random import Generator
@@ -131,6 +133,7 @@ class GradientRepair:
     equalities_only: bool = option(False, doc=linearize.EQUALITIES_ONLY_DOC)
     repairs: list[Repair] = attrs.field(init=False, factory=list)
     drawn_at: int = attrs.field(init=False, default=0)
+    needs_constraints: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:
@@ -138,7 +141,7 @@ class GradientRepair:
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:
-        if not run.constrained or (self.equalities_only and not linearize.has_equality(run)):
+        if self.equalities_only and not linearize.has_equality(run):
             return None
         if self.drawn_at != run.generation:
             self.repairs, self.drawn_at = _draw_repairs(run, rng, self.chance, 0.0), run.generation

@@ -26,6 +26,10 @@ class Polish:
     served_budget: int = attrs.field(init=False, default=0)
     """A run that goes on with a larger budget is polished again."""
 
+    @property
+    def needs_constraints(self) -> bool:
+        return self.equalities_only
+
     @hookimpl
     def propose(self, run: Run) -> Floats | None:
         if (self.equalities_only and not has_equality(run)) or run.stop_reason in self.unless:

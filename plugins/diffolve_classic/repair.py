@@ -91,7 +91,8 @@ class Project:
         blocked = (clipped != x) & (box.width > 0)
         room = np.divide(clipped - parents.x, step, out=np.ones_like(x), where=blocked)
         share = room.min(axis=1, keepdims=True)
-        return np.where(share < 1, box.clip(parents.x + share * step), clipped)
+        # A choice has no values between two others.
+        return np.where((share < 1) & ~box.unordered, box.clip(parents.x + share * step), clipped)
 
 
 @component

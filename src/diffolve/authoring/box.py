@@ -2,8 +2,11 @@
 
 import attrs
 import numpy as np
+from numpy import maximum, minimum
 
 from diffolve.authoring.arrays import Floats, Mask, extent, locked
+
+_FEW_COORDINATES = 1000  # up to here, `clip` takes longer to start than to do its work
 
 
 @attrs.frozen(eq=False)
@@ -59,7 +62,10 @@ class Box:
 
     def clip(self, x: Floats) -> Floats:
         """The nearest points inside. Also mends a formula's last-digit overshoot."""
-        return x.clip(*self._limits)  # NumPy takes arrays faster than Python's numbers
+        low, high = self._limits  # NumPy takes arrays faster than Python's numbers
+        if x.size > _FEW_COORDINATES:
+            return x.clip(low, high)
+        return minimum(maximum(x, low), high)
 
     def round_the_ring(self, x: Floats) -> Floats:
         """A copy in which an unordered coordinate that left at one end comes in at the other."""

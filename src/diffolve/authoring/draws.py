@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from diffolve.authoring.arrays import Array, Mask, PerTrial, Rows, all_rows, locked
+from diffolve.authoring.arrays import Array, Mask, PerTrial, Rows, all_rows
 
 _BUFFER_BYTES = 1 << 17
 _PLAIN = (int, float, str, bytes, types.NoneType, np.number)
@@ -22,7 +22,7 @@ class Stream(np.random.Generator):
 
     def __init__(self, bits: np.random.BitGenerator) -> None:
         super().__init__(bits)
-        self.buffers: dict[str, tuple[tuple[Any, ...], Array, int]] = {}
+        self.buffers: dict[str, list[Any]] = {}
         """For each sampler: its arguments, the rows drawn for them, and how many are spent."""
         self.owners: dict[str, list[object]] = {}
 
@@ -60,32 +60,37 @@ def _identity(sampler: Callable[..., Array]) -> tuple[str, list[object]]:
     return name, [each for each in captured if not isinstance(each, _PLAIN)]
 
 
-def buffered(name: str, owner: list[object] | None = None) -> Callable[[_Sampler], _Sampler]:
+def buffered(
+    name: str, owner: list[object] | None = None, writable: bool = False
+) -> Callable[[_Sampler], _Sampler]:
     """`drawn_ahead`, under a given name. Of two owners of a name, only the first draws ahead."""
 
     def decorate(sampler: _Sampler) -> _Sampler:
         @functools.wraps(sampler)
         def draw(rng: np.random.Generator, n: int, *arguments: Any) -> Array:
-            if type(rng) is not Stream or (
-                owner and not all(map(operator.is_, owner, rng.owners.setdefault(name, owner)))
-            ):
+            if type(rng) is not Stream or (owner and not _owns(rng, name, owner)):
                 return sampler(rng, n, *arguments)
             count = n
-            if name in rng.buffers:
-                drawn_for, rows, start = rng.buffers[name]
-                if drawn_for == arguments and start + n <= len(rows):
-                    rng.buffers[name] = arguments, rows, start + n
-                    return rows[start : start + n]
+            if buffer := rng.buffers.get(name):
+                drawn_for, rows, start = buffer
+                if drawn_for == arguments and (end := start + n) <= len(rows):
+                    buffer[2] = end
+                    return rows[start:end]  # type: ignore[no-any-return]
                 # Twice what the last buffer served wastes little when the arguments keep changing.
                 fit = _BUFFER_BYTES * len(rows) // max(rows.nbytes, 1)
-                count = max(n, min(2 * start, fit - fit % n))
-            rows = locked(sampler(rng, count, *arguments))
-            rng.buffers[name] = arguments, rows, n
-            return rows[:n]
+                count = max(n, min(2 * start, fit - fit % (n or 1)))
+            fresh = sampler(rng, count, *arguments)
+            fresh.setflags(write=writable)
+            rng.buffers[name] = [arguments, fresh, n]
+            return fresh[:n]
 
         return cast(_Sampler, draw)
 
     return decorate
+
+
+def _owns(rng: Stream, name: str, owner: list[object]) -> bool:
+    return all(map(operator.is_, owner, rng.owners.setdefault(name, owner)))
 
 
 def random_rows(rng: np.random.Generator, size: int, n: int) -> Rows:
@@ -100,26 +105,32 @@ def distinct_donors(rng: np.random.Generator, size: int, targets: Rows, k: int) 
             f"{k} donors and a target need {k + 1} members, but there are {size}; "
             f"declare min_population = {k + 1} on the component"
         )
-    donors: Rows
-    if len(targets) == size and (targets is all_rows(size) or (targets == all_rows(size)).all()):
-        donors = _donors_of_all_rows(rng, 1, size, k)[0].copy()
-    else:
-        donors = _distinct_offsets_ahead(rng, len(targets), size, k).T + targets
-        donors %= size
-    return donors
+    everyone = all_rows(size)
+    if targets is everyone or (len(targets) == size and (targets == everyone).all()):
+        return _donors_of_all_rows(rng, 1, size, k)[0]  # type: ignore[no-any-return]
+    offsets = _distinct_offsets_ahead(rng, len(targets), size, k).T
+    return _twice_round(size).take(offsets + targets)
 
 
-@buffered("donors")
+@functools.lru_cache(maxsize=4)
+def _twice_round(size: int) -> Rows:
+    """Looking a number up here takes a fraction of the time of `% size`."""
+    return np.tile(all_rows(size), 2)
+
+
+@buffered("donors", writable=True)  # which is safe, since each row is handed out once
 def _donors_of_all_rows(rng: np.random.Generator, generations: int, size: int, k: int) -> Rows:
     offsets = _distinct_offsets(rng, generations * size, size, k).T
     donors: Rows = offsets.reshape(k, generations, size).swapaxes(0, 1) + all_rows(size)
-    donors -= size * (donors >= size)
-    return donors
+    return _twice_round(size).take(donors)
 
 
 def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Rows:
     """Rows of k different numbers from 1 to size - 1."""
-    offsets = (rng.random((k, n)) * np.arange(size - 1, size - 1 - k, -1)[:, None]).astype(np.intp)
+    shares = rng.random((k, n))
+    for number, row in enumerate(shares):
+        row *= size - 1 - number
+    offsets = shares.astype(np.intp)
     # Each draw counts among what the earlier ones left, so undo those removals, last first.
     for earlier in range(k - 2, -1, -1):
         later = offsets[earlier + 1 :]

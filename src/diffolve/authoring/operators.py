@@ -1,11 +1,16 @@
 """Formulas that many components share."""
 
+import functools
+
 import numpy as np
 
 from diffolve.authoring.arrays import Array, Floats, Mask, PerTrial, Rows
 from diffolve.authoring.draws import buffered, random_mask, random_rows, random_words
 
 _DRAW_RANGE = 2**30
+# NumPy takes arrays as operands faster than Python's numbers.
+_ONE, _SCALE = np.array(1.0), np.array(float(_DRAW_RANGE))
+_operand = functools.lru_cache(maxsize=4)(np.array)
 
 
 def add_differences(base: Floats, x: Floats, donors: Rows, F: PerTrial) -> Floats:
@@ -15,7 +20,7 @@ def add_differences(base: Floats, x: Floats, donors: Rows, F: PerTrial) -> Float
     if len(donors) > 2:
         for plus, minus in zip(donors[2::2], donors[3::2], strict=True):
             step += x.take(plus, 0) - x.take(minus, 0)
-    step *= F
+    step *= _operand(F) if type(F) is float else F
     step += base
     return step
 
@@ -24,12 +29,12 @@ def binomial_mask(
     rng: np.random.Generator, n: int, d: int, CR: PerTrial, always_force: bool = True
 ) -> Mask:
     """(n, d) flags, each True with chance CR, and one forced: in every row, or in empty ones."""
-    if not isinstance(CR, np.ndarray):
+    if type(CR) is float or not isinstance(CR, np.ndarray):
         return _draw_mask_ahead(rng, n, d, CR, always_force)
     if not always_force:
         return _draw_mask(rng, n, d, CR, always_force)
     # The mask itself depends on the column, but its draws can still be made ahead.
-    limits = (np.minimum(CR, 1.0) * _DRAW_RANGE).astype(np.int32)
+    limits = (np.minimum(CR, _ONE) * _SCALE).astype(np.int32)
     mask: Mask = _draws_with_forced(rng, n, d) < limits
     return mask
 

@@ -1,14 +1,18 @@
 """What a generation achieved, for components that adapt."""
 
+import contextvars
 from collections.abc import Mapping
 
 import attrs
 import numpy as np
 
-from diffolve.authoring.arrays import Floats, Mask, PerTrial, Rows
+from diffolve.authoring.arrays import Floats, Mask, PerTrial, Rows, locked
 from diffolve.authoring.points import Points
 
-_subtract = np.errstate(over="ignore")(np.subtract)
+_ZERO = np.zeros(())
+# Entering a copy of this context takes a tenth of the time of `np.errstate`.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -27,16 +31,16 @@ class Outcome:
     """(n,) how much an accepted trial improved on its parent's key, else 0. Always finite."""
 
 
-def gains(parents: Points, trials: Points, accepted: Mask) -> Floats:
-    """The fall in the first part of the key that differs."""
-    before, after = parents.key, trials.key
-    improved = accepted & (after < before)
-    if after.dtype.kind == "c":
+def gains(parents: Points, trials: Points, accepted: Rows) -> Floats:
+    """The fall in the first part of the key that differs, at these rows."""
+    before, after = parents.key[accepted], trials.key[accepted]
+    if trials.key is not trials.f and after.dtype.kind == "c":
         tied = before.real == after.real
         before, after = (np.where(tied, key.imag, key.real) for key in (before, after))
-    gain: Floats = _subtract(before, after, out=np.zeros(len(after)), where=improved)
+    gain = np.zeros(len(trials.f))
+    gain[accepted] = np.fmax(_QUIET.copy().run(np.subtract, before, after), _ZERO)
     if gain.item(gain.argmax()) == np.inf:
         # Replacing a failed point counts like the best finite gain, so that weights stay usable.
         endless = gain == np.inf
         gain[endless] = gain.max(where=~endless, initial=0.0) or 1.0
-    return gain
+    return locked(gain)

@@ -61,11 +61,21 @@ class Points:
             locked(array)
         return view
 
+    def copy(self) -> "Points":
+        """A read-only copy."""
+        f, columns = locked(self.f.copy()), {}
+        for name, column in self.columns.items():
+            columns[name] = locked(column.copy())
+        key = f if self.key is self.f else locked(self.key.copy())
+        return Points(locked(self.x.copy()), f, key, columns)
+
     def take(self, rows: Rows) -> "Points":
         """A read-only copy of the given rows."""
         f = locked(self.f.take(rows))
         key = f if self.key is self.f else locked(self.key.take(rows))
-        columns = {name: locked(each.take(rows, 0)) for name, each in self.columns.items()}
+        columns = {}
+        for name, column in self.columns.items():
+            columns[name] = locked(column.take(rows, 0))
         return Points(locked(self.x.take(rows, 0)), f, key, columns)
 
 

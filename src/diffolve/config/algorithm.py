@@ -1,5 +1,6 @@
 """Resolves layers of `[algorithm]` settings into parts."""
 
+import functools
 import reprlib
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -23,11 +24,17 @@ _STEERED_BY = {"mutation": "F", "crossover": "CR"}
 
 def resolve(layers: Sequence[Layer]) -> tuple[Part, ...]:
     """The defaults, then the last preset named, then each layer's other keys in turn."""
-    chosen: _Chosen = {}
-    rescue = {} if "preset" in given_keys(layers) else defaults.RESCUE
-    _apply(chosen, [defaults.ALGORITHM, rescue], "diffolve", ())
+    base = _default_parts("preset" not in given_keys(layers))
+    chosen, checked = dict(base), {part for parts in base.values() for part in parts}
     _apply(chosen, layers, None, ())
-    return tuple(part.checked() for slot in SLOTS for part in chosen[slot])
+    return tuple(part if part in checked else part.checked() for s in SLOTS for part in chosen[s])
+
+
+@functools.cache
+def _default_parts(rescued: bool) -> _Chosen:
+    chosen: _Chosen = {}
+    _apply(chosen, [defaults.ALGORITHM, defaults.RESCUE if rescued else {}], "diffolve", ())
+    return {slot: [part.checked() for part in parts] for slot, parts in chosen.items()}
 
 
 def given_keys(layers: Sequence[Layer]) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class Part:
 
     def build(self) -> object:
         """A new component that shares nothing with what the user gave."""
-        return self.cls(**copy.deepcopy(self.options))
+        return self.cls(**copy.deepcopy(self.options)) if self.options else self.cls()
 
     def to_dict(self) -> dict[str, Any]:
         fields = option_fields(self.cls)

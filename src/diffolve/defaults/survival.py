@@ -16,6 +16,8 @@ from diffolve.authoring import (
     option,
 )
 
+_NO_ROW = REJECTED[None]
+
 
 @component
 class FixedPopulation:
@@ -55,6 +57,8 @@ class Greedy:
     @hookimpl
     def select(self, targets: Rows, parents: Points, trials: Points) -> Rows:
         wins = trials.key <= parents.key if self.ties == "trial" else trials.key < parents.key
+        if len(wins) == 1:  # as under immediate update, where this is much faster
+            return targets if wins.item() else _NO_ROW
         return where(wins, targets, REJECTED)
 
 

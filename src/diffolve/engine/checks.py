@@ -130,9 +130,11 @@ def sort_key(hook: Hook, run: Run, points: Points) -> Array:
 
 def params(hook: Hook, answer: Any, n: int) -> dict[str, PerTrial]:
     """Finite numbers and read-only (n, 1) columns, `F` and `CR` among them."""
-    if not (isinstance(answer, (dict, Mapping)) and "F" in answer and "CR" in answer):
+    if not (
+        (type(answer) is dict or isinstance(answer, Mapping)) and "F" in answer and "CR" in answer
+    ):
         raise hook.mistake(f"returned {_described(answer)}; expected a mapping with F and CR")
-    checked = dict(answer)
+    checked = {**answer}
     for name, value in checked.items():
         if type(value) is not float or not isfinite(value):
             checked[name] = _parameter(hook, name, value, n)

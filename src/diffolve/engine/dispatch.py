@@ -5,7 +5,6 @@ other components, so adding, removing or moving one leaves their draws as they w
 """
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -54,16 +53,12 @@ class Dispatcher:
         self.components = [part.build() for part in parts]
         self.streams: dict[str, Stream] = {}
         self.proposer: int | None = None
-        """The number of the component that made the latest proposal."""
+        """The number of the component that made the open proposal, if several propose."""
         try:
-            self._all_methods = methods = _methods_of(tuple(map(type, self.components)))
+            self._all_methods = _methods_of(tuple(map(type, self.components)))
         except pluggy.PluginValidationError as error:
             culprit = next(part for part in parts if part.cls is type(error.plugin))
             raise ConfigError(f"{culprit.label}: {error}") from None
-        for name, listed in methods.items():
-            for method in listed:
-                if "rng" in method.parameters:
-                    self._stream(name, method.component)
         self.wire(constrained=False)
 
     def wire(self, constrained: bool) -> None:
@@ -90,6 +85,8 @@ class Dispatcher:
     def receiver(self) -> Hook | None:
         """The `receive` of the component whose proposal is open."""
         proposer, self.proposer = self.proposer, None
+        if len(self._methods["propose"]) == 1:
+            proposer = self._methods["propose"][0].component
         return None if proposer is None else self._receivers.get(proposer)
 
     def _hook(self, name: str, only: int | None = None) -> Hook:
@@ -122,14 +119,14 @@ class Dispatcher:
                 self.proposer = number
             return answer
 
-        return unless_declined if name == "propose" or len(self._methods[name]) > 1 else call
+        return unless_declined if len(self._methods[name]) > 1 else call
 
     def _stream(self, hook: str, number: int) -> Stream:
         part = self.parts[number]
         name = hook if SLOTS[part.slot] == hook else f"{hook} of {part.slot}"
         if part.slot in LIST_SLOTS:
-            earlier = Counter((each.slot, each.short_name) for each in self.parts[:number])
-            name = f"{hook} of {part.slot} {part.short_name} {earlier[part.slot, part.short_name]}"
+            namesakes = [each for each in self.parts[:number] if each.short_name == part.short_name]
+            name = f"{hook} of {part.slot} {part.short_name} {len(namesakes)}"
         if name not in self.streams:
             self.streams[name] = Stream.named(self._seed, name)
         return self.streams[name]

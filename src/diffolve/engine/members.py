@@ -24,6 +24,7 @@ class Members:
         self.size, dim = store.x.shape
         # With each row as one item, rows are written twice as fast.
         self._whole_rows = store.x.view(f"V{8 * dim}")[:, 0]
+        self._row_type = self._whole_rows.dtype
 
     @classmethod
     def nobody(cls, dim: int) -> "Members":
@@ -42,44 +43,54 @@ class Members:
         kept.sort()
         return Members(concatenate([self.store.take(kept)]))
 
-    def install(
-        self, hook: Hook, claims: Any, points: Points, params: Params, first: int = 0
-    ) -> Rows:
+    def install(self, hook: Hook, claims: Any, points: Points, params: Params) -> Rows:
         """Write points over the rows that they claim, and return those points' numbers.
 
-        The best claimant of a row wins it. The columns among `params`, from row `first` on, travel
-        with the points. Any other column of the row is blanked, since it was the evicted member's.
+        The best claimant of a row wins it. The columns among `params` travel with the points. Any
+        other column of the row is blanked, since it was the evicted member's.
         """
-        if (
-            type(claims) is not ndarray
-            or claims.dtype is not _INDEX
-            or claims.shape != points.f.shape
-        ):
-            claims = checks.rows(hook, claims, len(points))
-        if len(claims) == 1 and claims.item() == -1:
-            return _NONE
+        f, store = points.f, self.store
+        if type(claims) is not ndarray or claims.dtype is not _INDEX or claims.shape != f.shape:
+            claims = checks.rows(hook, claims, len(f))
         winners: Rows = (claims != REJECTED).nonzero()[0]
-        rows, store = claims[winners], self.store
+        rows = claims[winners]
         # Claims are sound if each point takes the row of its own number.
-        if rows.tobytes() != winners.tobytes() or len(claims) > self.size:
-            winners, rows = _settled(
-                checks.within(hook, claims, -1, self.size), winners, points.key
-            )
-        self._whole_rows[rows] = frombuffer(points.x.take(winners, 0), self._whole_rows.dtype)
-        store.f[rows] = points.f[winners]
+        if rows.tobytes() != winners.tobytes() or len(f) > self.size:
+            winners, rows = _settled(checks.within(hook, claims, -1, self.size), winners, points)
+        self._whole_rows[rows] = frombuffer(points.x.take(winners, 0), self._row_type)
+        store.f[rows] = f[winners]
+        if store.columns or ndarray in map(type, params.values()):
+            self._install_columns(points, params, winners, rows, winners)
+        return winners
+
+    def install_one(self, hook: Hook, claim: Any, point: Points, params: Params, at: int) -> bool:
+        """The same for one point, at row `at` of `params`. Numbers index faster than arrays."""
+        if type(claim) is not ndarray or claim.dtype is not _INDEX or claim.shape != (1,):
+            claim = checks.rows(hook, claim, 1)
+        if (row := claim.item()) == -1:
+            return False
+        if not 0 <= row < self.size:
+            checks.within(hook, claim, -1, self.size)
+        self.store.x[row], self.store.f[row] = point.x, point.f[0]
+        if self.store.columns or ndarray in map(type, params.values()):
+            self._install_columns(point, params, 0, row, at)
+        return True
+
+    def _install_columns(
+        self, points: Points, params: Params, winners: Any, rows: Any, at: Any
+    ) -> None:
+        store = self.store
         if store.key is not store.f:
             store.key[rows] = points.key[winners]
         for name, value in params.items():
-            if type(value) is not float and name not in store.columns:
+            if type(value) is ndarray and name not in store.columns:
                 self._add_column(name)
         for name, column in store.columns.items():
             if name in points.columns:
                 column[rows] = points.columns[name].take(winners, 0)
-            elif isinstance(given := params.get(name, np.nan), float):
-                column.put(rows, np.nan)
             else:
-                column.put(rows, given[first:].take(winners))
-        return winners
+                given = params.get(name)
+                column.put(rows, given.take(at) if type(given) is ndarray else np.nan)
 
     def _add_column(self, name: str) -> None:
         column = np.full((self.size, 1), np.nan)
@@ -87,11 +98,11 @@ class Members:
         cast(dict[str, Floats], self.view.columns)[name] = locked(column.view())
 
 
-def _settled(claims: Rows, winners: Rows, key: Array) -> tuple[Rows, Rows]:
+def _settled(claims: Rows, winners: Rows, points: Points) -> tuple[Rows, Rows]:
     """Of the points that claim a row, the best for each row; and those rows."""
     rows = claims[winners]
     if len(set(rows.tolist())) == len(rows):
         return winners, rows
-    winners = winners[key[winners].argsort(kind="stable")]
+    winners = winners[points.key[winners].argsort(kind="stable")]
     rows, best_claimants = np.unique(claims[winners], return_index=True)
     return winners[best_claimants], rows

@@ -22,7 +22,7 @@ from diffolve.authoring.outcome import gains
 from diffolve.authoring.points import concatenate
 from diffolve.config.parts import Part
 from diffolve.engine import checks
-from diffolve.engine.checks import shaped
+from diffolve.engine.checks import finite, shaped
 from diffolve.engine.dispatch import Dispatcher
 from diffolve.engine.members import Members
 from diffolve.engine.tally import Tally
@@ -75,7 +75,7 @@ class Search:
         self.generation: tuple[Rows, Points, Params] | None = None
         """The targets, parents and parameters of the generation under way."""
         self.sweep: Sweep | None = None
-        self._has_choices = bool(box.unordered.any())
+        self._ring = box.round_the_ring if box.unordered.any() else None
 
     def start(self, x0: Floats | None = None) -> None:
         """Draw a new population, whose first members are `x0`."""
@@ -114,7 +114,9 @@ class Search:
             self.open("proposal", checks.new_points(hooks.propose, x, run.box, 1))
         elif run.stop_reason:
             self.stop(run.stop_reason)
-        elif (hook := hooks.should_restart).providers and checks.flag(hook, hook.call(run)):
+        elif (hook := hooks.should_restart).providers and (
+            (answer := hook.call(run)) is not False and checks.flag(hook, answer)
+        ):
             self.facts.update(restarts=run.restarts + 1, restarted_at=run.nfev)
             self.start()
         else:
@@ -125,7 +127,9 @@ class Search:
         run, hooks, x, phase = self.run, self.hooks, self.points, self.phase
         assert x is not None
         self.points, self.phase = None, "busy"
-        if f.item(f.argmin()) > run.best.f and not run.constrained:  # nothing to remember
+        if (
+            f.item() if self.sweep else f.item(f.argmin())
+        ) > run.best.f and not run.constrained:  # nothing to remember
             points = Points(x, locked(f), f, {})
         else:
             points = self.tally.count(run, x, f, constraints)
@@ -158,7 +162,7 @@ class Search:
             targets = checks.targets(hooks.choose_targets, targets, self.members.size)
             parents = parents.take(targets)
         elif hooks.outcome_wanted:  # which shows the parents after they have been overwritten
-            parents = parents.take(targets)
+            parents = parents.copy()
         params = checks.params(hooks.control, hooks.control.call(run, parents), len(targets))
         self.generation = targets, parents, params
         if hooks.lookahead.providers and (lookahead := self.lookahead()):
@@ -169,24 +173,18 @@ class Search:
 
     def _breed(self, targets: Rows, parents: Points, params: Params) -> Floats:
         """Mutate, repair and cross. The trials are read-only, and in the box."""
-        run, hooks, shape = self.run, self.hooks, parents.x.shape
-        x = shaped(
-            hooks.mutate, hooks.mutate.call(run, targets, parents, params["F"], params), shape
-        )
-        checks.finite(hooks.mutate, x)
-        mutants = self._repair(x, parents)
+        run, hooks, ring, shape = self.run, self.hooks, self._ring, parents.x.shape
+        x = hooks.mutate.call(run, targets, parents, params["F"], params)
+        x = finite(hooks.mutate, shaped(hooks.mutate, x, shape))
+        x = hooks.repair.call(run, ring(x) if ring else x, parents)
+        mutants = shaped(hooks.repair, x, shape)
         x = hooks.crossover.call(run, parents, mutants, params["CR"], params)
         if not run.box.contains(x := shaped(hooks.crossover, x, shape)):
             checks.inside(hooks.repair, mutants, run.box)
-            x = self._repair(checks.finite(hooks.crossover, x), parents)
-            checks.inside(hooks.repair, x, run.box)
+            finite(hooks.crossover, x)
+            x = hooks.repair.call(run, ring(x) if ring else x, parents)
+            x = checks.inside(hooks.repair, shaped(hooks.repair, x, shape), run.box)
         return locked(x.view())  # a view, because the array may be a component's own
-
-    def _repair(self, x: Floats, parents: Points) -> Floats:
-        if self._has_choices:
-            x = self.run.box.round_the_ring(x)
-        hook = self.hooks.repair
-        return shaped(hook, hook.call(self.run, x, parents), x.shape)
 
     def _select(self, trials: Points) -> None:
         assert self.generation is not None
@@ -197,12 +195,10 @@ class Search:
         winners = self.members.install(
             hook, hook.call(self.run, targets, parents, trials), trials, params
         )
-        if self.hooks.outcome_wanted:
-            accepted = np.zeros(len(targets), bool)
-            accepted[winners] = True
-            self._end_generation(_outcome(targets, parents, trials, params, accepted))
-        else:
-            self._end_generation(None)
+        wanted = self.hooks.outcome_wanted
+        self._end_generation(
+            _outcome(targets, parents, trials, params, winners) if wanted else None
+        )
 
     def _end_generation(self, outcome: Outcome | None) -> None:
         run, facts, self.generation = self.run, self.facts, None
@@ -230,14 +226,14 @@ class Search:
     def _select_one(self, sweep: Sweep, trial: Points) -> None:
         assert self.generation is not None and sweep.parents is not None
         (targets, _, params), run, hook = self.generation, self.run, self.hooks.select
-        number, parent = sweep.judged, sweep.parents[sweep.offset : sweep.offset + 1]
-        claims = hook.call(run, targets[number, None], parent, trial)
-        if accepted := len(self.members.install(hook, claims, trial, params, number)):
+        number, offset = sweep.judged, sweep.offset
+        parent = sweep.parents[offset : offset + 1]
+        claim = hook.call(run, targets[number, None], parent, trial)
+        if accepted := self.members.install_one(hook, claim, trial, params, number):
             sweep.trials = None
         if self.hooks.outcome_wanted:
-            sweep.verdicts.append((parent, trial, np.full(1, accepted, bool)))
-        sweep.offset += 1
-        sweep.judged = judged = number + 1
+            sweep.verdicts.append((parent, trial, np.full(1, accepted)))
+        sweep.offset, sweep.judged = offset + 1, (judged := number + 1)
         if judged < len(targets) and run.nfev < run.budget:
             self._open_one(sweep, targets, params)
             return
@@ -246,16 +242,18 @@ class Search:
             parents, trials, verdicts = zip(*sweep.verdicts, strict=True)
             pairs = concatenate(parents).read_only(), concatenate(trials).read_only()
             params = _params_at(params, slice(judged))
-            outcome = _outcome(targets[:judged], *pairs, params, np.concatenate(verdicts))
+            outcome = _outcome(
+                targets[:judged], *pairs, params, np.concatenate(verdicts).nonzero()[0]
+            )
         self._end_generation(outcome)
 
     # What all of the above, and the caller, have in common.
 
     def open(self, phase: Phase, batch: Floats) -> None:
         """Hand out read-only points that are known to be in the box."""
-        room = self.run.budget - self.run.nfev
-        self.points, self.beyond = (batch, None) if len(batch) <= room else np.split(batch, [room])
-        self.phase = phase
+        self.points, self.beyond, self.phase = batch, None, phase
+        if len(batch) > (room := self.run.budget - self.run.nfev):
+            self.points, self.beyond = batch[:room], batch[room:]
 
     def stop(self, reason: str) -> None:
         self.facts["stop_reason"], self.phase = reason, "done"
@@ -285,11 +283,10 @@ class Search:
         return checks.new_points(hook, hook.call(self.run, count), self.run.box, count)
 
 
-def _outcome(
-    targets: Rows, parents: Points, trials: Points, params: Params, accepted: Mask
-) -> Outcome:
-    gain = gains(parents, trials, accepted)
-    return Outcome(targets, parents, trials, params, locked(accepted), locked(gain))
+def _outcome(targets: Rows, parents: Points, trials: Points, params: Params, won: Rows) -> Outcome:
+    accepted = np.zeros(len(targets), bool)
+    accepted[won] = True
+    return Outcome(targets, parents, trials, params, locked(accepted), gains(parents, trials, won))
 
 
 def _params_at(params: Params, rows: slice) -> Params:
@@ -302,4 +299,4 @@ def _keep_heap_for(coordinates: int) -> None:
     It keeps twice the largest block freed so far, counting blocks up to 32 MiB. Without this
     untouched block, large populations run at half speed.
     """
-    np.empty(min(5 * coordinates, 4_000_000))
+    np.empty(min(max(5 * coordinates, 200_000), 4_000_000))

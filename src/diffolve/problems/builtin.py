@@ -46,7 +46,7 @@ BUILTINS = {
     "pressure-vessel": Builtin(
         designs.vessel_cost,
         [(0.0625, 6.1875), (0.0625, 6.1875), (10, 200), (10, 200)],
-        5885.3327736,
+        5885.332773616,
         (designs.vessel_limits,),
     ),
     "pressure-vessel-discrete": Builtin(

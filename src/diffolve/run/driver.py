@@ -82,7 +82,7 @@ class Driver:
         self.begun = False
         self.watched = self._progress or checkpoint is not None
         """Whether values are wanted well before their batch is complete."""
-        self._in_engine = _with_own_float_errors()
+        self.in_engine = _with_own_float_errors()
         self._settings = {"budget": budget, "equality_tolerance": tolerance}
         self._settings["maximize"] = convert(maximize, bool, "maximize")
         self.task: dict[str, Any] | None = None
@@ -97,9 +97,9 @@ class Driver:
     def _start(self, seed: int) -> None:
         self.search = Search(self.config.parts, self.space.box, seed, **self._settings)
         self.search.pauses = self._callback is not None
-        self._direct = False
+        self.direct = False
         """Whether a whole batch of plain values needs nothing but passing on."""
-        self._in_engine(self.search.start, self.space.x0)
+        self.in_engine(self.search.start, self.space.x0)
         self.witnesses = Witnesses()
         self._snapshots: Snapshots | None = None
         self._partial: PartialBatch | None = None
@@ -126,7 +126,7 @@ class Driver:
             self._bar = ProgressBar(search.run)
         if search.phase == "paused":
             with self._lock:
-                self._in_engine(search.plan)
+                self.in_engine(search.plan)
             self._publish()
         elif search.points is not None and not len(self.waiting()):
             self.tell((np.empty(0), None, None))
@@ -155,25 +155,18 @@ class Driver:
         assert x is not None
         if run.maximize:
             f = -f
-        if (
-            self._direct
-            and g is h is None
-            and rows is None
-            and not self._partial
-            and len(f) == len(x)
-        ):
+        if self.direct and g is h is None and rows is None and len(f) == len(x):
             self.asked = False
-            self._in_engine(search.advance, f)
+            self.in_engine(search.advance, f)
             return
         with self._lock:
+            self.direct = False
             table = None if g is h is None and not run.constrained else self._table(values)
             due = self.autosave is not None and time.monotonic() >= self.autosave.due
             if rows is None and (due or self._partial is not None or len(f) < len(x)):
                 rows = self.waiting()[: len(f)]
             if run.nfev >= self.witnesses.renew_at:
                 self.witnesses.note(self.space, run.nfev, x if rows is None else x[rows], f, table)
-                bare = not (self.watched or self._callback or run.constrained)
-                self._direct = bare and self.witnesses.renew_at == math.inf
             if rows is not None:
                 partial = self._partial = self._partial or PartialBatch(len(x))
                 partial.fill(rows, f, table)
@@ -184,7 +177,9 @@ class Driver:
                     return
                 f, table = partial.f, partial.constraints
             self._partial, self.asked, self.asked_rows = None, False, None
-            self._in_engine(search.advance, f, table)
+            self.in_engine(search.advance, f, table)
+            idle = not (self.watched or self._callback or run.constrained)
+            self.direct = idle and self.witnesses.renew_at == math.inf
         if self._callback and search.phase == "paused":
             self._give_the_callback_its_turn(self._callback)
         if self.watched:
@@ -198,7 +193,7 @@ class Driver:
             if isinstance(answer, bool | np.bool_) and answer:
                 self.search.stop("callback")
             else:
-                self._in_engine(self.search.plan)
+                self.in_engine(self.search.plan)
 
     def _table(self, values: Values) -> Floats | None:
         """Inequalities, then equalities. The first such table makes the run a constrained one."""

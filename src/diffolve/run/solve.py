@@ -62,6 +62,13 @@ def _evaluate_here(driver: Driver, task: Task) -> None:
         if first:
             points, first = points[: not_square(*points.shape)], False
         values, error = evaluate(points, seconds)
+        if driver.direct and not search.run.maximize:  # the same without `tell` and `ask`
+            in_engine, advance, decode = driver.in_engine, search.advance, driver.space.decode
+            while error is None and values is not None:
+                in_engine(advance, values[0])
+                if search.points is None:
+                    return
+                values, error = evaluate(decode(search.points))
         if values is not None:
             tell(values)
         if error is not None:

@@ -59,8 +59,9 @@ def as_number(returned: Any) -> float:
     )
 
 
-def as_batch_values(returned: Any, n: int, dim: int) -> Floats:
+def as_batch_values(returned: Any, points: Floats) -> Floats:
     """What a vectorized objective returned for n points, as (n,) floats."""
+    n, dim = points.shape
     if type(returned) is ndarray and returned.dtype is _FLOAT and returned.shape == (n,):
         return returned.copy()
     values = as_floats(returned, "the vectorized objective returned", "one real number a point")

@@ -49,6 +49,8 @@ class Task:
         rows: list[list[Floats]] = []
         objective = self.objective
         try:
+            if self.vectorized and self._plain:
+                return (as_batch_values(objective(points), points), None, None), None
             if self.vectorized:
                 return self._at_batch(points), None
             if self._plain and not seconds:
@@ -93,23 +95,17 @@ class Task:
                 return
 
     def _at_batch(self, points: Floats) -> Values:
-        n, dim = points.shape
-        if self._plain:
-            return as_batch_values(self.objective(points), n, dim), None, None
+        n = len(points)
         if not self.constraints:
-            return (
-                as_batch_values(self.objective(self._own(points), *self.args), n, dim),
-                None,
-                None,
-            )
+            returned = self.objective(self._own(points), *self.args)
+            return as_batch_values(returned, points), None, None
         guards = [each for each in self.constraints if each.keep_feasible is not None]
         early = {each: each.at_batch(self._own(points, each), n) for each in guards}
         values, allowed = np.full(n, self.worst), np.ones(n, bool)
         for each, table in early.items():
             allowed &= ~each.forbids(table)
-        if count := np.count_nonzero(allowed):
-            returned = self.objective(self._own(points[allowed]), *self.args)
-            values[allowed] = as_batch_values(returned, int(count), dim)
+        if len(given := points[allowed]):
+            values[allowed] = as_batch_values(self.objective(self._own(given), *self.args), given)
         tables = [
             early[each] if each in early else each.at_batch(self._own(points, each), n)
             for each in self.constraints

@@ -49,6 +49,7 @@ class Snapshots:
         document = stored.document
         decoder = Decoder(self._classes, self._anchors, stored.arrays, document["blocks"])
         if document["version"] == 1:
+            self._search.hooks.wire(document["state"]["run"]["constrained"])
             plain = version1.state(document, decoder, self._search.hooks.streams)
         else:
             plain = decoder.decode(document["state"])

@@ -96,12 +96,14 @@ def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) 
     }
     for hook, data in old["streams"].items():
         bits, buffers = decoder.decode(data)
+        if donors := buffers.get("diffolve.draws:_donors_of_all_rows"):
+            donors["rows"] = donors["rows"].copy()  # now handed out writable
         # A hook had one stream for all components. The first that draws from it goes on with it.
         heirs = [name for name in streams if name.partition(" ")[0] == hook]
         engine["streams"][hook if hook in heirs or not heirs else heirs[0]] = {
             "bits": bits,
             "spawned": 0,
-            "buffers": {_SAMPLERS.get(n, n): tuple(each.values()) for n, each in buffers.items()},
+            "buffers": {_SAMPLERS.get(n, n): [*each.values()] for n, each in buffers.items()},
         }
     seen = (document["objective"] or {}).get("witness")
     witnesses = [(np.array(seen["x"]), np.array(seen["values"]))] if seen else []

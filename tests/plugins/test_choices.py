@@ -36,4 +36,12 @@ def assert_no_place_is_favoured(config, budget, runs):
     ids=str,
 )
 def test_parts(config, budget, runs):
-    assert_no_place_is_favoured({"repair": "wrap", **config}, budget, runs)
+    assert_no_place_is_favoured(config, budget, runs)
+
+
+@pytest.mark.parametrize(
+    "repair",
+    ["clip", "reflect", "reinitialize", "midpoint", "wrap", "bounce", "project", "parent"],
+)
+def test_repairs(repair):
+    assert_no_place_is_favoured({"repair": repair}, 800, 20)

@@ -53,13 +53,12 @@ def _all_tie(members: Points) -> bool:
     return two_tie and bool(_alike(key, key[0]).all())
 
 
-def _agreed(run: Run) -> Mask:
+def _agreed(run: Run) -> list[int]:
     """The free variables in which all members have the same coordinate."""
     x = run.population.x
-    same: Mask = x[0] == x[-1]
-    if np.count_nonzero(same):
-        same &= (x == x[0]).all(axis=0) & (run.box.width > 0)
-    return same
+    if not np.count_nonzero(x[0] == x[-1]):
+        return []
+    return np.flatnonzero((x == x[0]).all(axis=0) & (run.box.width > 0)).tolist()
 
 
 @attrs.define(eq=False)
@@ -216,19 +215,19 @@ class Escape:
         patience = self.patience if run.best.generation else 5 * self.patience
         overdue = run.generation - run.best.generation >= patience
         adrift = overdue and _all_tie(run.population)
-        stuck = (run.box.width if adrift else _agreed(run)).nonzero()[0]
-        if not len(stuck):
+        stuck = run.box.width.nonzero()[0].tolist() if adrift else _agreed(run)
+        if not stuck:
             return None
-        known = set(self.searched).issuperset(stuck.tolist())
+        known = set(self.searched).issuperset(stuck)
         if known and run.generation <= self.searched_at + self.pause:
             return None
-        self.searched, self.searched_at = stuck.tolist(), run.generation
+        self.searched, self.searched_at = stuck, run.generation
         self.pause = min(_SHORTEST_PAUSE + 2 * self.pause * known, _LONGEST_PAUSE)
         self.plateau = _all_tie(run.population)
         self.follow_ups = _FOLLOW_UPS if self.plateau else 0
-        if adrift:  # its members differ, and may each face another edge
-            stuck = np.resize(stuck, max(len(stuck), _FEWEST_PLATEAU_RAYS // 2))
-        return Rays.along(run, stuck, rng)
+        # The members on a plateau differ, and may each face another edge.
+        count = max(len(stuck), _FEWEST_PLATEAU_RAYS // 2 if adrift else 0)
+        return Rays.along(run, np.resize(stuck, count), rng)
 
 
 @component
@@ -253,13 +252,13 @@ class StartOver:
         self.since = None
 
     @hookimpl
-    def should_restart(self, run: Run) -> bool:
+    def should_restart(self, run: Run) -> bool | None:
         if run.generation % _LOOK_EVERY:
-            return False
+            return None
         members = run.population
         if not _all_tie(members):
             self.since = None
-            return False
+            return None
         value = members.f.item(0)
         if self.since is None or not math.isclose(value, self.level, rel_tol=_ROUNDING):
             self.level, self.since = value, run.generation

@@ -297,7 +297,10 @@ def test_workers_see_a_module_as_the_script_left_it(tmp_path):
 
         model.FLOOR = 3.0
         problem = Problem(name="mine", objective=model.loss, bounds=[(0, 1)])
-        print(Study(problems=[problem], budget=10, seeds=1).run().runs["fun"].item())
+        study = Study(problems=[problem], budget=10, seeds=1)
+        study.estimate()
+        assert __import__("model") is model
+        print(study.run().runs["fun"].item())
     """
     assert float(output_of(tmp_path, script)) == 13
 

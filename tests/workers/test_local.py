@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from diffolve import ConfigError, WorkerError
-from diffolve.workers.local import LocalPool
+from diffolve.workers.local import LocalPool, _readable
 from support.pools import replies_to, values_of
 from support.processes import PATIENCE, is_alive, lines_of, log, started, wait_until
 
@@ -105,3 +105,13 @@ def test_a_daemonic_process_is_refused_with_advice():
         pytest.raises(ConfigError, match="daemonic.*ProcessPoolExecutor"),
     ):
         outer.apply(LocalPool, (abs, 2))
+
+
+def test_more_pipes_than_windows_can_wait_for_at_once_are_all_heard():
+    with contextlib.ExitStack() as stack:
+        pairs = [tuple(map(stack.enter_context, multiprocessing.Pipe())) for _ in range(130)]
+        near = [end for end, _ in pairs]
+        assert _readable(near, 0.01) == []
+        for number in (0, 63, 129):
+            pairs[number][1].send(number)
+        assert [pipe.recv() for pipe in _readable(near, PATIENCE)] == [0, 63, 129]

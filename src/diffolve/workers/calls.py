@@ -69,6 +69,7 @@ def greeting(error: BaseException | None = None) -> bytes:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    dispatch_table = dict(cloudpickle.Pickler.dispatch_table)  # quicker than its chain of maps
     classes: list[type]
     whole: object
 
@@ -80,8 +81,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, item: Any) -> Any:
-        # Dask registers tblib's reducer for exceptions, which drops a `SystemExit`'s code.
-        return item.__reduce__() if item is self.whole else super().reducer_override(item)
+        if item is self.whole:  # Dask registers another reducer, which drops an exit's code
+            return item.__reduce__()
+        is_local = "<" in getattr(item, "__qualname__", "")
+        return super().reducer_override(item) if is_local else NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):

@@ -97,22 +97,25 @@ class Copy:
         """Within the block, imports find the copied modules, and the process has the settings."""
         hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
         sys.modules.update(self.modules)
-        self._before = set(sys.modules)
+        self._count = len(sys.modules)
         try:
             with self.settings.in_process():
                 yield
         finally:
             # What was imported meanwhile may refer to the copies, so it is private too.
-            self.modules |= users_modules(sys.modules.keys() - self._before)
-            for name in self.modules:
+            self.modules |= self._imported_since()
+            for name in self.modules.keys() - hidden.keys():
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
 
     def reseed(self, stream: int, *others: object) -> None:
         """While installed: move the generators to a stream, with those of later imports."""
-        imported = users_modules(sys.modules.keys() - self._before).values()
+        imported = self._imported_since().values()
         held = [value for module in imported for value in vars(module).values()]
         state.reseed([*self._generators, *held, *others], stream)
+
+    def _imported_since(self) -> dict[str, ModuleType]:
+        return users_modules(list(sys.modules)[self._count :])
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -237,14 +240,24 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             if isinstance(inner, CodeType):
                 self._read(inner)
         self._named.update(code.co_names, (c for c in code.co_consts if isinstance(c, str)))
-        steps = [step for step in dis.get_instructions(code) if step.opname.startswith("IMPORT_")]
-        words = {word for step in steps for word in str(step.argval).split(".")}
-        unknown = {"import_module", "__import__"}.intersection(code.co_names) or any(
-            _is_unread(step.argval) for step in steps if step.opname == "IMPORT_NAME"
-        )
-        for name in self._own if steps or unknown else ():
-            if unknown or name.rpartition(".")[2] in words:
-                self._reach(name)
+        unknown = not {"import_module", "__import__"}.isdisjoint(code.co_names)
+        homes: list[str] = []
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":  # by the end of the name, as it may be relative
+                homes = [
+                    n for n in self._own if not step.argval or f".{n}".endswith(f".{step.argval}")
+                ]
+                unknown |= not homes and _is_unread(step.argval)
+                self._named.update(step.argval.split("."))
+                for name in homes if step.argval else ():
+                    self._reach(name)
+            elif step.opname == "IMPORT_FROM" and homes:
+                holders = [name for name in homes if step.argval in vars(self._own[name])]
+                unknown |= not holders
+                for name in holders:
+                    self._reach(name)
+        for name in self._own if unknown else ():
+            self._reach(name)
 
     @functools.cached_property
     def _places(self) -> dict[int, tuple[Any, str, tuple[Any, ...]]]:
@@ -284,11 +297,9 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
 
 def _is_unread(name: str) -> bool:
     """Whether this may be a module of the user's that is yet to run, and to import any other."""
-    if name in sys.modules:
-        return False
     top = name.partition(".")[0]
     if not top or top in sys.modules:
-        return not top or bool(users_modules([top]))
+        return name not in sys.modules and bool(users_modules([top]))
     spec = importlib.util.find_spec(top)
     return spec is None or not spec.origin or (spec.has_location and is_users_file(spec.origin))
 

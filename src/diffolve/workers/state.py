@@ -2,6 +2,7 @@
 
 import contextlib
 import decimal
+import pickle
 import random
 import sys
 import threading
@@ -30,10 +31,11 @@ class Settings:
         ]
         self._errors: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
         self._decimal = decimal.getcontext().copy()
-        self._streams = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+        # As bytes, so as not to count among the generators that the function holds.
+        self._streams: Any = pickle.dumps((np.random.mtrand.get_bit_generator(), random.getstate()))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _streams=pickle.loads(state["_streams"]))
         self._filters = [(*each[:2], _category(*each[2]), *each[3:]) for each in self._filters]
 
     @contextlib.contextmanager
@@ -52,10 +54,12 @@ class Settings:
             self._swap_streams()
 
     def _swap_streams(self) -> None:
-        numpys, pythons = GLOBAL_GENERATORS
-        new, self._streams = self._streams, (numpys.get_state(legacy=False), pythons.getstate())
-        numpys.set_state(new[0])
-        pythons.setstate(new[1])
+        new, self._streams = (
+            self._streams,
+            (np.random.mtrand.get_bit_generator(), random.getstate()),
+        )
+        np.random.mtrand.set_bit_generator(new[0])
+        random.setstate(new[1])
 
 
 class _ByName(type):

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, WorkerError
 from diffolve.workers.local import LocalPool
 from diffolve.workers.pool import Pool
 
@@ -38,4 +38,7 @@ def pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
         contextlib.closing(client),
         contextlib.closing(DaskPool(function, client, deserted_seconds=math.inf)) as pool,
     ):
-        yield pool
+        try:
+            yield pool
+        except WorkerError as error:
+            raise ConfigError(f"{where}: {error}. Finished runs are kept.") from error

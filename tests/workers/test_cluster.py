@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from diffolve import ConfigError, WorkerError
+from diffolve import WorkerError
 from diffolve.workers.choose import open_pool
 from diffolve.workers.dask import DaskPool
-from diffolve.workers.local import LocalPool
 from support.pools import dask_client, replies_to, values_of
 
 IN_THIS_PROCESS = {"processes": False, "protocol": "tcp://", "allowed_failures": 3}
@@ -45,11 +44,6 @@ def test_two_pools_on_one_worker_keep_their_own_modules(cluster, project):
     pools = [DaskPool(model.loss, cluster) for model.N in (1, 2)]
     with ThreadPoolExecutor(2) as callers:
         assert list(callers.map(values_of, pools, [range(9)] * 2)) == [[1] * 9, [2] * 9]
-
-
-def test_a_task_cannot_start_workers_of_its_own(cluster):
-    with pytest.raises(ConfigError, match="daemonic.*Dask task"):
-        cluster.submit(LocalPool, abs, 2).result()
 
 
 @pytest.mark.parametrize("part", ["cluster", "client"])

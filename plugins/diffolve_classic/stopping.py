@@ -33,8 +33,8 @@ class Target:
 class Spread:
     """Stop when the members have gathered. Equal values alone, as on a plateau, do not count.
 
-    Members that coincide exactly in a variable may have been put there, by clipping or by `x0`.
-    They get one more generation, so that a part such as `escape` has its turn.
+    Members that coincide in a variable, but for rounding, may have been put there by clipping or
+    by `x0`. They get one more generation, so that a part such as `escape` has its turn.
     """
 
     tolerance: float = option(
@@ -53,8 +53,8 @@ class Spread:
         if not self._gathered(run):
             self.put_off_at = None
             return None
-        x = run.population.x
-        if self.put_off_at is None and ((x == x[0]).all(axis=0) & (run.box.width > 0)).any():
+        ranges = np.ptp(run.population.x, axis=0)
+        if self.put_off_at is None and (ranges < 1e-14 * run.box.width).any():
             self.put_off_at = run.generation
             return None
         return "spread"

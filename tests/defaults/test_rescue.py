@@ -81,6 +81,14 @@ def test_equalities_need_no_config(name):
     assert problem.solved_by(problem.run(None, 1))
 
 
+def test_a_residue_of_rounding_does_not_hide_that_members_lie_on_a_bound():
+    x0 = np.random.default_rng(0).uniform(0, [1e-15, 100], (40, 2))
+    assert (
+        diffolve.minimize(bowl(0.01), CORNER, x0=x0, budget=4000, seed=1, vectorized=True).fun
+        < 1e-9
+    )
+
+
 def test_a_config_can_remove_it():
     without = {"extras": [], "constraint_handling": "feasibility"}
     arguments = {"budget": 3000, "constraints": LinearConstraint([1, 1], 1, 1)}

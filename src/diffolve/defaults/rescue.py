@@ -26,6 +26,7 @@ from diffolve.authoring import (
 )
 
 _ROUNDING = 1e-13  # values that differ by less than this share count as equal
+_RESIDUE = 1e-14  # of a box width; what rounding leaves when long differences cancel
 _LOOK_EVERY = 16  # generations
 _SHORTEST_PAUSE = 8  # generations
 _LONGEST_PAUSE = 64  # generations
@@ -53,12 +54,19 @@ def _all_tie(members: Points) -> bool:
     return two_tie and bool(_alike(key, key[0]).all())
 
 
-def _agreed(run: Run) -> list[int]:
-    """The free variables in which all members have the same coordinate."""
-    x = run.population.x
-    if not np.count_nonzero(x[0] == x[-1]):
+def _agreed(run: Run, slack: float) -> list[int]:
+    """The free variables in which all members have the same coordinate, or lie on one bound.
+
+    Coordinates are the same if they differ by at most the share `slack` of their size.
+    """
+    x, box = run.population.x, run.box
+    residue = _RESIDUE * box.width
+    if not (slack or np.count_nonzero(abs(x[0] - x[-1]) <= residue)):
         return []
-    return np.flatnonzero((x == x[0]).all(axis=0) & (run.box.width > 0)).tolist()
+    least, greatest = x.min(axis=0), x.max(axis=0)
+    on_a_bound = np.minimum(greatest - box.lower, box.upper - least) <= residue
+    same = greatest - least <= slack * abs(least)
+    return np.flatnonzero((same | on_a_bound) & (box.width > 0)).tolist()
 
 
 @attrs.define(eq=False)
@@ -215,7 +223,9 @@ class Escape:
         patience = self.patience if run.best.generation else 5 * self.patience
         overdue = run.generation - run.best.generation >= patience
         adrift = overdue and _all_tie(run.population)
-        stuck = run.box.width.nonzero()[0].tolist() if adrift else _agreed(run)
+        # After a search a variable has few values, on which members gather but for rounding.
+        slack = _ROUNDING if self.searched else 0.0
+        stuck = run.box.width.nonzero()[0].tolist() if adrift else _agreed(run, slack)
         if not stuck:
             return None
         known = set(self.searched).issuperset(stuck)

@@ -125,6 +125,8 @@ def test_one_worker_two_workers_and_a_cluster_give_the_same_numbers(cluster, pro
     one, two, dask = (stored(project.parent / out, NUMBERS) for out in ("one", "two", "dask"))
     assert one == two == dask
     assert results.runs["feasible"].tolist() == [True] * 6
+    again = study.run(project.parent / "dask", scheduler=cluster, report=False)
+    assert again.runs.equals(results.runs)
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
@@ -192,7 +194,7 @@ def test_runs_from_before_a_change_are_not_used(project, file, old, new, missing
 
 
 def test_a_moved_folder_goes_on_unless_its_data_changed(project):
-    fill(Study.from_file(project / "study.toml"), project, noise)
+    fill(Study.from_file(project / "study.toml"), project)
     for shift, missing in (("1.5", 0), ("2.5", 6)):
         moved = shutil.copytree(project, project.parent / shift)
         write(moved / "shift.txt", shift)
@@ -276,7 +278,7 @@ def test_after_a_kill_no_child_is_left_and_the_study_goes_on(tmp_path, ending):
         assert "Traceback" not in errors
     write(tmp_path / "go", "")
     resumed = study.run(out, report=False).runs
-    assert len(lines_of(tmp_path / "calls")) == 26 + 30
+    assert len(lines_of(tmp_path / "calls")) == 26 + 2 * 3 + 30  # three points of each stored run
     with contextlib.chdir(tmp_path):
         assert resumed["fun"].tolist() == fill(study, tmp_path / "unbroken").runs["fun"].tolist()
 

@@ -46,6 +46,7 @@ def fill(study, folder, outcome_of=really):
                 if found is not None:
                     kept.add(
                         found if isinstance(found, Outcome) else ending_at(found),
+                        trial.case.info.identity,
                         key=trial.key,
                         problem=problem,
                         variant=info.name,

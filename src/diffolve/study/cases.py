@@ -20,8 +20,9 @@ from diffolve.errors import ConfigError
 from diffolve.problems import Problem, read_problem
 from diffolve.space.constraints import read_constraints
 from diffolve.space.space import Space
+from diffolve.space.task import Task
+from diffolve.storage.sources import data_digest, digest, source_digest
 from diffolve.study import limits
-from diffolve.study.fingerprint import fingerprint
 from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
 
@@ -34,6 +35,31 @@ class Case:
     info: ProblemInfo
     versions: dict[str, str]
     """The package of its suite, if it has one."""
+
+
+def task_of(problem: Problem) -> Task:
+    space = Space(problem.bounds, problem.integrality, problem.x0)
+    constraints = read_constraints(problem.constraints, space.dim)
+    worst = -math.inf if problem.maximize else math.inf
+    args = tuple(problem.args)
+    return Task(problem.objective, args, constraints, bool(problem.vectorized), space, worst)
+
+
+def search_settings(problem: Problem) -> list[Any]:
+    """All that the engine sees of a problem, as data."""
+    space = Space(problem.bounds, problem.integrality, problem.x0)
+    box = [space.lower, space.upper, space.box.integers, space.x0, [*space.variables.items()]]
+    return [*box, problem.equality_tolerance, problem.maximize]
+
+
+def declared(problem: Problem) -> str:
+    """A digest of what a problem states. Its optimum only enters the analysis, and is left out."""
+    task = task_of(problem)
+    choices = [getattr(variable, "values", ()) for variable in task.space.variables.values()]
+    held = [task.objective, *(each.function for each in task.constraints), task.args, choices]
+    limits = [(each.lower, each.upper, each.keep_feasible) for each in task.constraints]
+    code = source_digest(held), data_digest(held)
+    return digest([search_settings(problem), task.vectorized, limits, code])
 
 
 def read_cases(
@@ -110,6 +136,10 @@ def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) ->
         dim = Space(problem.bounds, problem.integrality, problem.x0).dim
         read_constraints(problem.constraints, dim)
         Config(budget=budget)
+        convert(problem.vectorized, bool, "vectorized")
+        if not isinstance(problem.args, tuple | list):
+            shown = reprlib.repr(problem.args)
+            raise ConfigError(f"args must be a tuple, such as (data,), got {shown}")
         optimum = convert(problem.optimum, float | None, "optimum")
         if optimum is not None and not math.isfinite(optimum):
             raise ConfigError(f"optimum must be finite, got {optimum}")
@@ -117,11 +147,9 @@ def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) ->
             raise ConfigError(f"the objective is {reprlib.repr(problem.objective)}, not a function")
     except ConfigError as error:
         raise ConfigError(f"problem {name!r}: {error}") from None
-    # The optimum only enters the analysis, so a new record needs no new runs.
-    identity = fingerprint([attrs.evolve(problem, name=name, optimum=None), budget, versions])
     info = ProblemInfo(
         name=name,
-        identity=identity,
+        identity=digest([name, budget, versions, declared(problem)]),
         dim=dim,
         budget=budget,
         maximize=bool(problem.maximize),

@@ -17,7 +17,7 @@ WHOLE_PATH = "path"
 class ProblemInfo:
     name: str
     identity: str
-    """A digest of the objective, box, constraints and budget."""
+    """A digest of what the problem states, and the number of its edition: see `recognition`."""
     dim: int
     budget: int
     maximize: bool

@@ -8,10 +8,9 @@ from diffolve.config.config import Config
 from diffolve.errors import ConfigError
 from diffolve.hookspecs import SLOTS
 from diffolve.study.designs import Design
-from diffolve.study.fingerprint import fingerprint
 from diffolve.study.labels import changed, label
 from diffolve.study.layout import WHOLE_PATH, Contrast, Level
-from diffolve.study.variants import Validator, Variant, VariantMaker, setting_of
+from diffolve.study.variants import Validator, Variant, VariantMaker, code_digest, setting_of
 
 Chooser = Callable[[Sequence[Variant]], int]
 """Gives the position of the best among some variants."""
@@ -21,9 +20,10 @@ class Route:
     """Every valid mixture of the parts of two algorithms, through which a path may lead."""
 
     def __init__(self, base: Config, target: Config, validator: Validator) -> None:
+        self.base, self.target, self.validator = base, target, validator
         self._ends = [{slot: setting_of(slot, end) for slot in SLOTS} for end in (base, target)]
         before, after = self._ends
-        self.slots = [s for s in SLOTS if fingerprint(before[s]) != fingerprint(after[s])]
+        self.slots = [s for s in SLOTS if code_digest(before[s]) != code_digest(after[s])]
         if not self.slots:
             raise ConfigError("the target is the same algorithm as the base")
         self._levels: dict[str, list[Level]] = {

@@ -21,6 +21,10 @@ class Trial:
     variant: Variant
     replicate: int
 
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.variant.info.versions | self.case.versions
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Plan:
@@ -58,6 +62,9 @@ class Plan:
             contrasts=contrasts,
         )
         return layout, variants
+
+    def seed(self, trial: Trial) -> int:
+        return trial.variant.seed(trial.case.info.name, self.master_seed, trial.replicate)
 
     def trials(self, variants: Sequence[Variant]) -> Iterator[Trial]:
         """One replicate of everything before the next, so that an unfinished study is balanced."""

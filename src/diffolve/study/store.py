@@ -1,9 +1,9 @@
 """`study.sqlite`: every finished run, and the layout of the latest study.
 
 The store uses SQLite's rollback journal, since a write-ahead log does not work on a network file
-system. There a reader blocks the writer, so each statement is a transaction of its own, and one
+system. There a reader blocks the writer, so transactions are short, and a statement
 that finds the file locked waits for as long as it takes. Readers need no snapshot: a layout names
-its runs by key, and no run is ever removed.
+its runs by key, and a run that is missing is left out. No run is ever removed.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ CREATE TABLE runs (
 );
 COMMIT;
 """
+# Version 0.1.0 neither writes nor minds this table.
+_WITNESSES = "witnesses (key TEXT PRIMARY KEY, identity TEXT, count INTEGER, points BLOB)"
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -58,9 +60,11 @@ class Outcome:
     x: Floats = attrs.field(factory=lambda: np.empty(0))
     trace: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
     """Rows of (evaluations, best feasible value)."""
+    witnesses: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
+    """Rows of a point, its value and its constraint values: the best point, and then others."""
 
 
-_OUTCOME_COLUMNS = ", ".join(attrs.fields_dict(Outcome))
+_OUTCOME_COLUMNS = [name for name in attrs.fields_dict(Outcome) if name != "witnesses"]
 
 
 class Store:
@@ -68,35 +72,68 @@ class Store:
         self._connection = connection
 
     def layout(self) -> Layout | None:
-        rows = _execute(self._connection, "SELECT layout FROM study")
+        rows = self.query("SELECT layout FROM study")
         return Layout.from_dict(json.loads(rows[0][0])) if rows else None
 
     def set_layout(self, layout: Layout) -> None:
         text = to_json(attrs.asdict(layout))
-        _execute(self._connection, "INSERT OR REPLACE INTO study VALUES (1, ?)", text)
+        self.query("INSERT OR REPLACE INTO study VALUES (1, ?)", text)
 
     def keys(self, *, with_failed: bool = True) -> set[str]:
         """A run has failed if it raised, or if it found no value."""
         query = "SELECT key FROM runs WHERE ? OR feasible OR abs(fun) < ?"
-        return {key for (key,) in _execute(self._connection, query, with_failed, np.inf)}
+        return {key for (key,) in self.query(query, with_failed, np.inf)}
 
-    def add(self, outcome: Outcome, **about: Any) -> None:
-        """Commit one run. `about` has the other columns."""
+    def add(self, outcome: Outcome, identity: str, **about: Any) -> None:
+        """Commit one run of the problem with this identity. `about` has the other columns."""
         row = about | attrs.asdict(outcome, recurse=False)
-        for name in ("x", "trace"):
+        for name in ("x", "trace", "witnesses"):
             row[name] = row[name].astype(_FLOATS).tobytes()
+        witnesses = row["key"], identity, len(outcome.witnesses), row.pop("witnesses")
         marks = ", ".join("?" * len(row))
         query = f"INSERT OR REPLACE INTO runs ({', '.join(row)}) VALUES ({marks})"
-        _execute(self._connection, query, *row.values())
+        with self._transaction():
+            self.query(query, *row.values())
+            self.query("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", *witnesses)
+
+    def witnessed(self) -> dict[str, list[tuple[str, float | None]]]:
+        """For each problem's identity, the key and value of its runs that have witnesses."""
+        query = "SELECT identity, key, fun FROM witnesses JOIN runs USING (key) WHERE count"
+        found: dict[str, list[tuple[str, float | None]]] = {}
+        for identity, key, fun in self.query(f"{query} ORDER BY witnesses.rowid"):
+            found.setdefault(identity, []).append((key, fun))
+        return found
+
+    def witnesses(self, key: str) -> tuple[int, Floats]:
+        """A run's seed, and its `Outcome.witnesses`."""
+        query = "SELECT seed, count, points FROM witnesses JOIN runs USING (key) WHERE key = ?"
+        ((seed, count, points),) = self.query(query, key)
+        return seed, np.frombuffer(points, _FLOATS).reshape(count, -1)
+
+    def set_aside(self, keys: Iterable[str]) -> None:
+        """Keep these runs under keys that no study asks for."""
+        with self._transaction():
+            for key in keys:
+                self.query("UPDATE runs SET key = key || ' doubted ' || rowid WHERE key = ?", key)
+
+    def query(self, query: str, *values: Any) -> list[Any]:
+        return _execute(self._connection, query, *values)
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._connection:  # rolls back after an exception
+            self.query("BEGIN IMMEDIATE")
+            yield
+            self.query("COMMIT")
 
     def find(self, key: str) -> tuple[int, Outcome] | None:
         """The seed and outcome of a run, if it is stored."""
-        query = f"SELECT seed, {_OUTCOME_COLUMNS} FROM runs WHERE key = ?"
-        rows = _execute(self._connection, query, key)
+        query = f"SELECT seed, {', '.join(_OUTCOME_COLUMNS)} FROM runs WHERE key = ?"
+        rows = self.query(query, key)
         if not rows:
             return None
         (row,) = rows
-        fields = dict(zip(attrs.fields_dict(Outcome), row[1:], strict=True))
+        fields = dict(zip(_OUTCOME_COLUMNS, row[1:], strict=True))
         fields["feasible"] = bool(fields["feasible"])
         fields["x"] = np.frombuffer(fields["x"], _FLOATS)
         fields["trace"] = np.frombuffer(fields["trace"], _FLOATS).reshape(-1, 2)
@@ -118,6 +155,8 @@ def reading(folder: Path) -> Iterator[Store]:
     with _connected(path) as connection:
         if not _has_tables(connection, path):
             raise ConfigError(f"{path} is empty")
+        if not _execute(connection, "PRAGMA table_info(witnesses)"):
+            _execute(connection, f"CREATE TEMP TABLE {_WITNESSES}")
         yield Store(connection)
 
 
@@ -143,6 +182,7 @@ def writing(folder: Path) -> Iterator[Store]:
                     _execute(connection, statement)
             # Version 0.1.0 left a write-ahead log when it was killed. This takes its runs in.
             _execute(connection, "PRAGMA journal_mode = DELETE")
+            _execute(connection, f"CREATE TABLE IF NOT EXISTS {_WITNESSES}")
             yield Store(connection)
 
 

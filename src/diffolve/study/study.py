@@ -19,15 +19,14 @@ from diffolve.problems.table import allow_imports_from
 from diffolve.run.driver import BUDGET_PER_VARIABLE
 from diffolve.study import extra, limits, store
 from diffolve.study.baselines import BASELINES
-from diffolve.study.cases import read_cases
+from diffolve.study.cases import declared, read_cases
 from diffolve.study.designs import count_cells, cross, read_factors
-from diffolve.study.fingerprint import fingerprint
 from diffolve.study.path import Route
 from diffolve.study.plan import Plan
 from diffolve.study.results import Results, load_results
 from diffolve.study.running.estimate import Estimate, estimate
 from diffolve.study.running.runner import run_plan
-from diffolve.study.variants import Validator
+from diffolve.study.variants import Validator, code_digest
 from diffolve.workers.local import worker_count
 
 DesignName = Literal["grid", "one-at-a-time", "path"]
@@ -107,8 +106,13 @@ class Study:
             alpha=alpha,
             folder=Path.cwd(),
         )
-        self._inputs = [case.problem for case in cases], base, target, varied
-        self._digest = fingerprint(self._inputs)
+        self._algorithms = [[base, target], *(factor.values for factor in varied)]
+        self._digests = self._current_digests()
+
+    def _current_digests(self) -> list[str]:
+        ends, *levels = self._algorithms
+        parts = [(p.source, dict(p.options)) for end in ends for p in Config(end).parts]
+        return [code_digest([parts, levels]), *(declared(c.problem) for c in self._plan.cases)]
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Study":
@@ -162,7 +166,7 @@ class Study:
         where = (
             _worker_count(workers) if scheduler is None else convert(scheduler, str, "scheduler")
         )
-        if fingerprint(self._inputs) != self._digest:
+        if self._current_digests() != self._digests:
             raise ConfigError("the study's code or data changed after it was made; make it again")
         extra.require(*extra.FOR_REPORTS, *(() if scheduler is None else ("distributed",)))
         with contextlib.ExitStack() as stack:

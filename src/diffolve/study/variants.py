@@ -10,18 +10,29 @@ from typing import Any
 
 import attrs
 
+import diffolve
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
 from diffolve.hookspecs import LIST_SLOTS
 from diffolve.run.optimizer import Optimizer
+from diffolve.storage.sources import data_digest, digest, source_digest
 from diffolve.study.baselines import BASELINES
-from diffolve.study.cases import Case
-from diffolve.study.fingerprint import fingerprint
+from diffolve.study.cases import Case, search_settings
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
 
 _ALWAYS_USED = ("diffolve", "numpy", "scipy")
-installed_version = functools.cache(version)
+
+
+@functools.cache
+def installed_version(package: str) -> str:
+    # An editable install's metadata may be older than its code.
+    return diffolve.__version__ if package == "diffolve" else version(package)
+
+
+def code_digest(things: Any) -> str:
+    """For components and their options, which have no values that could be checked again."""
+    return digest([source_digest([things]), data_digest([things], thorough=True)])
 
 
 @attrs.frozen(eq=False)
@@ -53,12 +64,13 @@ class VariantMaker:
             versions |= {each: installed_version(each) for each in BASELINES[method].packages}
         else:
             algorithm = method.algorithm
-            versions |= {p.entry.package: p.entry.version for p in method.parts if p.entry}
-            code = [(part.source, part.options) for part in method.parts]
+            entries = [part.entry for part in method.parts if part.entry]
+            versions |= {e.package: e.version for e in entries if e.package != "diffolve"}
+            code = [(part.source, dict(part.options)) for part in method.parts]
         recipe = json.dumps(_portable(algorithm), sort_keys=True)
         stream = f"{self._purpose} {self._made[recipe]} {recipe}"
         self._made[recipe] += 1
-        identity = fingerprint([stream, sorted(versions.items()), code])
+        identity = digest([stream, versions, code_digest(code)])
         info = VariantInfo(
             name=name, identity=identity, levels=levels, algorithm=algorithm, versions=versions
         )
@@ -94,7 +106,8 @@ class Validator:
             names = ("bounds", "x0", "integrality", "equality_tolerance", "maximize")
             settings = {name: getattr(case.problem, name) for name in names}
             settings["budget"] = case.info.budget
-            self._settings.setdefault(fingerprint(settings), (case.info.name, settings))
+            key = digest([search_settings(case.problem), case.info.budget])
+            self._settings.setdefault(key, (case.info.name, settings))
 
     def check(self, config: Config) -> None:
         for name, settings in self._settings.values():

@@ -6,9 +6,8 @@ import numpy as np
 
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
-from diffolve.space.constraints import read_constraints
-from diffolve.space.space import Space
-from diffolve.space.task import Task
+from diffolve.run.evidence import Witnesses
+from diffolve.study.cases import task_of
 from diffolve.study.store import Outcome
 
 _TRACE_STEP = 1.03
@@ -25,20 +24,19 @@ class Meter:
     """
 
     def __init__(self, problem: Problem, budget: int) -> None:
-        self._space = space = Space(problem.bounds, problem.integrality, problem.x0)
-        constraints = read_constraints(problem.constraints, space.dim)
-        self._task = Task(
-            problem.objective, tuple(problem.args), constraints, problem.vectorized, space, math.nan
-        )
+        self._task = task_of(problem)
+        self._space = space = self._task.space
         self._sign = -1.0 if problem.maximize else 1.0
         self._tolerance = problem.equality_tolerance
         self._budget, self.nfev = budget, 0
         self._best = (True, math.inf, math.inf)  # has no value, violation, value
         self._best_x = np.full(space.dim, np.nan)
+        self._best_row = np.empty(0)
+        self._witnesses = Witnesses()
         self._trace: list[tuple[int, float]] = []
         self._free = np.flatnonzero(space.box.width > 0)
         self._errors = np.geterr()
-        self.constrained = bool(constraints)
+        self.constrained = bool(self._task.constraints)
         self.dim = max(len(self._free), 2)
         """Fixed variables are left out. Idle ones make it up to two, the least CMA-ES takes."""
         self.integers = np.zeros(self.dim, bool)
@@ -72,6 +70,8 @@ class Meter:
 
     def outcome(self) -> Outcome:
         failed, violation, f = self._best
+        others = [*self._witnesses.first, *filter(None, [self._witnesses.violating])]
+        witnesses = [] if failed else [(self._best_x, self._best_row), *others]
         return Outcome(
             fun=self._sign * f,
             violation=violation,
@@ -80,17 +80,21 @@ class Meter:
             stop_reason="budget",
             x=self._best_x,
             trace=np.array(self._trace).reshape(-1, 2),
+            witnesses=np.array([np.concatenate(each) for each in witnesses]),
         )
 
     def _evaluate(self, x: Floats) -> tuple[Floats, Floats]:
         x = x[: self._budget - self.nfev]
         values, g, h = self._call(self._space.decode(x))
         f = np.where(np.isnan(values), np.inf, self._sign * values)
-        excess = np.empty((len(x), 0))
+        excess, table = np.empty((len(x), 0)), None
         if g is not None and h is not None:
             excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
             excess[np.isnan(excess)] = np.inf
-        self._record(x, f, excess.sum(axis=1))
+            table = np.hstack([g, h])
+        if self.nfev >= self._witnesses.renew_at:
+            self._witnesses.note(self._space, self.nfev, x, values, table)
+        self._record(x, f, excess.sum(axis=1), table)
         self.nfev += len(x)
         if self.nfev == self._budget:
             raise BudgetSpent
@@ -104,12 +108,13 @@ class Meter:
         assert values is not None
         return values
 
-    def _record(self, x: Floats, f: Floats, violation: Floats) -> None:
+    def _record(self, x: Floats, f: Floats, violation: Floats, table: Floats | None) -> None:
         row = int(np.lexsort((f, violation, f == np.inf))[0])
         found = (f.item(row) == math.inf, violation.item(row), f.item(row))
         if self.nfev and found >= self._best:
             return
         self._best, self._best_x = found, self._space.decode(x[row : row + 1])[0]
+        self._best_row = np.append(self._sign * f[row], [] if table is None else table[row])
         if found[:2] == (False, 0):
             nfev = self.nfev + row + 1
             if len(self._trace) > 1 and nfev < self._trace[-2][0] * _TRACE_STEP:

@@ -1,6 +1,7 @@
 """What a study would cost, from short pilot runs in this process."""
 
 import contextlib
+import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -10,11 +11,14 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.study import store
 from diffolve.study.cases import Case
 from diffolve.study.plan import Plan
+from diffolve.study.running import migration
 from diffolve.study.running.job import packed, solve, unpacked
+from diffolve.study.running.recognition import Check, Verdict, recognize
 from diffolve.study.running.runner import survey
 from diffolve.study.variants import Variant
 from diffolve.workers.shipping import pack
@@ -39,7 +43,14 @@ class Estimate:
 def estimate(plan: Plan, folder: Path | None, workers: int, retry_failed: bool) -> Estimate:
     exists = folder is not None and (folder / store.FILE_NAME).is_file()
     with store.reading(folder) if folder and exists else contextlib.nullcontext() as kept:
+        ask = functools.partial(_ask_here, plan.folder)
+        if kept:
+            plan, _ = recognize(migration.with_stored_defaults(plan, kept), kept, ask)
         _, missing, total = survey(plan, kept, retry_failed=retry_failed)
+        if kept:
+            with contextlib.suppress(ConfigError):  # the objective cannot be evaluated here
+                adoptable = migration.Adoption(plan, kept, ask).shown(missing)
+                missing = [trial for trial in missing if trial not in adoptable]
     if not missing:
         return Estimate(total, 0, 0.0, workers)
     with contextlib.chdir(plan.folder):
@@ -47,6 +58,11 @@ def estimate(plan: Plan, folder: Path | None, workers: int, retry_failed: bool) 
         search = _sampled([t.variant for t in missing], lambda v: _search_cost(v, missing[0].case))
     seconds = sum(t.case.info.budget * (objective[t.case] + search[t.variant]) for t in missing)
     return Estimate(total, len(missing), seconds / min(workers, len(missing)), workers)
+
+
+def _ask_here(folder: Path, case: Case, check: Check) -> Verdict:
+    with contextlib.chdir(folder):
+        return check(packed(case.problem, "problem", case.info.name))
 
 
 def _sampled(items: Sequence[_T], cost: Callable[[_T], float]) -> dict[_T, float]:

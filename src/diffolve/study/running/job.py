@@ -11,11 +11,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve import Points, Run, component, hookimpl
+from diffolve import Points, Result, Run, component, hookimpl
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
+from diffolve.run import solve as solving
+from diffolve.run.driver import Driver
+from diffolve.run.evaluator import Evaluator
+from diffolve.run.scheduler import _file_uses
 from diffolve.study.baselines import run_baseline
+from diffolve.study.cases import task_of
 from diffolve.study.store import Outcome
 from diffolve.study.variants import installed_version, setting_of
 from diffolve.workers.shipping import Copy, pack
@@ -26,13 +31,31 @@ _MAX_ERROR_LENGTH = 4000
 
 @attrs.frozen(eq=False, kw_only=True)
 class Job:
-    problem: str
-    """Its name."""
     method: bytes
     budget: int
     seed: int
+    parallel: bool
+
+    def __call__(self, problem: bytes) -> tuple[Outcome, bool]:
+        """The run, failed if it raised, and whether it may have disturbed another by its files."""
+        with unpacked(problem, self.method, self.seed) as copies:
+            uses = _file_uses() if self.parallel else [0]
+            before, started = uses[0], time.perf_counter()
+            try:
+                outcome = solve(*copies, self.budget, self.seed)
+            except BaseException as error:  # the objective may call sys.exit
+                outcome = _failed(error)
+            return attrs.evolve(outcome, seconds=time.perf_counter() - started), uses[0] > before
+
+
+@attrs.frozen(eq=False)
+class Order:
+    """Something to do with a problem, which a worker has already and knows by this name."""
+
+    problem: str
     versions: dict[str, str]
     folder: Path
+    work: Callable[[bytes], Any]
 
 
 def packed(content: object, kind: str, name: str) -> bytes:
@@ -67,25 +90,23 @@ def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem
         yield attrs.evolve(task.content, objective=reseeding), parts.content
 
 
-def perform(problems: dict[str, bytes], job: Job) -> Outcome:
-    """A run that raises is a failed run. A worker unfit for the job raises `ConfigError`."""
-    _check_versions(job.versions)
-    with (
-        # They and the current folder belong to the process, so its threads take turns.
-        global_generators_lock,
-        contextlib.chdir(job.folder if job.folder.is_dir() else "."),
-        unpacked(problems[job.problem], job.method, job.seed) as (problem, method),
-    ):
-        started = time.perf_counter()
-        try:
-            outcome = solve(problem, method, job.budget, job.seed)
-        except BaseException as error:  # the objective may call sys.exit
-            text = "".join(traceback.format_exception(error, limit=-4))
-            first = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-            report = f"{first}\n{text[-_MAX_ERROR_LENGTH:]}".encode(errors="replace").decode()
-            spent = getattr(getattr(error, "diffolve_result", None), "nfev", 0)
-            outcome = Outcome(error=report, nfev=spent)
-        return attrs.evolve(outcome, seconds=time.perf_counter() - started)
+def perform(problems: dict[str, bytes], order: Order) -> Any:
+    """A worker that is unfit for the order raises `ConfigError`."""
+    _check_versions(order.versions)
+    # They and the current folder belong to the process, so its threads take turns.
+    with global_generators_lock, contextlib.chdir(order.folder if order.folder.is_dir() else "."):
+        return order.work(problems[order.problem])
+
+
+def headline(error: BaseException) -> str:
+    line = f"{type(error).__name__}: {error}".splitlines()[0][:300]
+    return line.encode(errors="replace").decode()
+
+
+def _failed(error: BaseException) -> Outcome:
+    text = "".join(traceback.format_exception(error, limit=-4))[-_MAX_ERROR_LENGTH:]
+    spent = getattr(getattr(error, "diffolve_result", None), "nfev", 0)
+    return Outcome(error=f"{headline(error)}\n{text.encode(errors='replace').decode()}", nfev=spent)
 
 
 @component
@@ -111,7 +132,19 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Out
     if problem.constraints:
         watcher = _FirstFeasible(report=lambda *found: first.append(found))
         method = method.replace({"extras": [*setting_of("extras", method), watcher]})
-    result = problem.solve(config=method, budget=budget, seed=seed)
+    task, config = task_of(problem), Config(method, budget=budget, seed=seed)
+    tolerance = problem.equality_tolerance
+    driver = Driver(task.space, config, equality_tolerance=tolerance, maximize=problem.maximize)
+    with contextlib.closing(Evaluator(task, None, "raise", None, False)) as evaluator:
+        try:
+            outcome = _outcome(solving.solve(driver, evaluator), first)
+        except Exception as error:
+            outcome = _failed(error)
+    witnesses = [np.concatenate(each) for group in driver.evidence() for each in group]
+    return attrs.evolve(outcome, witnesses=np.array(witnesses))
+
+
+def _outcome(result: Result, first: list[tuple[int, float]]) -> Outcome:
     trace = result.history
     if first:  # the history follows the best point, also while that is infeasible
         trace = np.vstack([first, trace[trace[:, 0] > first[0][0]]])

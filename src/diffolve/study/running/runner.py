@@ -10,18 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
+from diffolve.errors import WorkerError
 from diffolve.study import store
+from diffolve.study.cases import Case
 from diffolve.study.layout import Layout, to_json
 from diffolve.study.plan import Plan, Trial
-from diffolve.study.running.job import Job, packed, perform
+from diffolve.study.running import migration
+from diffolve.study.running.job import Job, Order, packed, perform
 from diffolve.study.running.places import pool_at
+from diffolve.study.running.recognition import Ask, Check, Verdict, check_alone, recognize
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Outcome, Store
 from diffolve.study.variants import Variant
 from diffolve.workers.pool import Pool
 
 _POLL_SECONDS = 1.0
-_WORKER_DIED = Outcome(error="the worker process died during this run, twice")
+_WORKER_DIED = Outcome(error="the worker process died during this run, twice"), False
 
 
 @contextlib.contextmanager
@@ -29,23 +33,36 @@ def run_plan(
     plan: Plan, folder: Path, where: int | str, *, retry_failed: bool, progress: bool
 ) -> Iterator[None]:
     """Run on `where` processes, or at that address. The folder stays locked within the block."""
+    # Each worker gets all problems once, as they may hold much data.
+    problems = {c.info.name: packed(c.problem, "problem", c.info.name) for c in plan.cases}
     with store.writing(folder) as kept:
-        layout, missing, _ = survey(plan, kept, retry_failed=retry_failed)
-        if changes := _changes(kept.layout(), layout):
-            warnings.warn(changes, stacklevel=4)
-        with contextlib.ExitStack() as stack:
-            # Each worker gets all problems once, as they may hold much data.
-            cases = plan.cases if missing else []
-            problems = {c.info.name: packed(c.problem, "problem", c.info.name) for c in cases}
-            pool = stack.enter_context(pool_at(where, functools.partial(perform, problems)))
-            # One death may come from outside, as when memory runs short. `DaskPool` has retried.
-            runner = _Runner(plan, kept, pool, retry_failed, retry_deaths=isinstance(where, int))
-            if progress and missing and sys.stderr:
-                runner.advance = stack.enter_context(_progress_bar(len(missing)))
-            layout, variants = plan.lay_out(runner.choose)
-            kept.set_layout(layout)
-            runner.complete(variants)
+        plan = migration.with_stored_defaults(plan, kept)
+        with pool_at(where, functools.partial(perform, problems)) as pool:
+            ask = functools.partial(_ask_alone, pool, plan.folder)
+            recognized, unchecked = recognize(plan, kept, ask)
+            _Runner(recognized, kept, pool, where, retry_failed).run(ask, progress)
+            if unchecked:  # the outage may have ended, and new runs have joined the stored ones
+                again, unchecked = recognize(plan, kept, ask)
+                if [c.info for c in again.cases] != [c.info for c in recognized.cases]:
+                    _Runner(again, kept, pool, where, False).run(ask, progress)
+        if unchecked:
+            name, failure = next(iter(unchecked.items()))
+            warnings.warn(
+                f"The stored runs of problem {_first_of([*unchecked])} are used unchecked, "
+                f"since {name!r} fails at their points now: {failure}",
+                stacklevel=4,
+            )
         yield
+
+
+def _ask_alone(pool: Pool, folder: Path, case: Case, check: Check) -> Verdict:
+    """The pool must be idle, so that nothing disturbs the evaluations."""
+    order = Order(case.info.name, case.versions, folder, check)
+    while not pool.offer(None, order):
+        pool.collect(_POLL_SECONDS)
+    while not (replies := pool.collect(_POLL_SECONDS)):
+        pass
+    return Verdict(failure="the worker process died") if replies[0].death else replies[0].value
 
 
 def survey(
@@ -73,12 +90,47 @@ def best_candidate(plan: Plan, kept: Store, candidates: Sequence[Variant]) -> in
 
 class _Runner:
     def __init__(
-        self, plan: Plan, kept: Store, pool: Pool, retry_failed: bool, *, retry_deaths: bool
+        self, plan: Plan, kept: Store, pool: Pool, where: int | str, retry_failed: bool
     ) -> None:
-        self._plan, self._kept, self._pool, self._retry_deaths = plan, kept, pool, retry_deaths
-        self._stored = kept.keys(with_failed=not retry_failed)
+        self._plan, self._kept, self._pool, self._retry_failed = plan, kept, pool, retry_failed
+        # One death may come from outside, as when memory runs short. `DaskPool` has retried.
+        self._retry_deaths, self._parallel = isinstance(where, int), where != 1
+        self._stored: set[str] = set()
         self._methods: dict[Variant, bytes] = {}
+        self._done: dict[Case, list[str]] = {}
+        self._using_files: set[Case] = set()
         self.advance: Callable[[Outcome], None] = lambda outcome: None
+
+    def run(self, ask: Ask, progress: bool) -> None:
+        plan, kept = self._plan, self._kept
+        adoption = migration.Adoption(plan, kept, ask)
+        while True:  # each step of a path shows only when the one before it is stored
+            layout, missing, _ = survey(plan, kept, retry_failed=self._retry_failed)
+            if not adoption.adopt(missing):
+                break
+        before = None if migration.is_old(kept.layout()) else kept.layout()
+        for note in filter(None, [adoption.note(), _changes(before, layout)]):
+            warnings.warn(note, stacklevel=5)
+        self._stored = kept.keys(with_failed=not self._retry_failed)
+        with contextlib.ExitStack() as stack:
+            if progress and missing and sys.stderr:
+                self.advance = stack.enter_context(_progress_bar(len(missing)))
+            layout, variants = plan.lay_out(self.choose)
+            kept.set_layout(layout)
+            self.complete(variants)
+        self._refuse_disturbed_runs(ask)
+
+    def _refuse_disturbed_runs(self, ask: Ask) -> None:
+        suspects = {case: keys for case, keys in self._done.items() if case in self._using_files}
+        if found := check_alone(suspects, self._kept, ask):
+            self._kept.set_aside(key for case in found for key in suspects[case])
+            raise WorkerError(
+                f"the new runs of problem {_first_of([case.info.name for case in found])} cannot "
+                f"be trusted, and are set aside: evaluated alone, this looks like "
+                f"{next(iter(found.values()))}. Most likely, runs that take place at the same "
+                "time share a scratch file or other state. Give each its own, such as a temporary "
+                "folder, or use one worker."
+            )
 
     def choose(self, candidates: Sequence[Variant]) -> int:
         self.complete(candidates)
@@ -92,13 +144,14 @@ class _Runner:
         }
         waiting, left = deque(missing), len(missing)
         died: set[Trial] = set()
-        ended: list[tuple[Trial, Outcome]] = []
+        ended: list[tuple[Trial, tuple[Outcome, bool]]] = []
         while left:
             try:
-                while waiting and self._pool.offer(waiting[0], self._job(waiting[0])):
+                while waiting and self._pool.offer(waiting[0], self._order(waiting[0])):
                     waiting.popleft()
             finally:  # after the offers, so that no worker waits for the disk
-                for trial, outcome in ended:
+                for trial, (outcome, uses_files) in ended:
+                    self._using_files.update([trial.case] * uses_files)
                     self._record(trial, outcome)
                     self.advance(outcome)
             left -= len(ended)
@@ -110,33 +163,35 @@ class _Runner:
                 else:
                     ended.append((reply.ticket, _WORKER_DIED if reply.death else reply.value))
 
-    def _seed(self, trial: Trial) -> int:
-        return trial.variant.seed(trial.case.info.name, self._plan.master_seed, trial.replicate)
-
-    def _job(self, trial: Trial) -> Job:
-        return Job(
-            problem=trial.case.info.name,
+    def _order(self, trial: Trial) -> Order:
+        job = Job(
             method=self._methods[trial.variant],
             budget=trial.case.info.budget,
-            seed=self._seed(trial),
-            versions=trial.variant.info.versions | trial.case.versions,
-            folder=self._plan.folder,
+            seed=self._plan.seed(trial),
+            parallel=self._parallel,
         )
+        return Order(trial.case.info.name, trial.versions, self._plan.folder, job)
 
     def _record(self, trial: Trial, outcome: Outcome) -> None:
-        job, variant = self._job(trial), trial.variant.info
+        problem, variant, seed = trial.case.info, trial.variant.info, self._plan.seed(trial)
+        self._done.setdefault(trial.case, []).append(trial.key)
         self._kept.add(
             outcome,
+            problem.identity,
             key=trial.key,
-            problem=trial.case.info.name,
+            problem=problem.name,
             variant=variant.name,
             replicate=trial.replicate,
-            seed=job.seed,
+            seed=seed,
             config=to_json(
-                {"budget": job.budget, "seed": job.seed, "algorithm": variant.algorithm}
+                {"budget": problem.budget, "seed": seed, "algorithm": variant.algorithm}
             ),
-            versions=to_json(job.versions),
+            versions=to_json(trial.versions),
         )
+
+
+def _first_of(names: list[str]) -> str:
+    return repr(names[0]) + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 
 def _changes(old: Layout | None, new: Layout) -> str | None:
@@ -145,14 +200,13 @@ def _changes(old: Layout | None, new: Layout) -> str | None:
         return None
     found = []
     for what, cause, before, now in (
-        ("problem", "objective, box, constraints or budget", old.problems, new.problems),
+        ("problem", "objective, data, box, constraints or budget", old.problems, new.problems),
         ("variant", "config, code or package versions", old.variants, new.variants),
     ):
         identities = {each.name: each.identity for each in before}
         names = [e.name for e in now if identities.get(e.name, e.identity) != e.identity]
         if names and (what == "problem" or new.design != "path" or "base" in names):
-            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-            found.append(f"the {cause} of {what} {names[0]!r}{others} changed")
+            found.append(f"the {cause} of {what} {_first_of(names)} changed")
     if not found:
         return None
     return (

@@ -30,9 +30,9 @@ def test_telling_in_pieces_equals_minimize(data, update, constrained):
 def test_values_may_come_in_any_order():
     shuffled, plain = started(), started()
     while not shuffled.done:
-        points = shuffled.ask()
-        for row in reversed(range(len(points))):
-            shuffled.tell([sph(points[row])], rows=[row])
+        trials = shuffled.suggest(100)
+        for id, x in zip(trials.ids[::-1], trials.x[::-1], strict=True):
+            shuffled.tell([sph(x)], ids=[id])
     finish(plain)
     assert_same_run(shuffled.result(), plain.result())
 
@@ -68,8 +68,11 @@ def test_the_result_counts_what_was_told_so_far():
         {"values": ["1"]},
         {"values": np.ones(6), "inequalities": np.ones((5, 1))},
         {"values": np.ones(6), "inequalities": np.ones((6, 1))},
-        {"values": [1, 2], "rows": [0, 0]},
-        {"values": [1], "rows": [6]},
+        {"values": [1, 2], "ids": [6, 6]},
+        {"values": [1], "ids": [12]},
+        {"values": [1], "ids": [5]},
+        {"values": [1, 2], "ids": [6, -1]},
+        {"values": [1], "ids": [6.0]},
     ],
 )
 def test_a_refused_call_changes_nothing(arguments):

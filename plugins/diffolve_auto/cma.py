@@ -1,6 +1,7 @@
 """Runs of CMA-ES, beside the generations."""
 
 import math
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -62,6 +63,7 @@ class Cma:
     wide: bool = attrs.field(init=False, default=False)
     wide_runs: int = attrs.field(init=False, default=0)
     wide_spent: int = attrs.field(init=False, default=0)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:

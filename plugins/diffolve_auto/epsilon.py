@@ -134,6 +134,7 @@ class GradientRepair:
     repairs: list[Repair] = attrs.field(init=False, factory=list)
     drawn_at: int = attrs.field(init=False, default=0)
     needs_constraints: ClassVar[bool] = True
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:

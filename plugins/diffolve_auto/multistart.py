@@ -1,5 +1,7 @@
 """Local descents from many starting points, beside the generations."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 from numpy.random import Generator
@@ -42,6 +44,7 @@ class Multistart:
     home_radius: float = attrs.field(init=False, default=0.0)
     """This near to the best point, the descent would only repeat an earlier one."""
     scouted_generation: int = attrs.field(init=False, default=-1)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:

@@ -1,5 +1,7 @@
 """A last local descent."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 
@@ -25,6 +27,7 @@ class Polish:
     ends_at: int = attrs.field(init=False, default=0)
     served_budget: int = attrs.field(init=False, default=0)
     """A run that goes on with a larger budget is polished again."""
+    asynchronous: ClassVar[bool] = True
 
     @property
     def needs_constraints(self) -> bool:

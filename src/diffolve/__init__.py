@@ -30,8 +30,9 @@ from diffolve.authoring import (
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError, PluginError, WorkerError
 from diffolve.run.minimize import maximize, minimize
-from diffolve.run.optimizer import Optimizer
+from diffolve.run.optimizer import Optimizer, Trials
 from diffolve.run.result import Result
+from diffolve.space.evaluation import Evaluation
 from diffolve.space.variables import Choice, Integer, Real
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ __all__ = [
     "Choice",
     "Config",
     "ConfigError",
+    "Evaluation",
     "Floats",
     "Integer",
     "Mask",
@@ -74,6 +76,7 @@ __all__ = [
     "Result",
     "Rows",
     "Run",
+    "Trials",
     "WorkerError",
     "add_differences",
     "all_rows",

@@ -5,4 +5,5 @@ MAX_VARIABLES = 1_000_000
 MAX_COORDINATES = 50_000_000  # members times variables: 400 MB for one copy of the population
 MAX_BUDGET = 10**15  # still exact as a float, and so in JSON
 MAX_BOUND = 1e300  # leaves room for a mutant to overshoot the box without overflow
+MAX_IN_FLIGHT = 100_000
 MAX_FILE_BYTES = 1_000_000

@@ -33,9 +33,9 @@ def crashing(function, call, error=OSError):
     return objective
 
 
-def tell(optimizer, points, constrained, rows=None):
+def tell(optimizer, points, constrained, ids=None):
     values = np.where(points[:, 0] > 4.5, np.nan, rastrigin(points))
-    optimizer.tell(values, 1 - points[:, :1] if constrained else None, rows=rows)
+    optimizer.tell(values, 1 - points[:, :1] if constrained else None, ids=ids)
 
 
 def check_resumes(config, constrained, budget, chance, path):
@@ -47,15 +47,15 @@ def check_resumes(config, constrained, budget, chance, path):
     rng = np.random.default_rng(0)
     optimizer = Optimizer(B3, config=config, budget=budget, seed=5)
     while not optimizer.done:
-        points = optimizer.ask()
+        first, points = optimizer.nfev, optimizer.ask()
         if rng.random() > chance / batches and optimizer.nfev:
             tell(optimizer, points, constrained)
             continue
         early, late = np.split(rng.permutation(len(points)), [rng.integers(len(points))])
-        tell(optimizer, points[early], constrained, early)
+        tell(optimizer, points[early], constrained, first + early)
         optimizer.save(path)
         optimizer = Optimizer.load(path)
-        tell(optimizer, points[late], constrained, late)
+        tell(optimizer, points[late], constrained, first + late)
     assert_same_run(optimizer.result(), unbroken.result())
     assert optimizer.result().to_dict() == unbroken.result().to_dict()
 
@@ -260,12 +260,12 @@ def test_a_larger_budget_completes_a_cut_batch_that_is_partly_told(tmp_path, tol
     optimizer = Optimizer(B2, config={"population": 10}, budget=24, seed=1)
     for _ in range(2):
         tell(optimizer, optimizer.ask(), True)
-    points = optimizer.ask()
-    tell(optimizer, points[told], True, told)
+    trials = optimizer.suggest(10)
+    tell(optimizer, trials.x[told], True, trials.ids[told])
     optimizer.save(tmp_path / "run")
     optimizer = Optimizer.load(tmp_path / "run", budget=60)
     late = sorted({0, 1, 2, 3} - set(told))
-    tell(optimizer, points[late], True, late)  # rows of the ask before the save
+    tell(optimizer, trials.x[late], True, trials.ids[late])
     assert len(optimizer.ask()) == 6
     unbroken = Optimizer(B2, config={"population": 10}, budget=60, seed=1)
     for each in (optimizer, unbroken):

@@ -47,14 +47,15 @@ def test_workers_and_skipped_points_share_the_cache():
 
 
 def test_a_full_cache_forgets_the_point_unused_the_longest(monkeypatch):
-    monkeypatch.setattr(cache, "CACHE_BYTES", 450)  # two entries
-    evaluated = []
-
-    def evaluate(points, deliver):
-        evaluated.extend(points[:, 0])
-        deliver((points[:, 0] * 2, None, None), np.arange(len(points)))
-
-    store, values = cache.Cache(), []
-    for x in [1.0, 2.0, 1.0, 3.0, 1.0, 2.0]:
-        store.evaluate(np.array([[x]]), lambda found, _: values.extend(found[0]), evaluate)
-    assert evaluated == [1, 2, 3, 2] and values == [2, 4, 2, 6, 2, 4]
+    monkeypatch.setattr(cache, "CACHE_BYTES", 600)  # two entries
+    points, objective = iter([1.0, 2.0, 1.0, 3.0, 1.0, 2.0]), Recorded()
+    config = {
+        "population": 4,
+        "update": {"name": "immediate", "ahead": 1},
+        "mutation": lambda: [[next(points)]],
+        "extras": [],
+    }
+    diffolve.minimize(
+        objective, [(0, 5)], config=config, x0=np.zeros((4, 1)), budget=10, cache=True
+    )
+    assert objective.points.ravel().tolist() == [0, 1, 2, 3, 2]

@@ -176,22 +176,3 @@ def test_a_function_for_scipys_layout_is_caught_when_the_pieces_would_be_square(
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ConfigError, match=message):
         diffolve.minimize(never_called, B2, **settings)
-
-
-def test_rows_count_in_the_latest_ask():
-    optimizer = diffolve.Optimizer(B2, budget=400, seed=1)
-    shuffle = np.random.default_rng(0).permutation
-    while not optimizer.done:
-        points = optimizer.ask()
-        for row in shuffle(len(points))[:25]:
-            optimizer.tell([sph(points[row])], rows=[row])
-    assert_same_run(optimizer.result(), diffolve.minimize(sph, B2, budget=400, seed=1))
-
-
-def test_a_row_cannot_be_told_twice():
-    optimizer = diffolve.Optimizer(B2)
-    optimizer.ask()
-    optimizer.tell([1.0], rows=[39])
-    with pytest.raises(ValueError, match="row 39 .* already"):
-        optimizer.tell([2.0, 0.0], rows=[3, 39])
-    assert optimizer.nfev == 1

@@ -28,7 +28,7 @@ def component(cls: type[_T]) -> type[_T]:
     state: arrays, numbers, text, and lists, dicts or attrs classes of those. An attribute or
     property `min_population` states the fewest members that it can work with. If one named
     `needs_constraints` is True, a run without constraints spares it all hooks but `on_start` and
-    its slot's own.
+    its slot's own. One named `asynchronous` says whether it suits such runs.
     """
     return attrs.define(cls, eq=False, kw_only=True, auto_attribs=True)
 

@@ -1,6 +1,7 @@
 """Evaluated points, held as one array for each property."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -99,3 +100,12 @@ def concatenate(parts: Sequence[Points]) -> Points:
         for name, like in examples.items()
     }
     return Points(np.ascontiguousarray(np.concatenate([part.x for part in parts])), f, key, columns)
+
+
+def joined(parts: Sequence[Points]) -> Points:
+    return concatenate(parts).read_only()
+
+
+def table_of(points: Points) -> dict[str, Any]:
+    """As plain data, which `Points` takes back."""
+    return {"x": points.x, "f": points.f, "key": points.key, "columns": points.columns}

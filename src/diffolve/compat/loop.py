@@ -6,7 +6,7 @@ from diffolve.authoring import Floats, Rows
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.objective import Objective
 from diffolve.run.driver import Driver
-from diffolve.space.task import Values
+from diffolve.space.values import Details, Values, at_rows
 
 
 def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
@@ -17,7 +17,7 @@ def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
         excess = constraints.at_batch(points) if constraints.items else None
         if one_by_one and len(points) == 1:
             value = np.inf if excess is not None and excess.any() else objective.at_trial(points[0])
-            driver.tell((np.array([value]), excess, None))
+            driver.tell((np.array([value]), None if excess is None else Details.unnamed(excess)))
         else:
             _evaluate(driver, objective, points, excess)
 
@@ -35,6 +35,7 @@ def _evaluate(driver: Driver, objective: Objective, points: Floats, excess: Floa
         if len(feasible):
             objective.evaluate(points if excess is None else points[feasible], deliver)
     except BaseException:
-        driver.tell((f[known], None if excess is None else excess[known], None), known.nonzero()[0])
+        if len(rows := known.nonzero()[0]):
+            driver.tell(at_rows((f, Details.unnamed(excess)), rows), driver.flow.waiting()[rows])
         raise
-    driver.tell((f, excess, None))
+    driver.tell((f, Details.unnamed(excess)))

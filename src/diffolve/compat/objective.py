@@ -12,7 +12,8 @@ from diffolve.run.evaluator import Evaluator
 from diffolve.run.scheduler import Deliver
 from diffolve.space.returns import as_floats
 from diffolve.space.space import Space
-from diffolve.space.task import Task, Values
+from diffolve.space.task import Task
+from diffolve.space.values import Values
 
 MapLike: TypeAlias = Callable[[Callable[[Floats], Any], Any], Iterable[Any]]
 
@@ -76,18 +77,18 @@ class Objective:
         elif self.vectorized:
             f = real_values(_explained(self.call, points.T), "func").reshape(-1)
             _check_count("The vectorized function", len(f), len(points))
-            counted((f, None, None), np.arange(len(f)))
+            counted((f, None), np.arange(len(f)))
         elif map_like := self.map:
             returned = _explained(lambda batch: list(map_like(self.call, batch)), points)
             _check_count("The map-like callable", len(returned), len(points))
-            counted((np.array([*map(_number, returned)]), None, None), np.arange(len(points)))
+            counted((np.array([*map(_number, returned)]), None), np.arange(len(points)))
         else:
             found: list[float] = []
             try:
                 for x in points:
                     found.append(_value_of(x, self.call))
             finally:
-                counted((np.array(found), None, None), np.arange(len(found)))
+                counted((np.array(found), None), np.arange(len(found)))
 
     def close(self) -> None:
         if self.pool:

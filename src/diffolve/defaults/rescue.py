@@ -7,6 +7,7 @@ rounding.
 """
 
 import math
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -177,6 +178,7 @@ class Escape:
     searched_at: int = attrs.field(init=False, default=-1)
     pause: int = attrs.field(init=False, default=0)
     """Generations before those are searched again; 0 after a gain."""
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:

@@ -89,8 +89,9 @@ def within(hook: Hook, numbers: Rows, least: int, size: int) -> Rows:
     return numbers
 
 
-def targets(hook: Hook, answer: Any, size: int) -> Rows:
-    return locked(within(hook, rows(hook, answer), 0, size).copy())
+def targets(hook: Hook, answer: Any, size: int, at_least: int) -> Rows:
+    chosen = within(hook, rows(hook, answer), 0, size)
+    return locked(np.tile(chosen, max(-(-at_least // len(chosen)), 1)))
 
 
 def count(hook: Hook, answer: Any) -> int:

@@ -52,8 +52,9 @@ class Dispatcher:
         self.parts, self._seed = parts, seed
         self.components = [part.build() for part in parts]
         self.streams: dict[str, Stream] = {}
-        self.proposer: int | None = None
-        """The number of the component that made the open proposal, if several propose."""
+        self.busy: set[int | None] = set()
+        """The components that are not to be asked for a proposal."""
+        self._proposer: int | None = None
         try:
             self._all_methods = _methods_of(tuple(map(type, self.components)))
         except pluggy.PluginValidationError as error:
@@ -80,14 +81,21 @@ class Dispatcher:
         self.should_stop, self.should_restart = hook("should_stop"), hook("should_restart")
         self.propose = hook("propose")
         receivers = {method.component for method in methods["receive"] if not method.wraps}
-        self._receivers = {number: hook("receive", number) for number in receivers}
+        self.receivers: dict[int | None, Hook] = {n: hook("receive", n) for n in receivers}
+        self.proposer_count = sum(not each.wraps for each in methods["propose"]) or len(
+            methods["propose"][:1]
+        )
 
-    def receiver(self) -> Hook | None:
-        """The `receive` of the component whose proposal is open."""
-        proposer, self.proposer = self.proposer, None
-        if len(self._methods["propose"]) == 1:
-            proposer = self._methods["propose"][0].component
-        return None if proposer is None else self._receivers.get(proposer)
+    def parameters(self, number: int, hook: str) -> set[str] | None:
+        """Those that a component takes in a hook, or None if it has no part in it."""
+        methods = [each for each in self._all_methods[hook] if each.component == number]
+        return {name for each in methods for name in each.parameters} if methods else None
+
+    def latest_proposer(self) -> int | None:
+        """The component whose points `propose` has just given; None if they are a wrapper's."""
+        proposer, self._proposer = self._proposer, None
+        methods = self._methods["propose"]
+        return methods[0].component if len(methods) == 1 and not methods[0].wraps else proposer
 
     def _hook(self, name: str, only: int | None = None) -> Hook:
         """The hook's wrappers, round all its implementations or `only` one component's."""
@@ -112,11 +120,11 @@ class Dispatcher:
             return call
 
         def unless_declined(run: object) -> Any:
-            answer = call(run)
+            answer = None if name == "propose" and number in self.busy else call(run)
             if answer is None or answer is False or answer is np.False_:
                 return None  # pluggy would take False for the answer, and ask no further
             if name == "propose":
-                self.proposer = number
+                self._proposer = number
             return answer
 
         return unless_declined if len(self._methods[name]) > 1 else call

@@ -18,8 +18,9 @@ _INDEX = np.dtype(np.intp)
 class Members:
     """`install` changes rows in place. Any other change makes new `Members`."""
 
-    def __init__(self, store: Points) -> None:
-        self.store = store
+    def __init__(self, store: Points, kept: Rows = _NONE) -> None:
+        self.store, self.kept = store, kept
+        """If they are the best of earlier members, their rows among those."""
         self.view = store.read_only()
         self.size, dim = store.x.shape
         # With each row as one item, rows are written twice as fast.
@@ -41,7 +42,7 @@ class Members:
         """Without the worst members; the others keep their order."""
         kept = self.store.key.argsort(kind="stable")[:size]
         kept.sort()
-        return Members(concatenate([self.store.take(kept)]))
+        return Members(concatenate([self.store.take(kept)]), kept)
 
     def install(self, hook: Hook, claims: Any, points: Points, params: Params) -> Rows:
         """Write points over the rows that they claim, and return those points' numbers.

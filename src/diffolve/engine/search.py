@@ -19,7 +19,7 @@ from diffolve import limits
 from diffolve.authoring import Box, Floats, Mask, Outcome, Params, Points, Rows, Run, all_rows
 from diffolve.authoring.arrays import locked
 from diffolve.authoring.outcome import gains
-from diffolve.authoring.points import concatenate
+from diffolve.authoring.points import joined
 from diffolve.config.parts import Part
 from diffolve.engine import checks
 from diffolve.engine.checks import finite, shaped
@@ -29,11 +29,11 @@ from diffolve.engine.tally import Tally
 
 Phase: TypeAlias = Literal["members", "trials", "proposal", "paused", "done", "busy"]
 """The first three say what the open batch holds. A search that `pauses` is "paused" after each
-generation, until `plan` is called. It is "busy" within a call, and after an exception in one: its
-state is then not whole."""
+generation and proposal, until `plan` is called. It is "busy" within a call, and after an exception
+in one: its state is then not whole."""
 
 # Proposals give way after this many points, or they could starve the population and the callback.
-_POPULATIONS_BETWEEN_GENERATIONS = 10
+POPULATIONS_BETWEEN_GENERATIONS = 10
 
 
 @attrs.define(eq=False)
@@ -75,103 +75,94 @@ class Search:
         self.generation: tuple[Rows, Points, Params] | None = None
         """The targets, parents and parameters of the generation under way."""
         self.sweep: Sweep | None = None
+        self.proposer: int | None = None
+        """The number of the component whose proposal is open."""
+        self.proposals = 0
+        self.known: Points | None = None
+        """Points whose values are taken on trust. They may be members, but never the best."""
         self._ring = box.round_the_ring if box.unordered.any() else None
 
-    def start(self, x0: Floats | None = None) -> None:
-        """Draw a new population, whose first members are `x0`."""
+    def start(self, x0: Floats | None = None, alone: bool = False) -> None:
+        """Draw a new population, whose first members are `x0`. If `alone`, the rest comes later."""
         self.set_members(Members.nobody(self.run.dim))
         self.hooks.on_start.call(self.run)
         hook = self.hooks.population_size
         size = checks.population_size(hook, hook.call(self.run), self.run)
         _keep_heap_for(size * self.run.dim)
-        x = self._new_members(size)
+        x = np.empty((0, self.run.dim)) if alone else self.new_members(size)
         self.open("members", x if x0 is None else locked(np.concatenate([x0, x[len(x0) :]])))
 
     def plan(self) -> None:
         """Between generations: resize; then stop, refill, propose, restart or breed."""
         run, hooks, self.phase = self.run, self.hooks, "busy"
-        if run.constrained:
-            key = checks.sort_key(hooks.sort_key, run, run.population)
-            self.set_members(self.members.keyed(key))
-        size = hooks.population_size.call(run)
-        if type(size) is not int or size != self.members.size:
-            size = checks.population_size(hooks.population_size, size, run)
-            if size < self.members.size:
-                self.set_members(self.members.best(size))
-        if not run.stop_reason and (reason := hooks.should_stop.call(run)) is not None:
-            self.facts["stop_reason"] = checks.reason(hooks.should_stop, reason)
+        size = self.review()
         if run.nfev >= run.budget:
             self.stop(run.stop_reason or "budget")
         elif size > self.members.size and not run.stop_reason:
-            self.open("members", self._new_members(size - self.members.size))
+            self.open("members", self.new_members(size - self.members.size))
         elif (
             hooks.propose.providers
             and (
-                run.nfev - run.bred_at <= _POPULATIONS_BETWEEN_GENERATIONS * size or run.stop_reason
+                run.nfev - run.bred_at <= POPULATIONS_BETWEEN_GENERATIONS * size or run.stop_reason
             )
             and (x := hooks.propose.call(run)) is not None
         ):
+            self.proposer = hooks.latest_proposer()
             self.open("proposal", checks.new_points(hooks.propose, x, run.box, 1))
         elif run.stop_reason:
             self.stop(run.stop_reason)
-        elif (hook := hooks.should_restart).providers and (
-            (answer := hook.call(run)) is not False and checks.flag(hook, answer)
-        ):
-            self.facts.update(restarts=run.restarts + 1, restarted_at=run.nfev)
+        elif hooks.should_restart.providers and self.should_restart():
+            self.count_restart()
             self.start()
         else:
             self._begin_generation()
 
     def advance(self, f: Floats, constraints: Floats | None = None) -> None:
         """Take the batch's values to minimize, NaN for a failure, and its constraint values."""
-        run, hooks, x, phase = self.run, self.hooks, self.points, self.phase
+        run, x, phase = self.run, self.points, self.phase
         assert x is not None
         self.points, self.phase = None, "busy"
-        if (
-            f.item() if self.sweep else f.item(f.argmin())
-        ) > run.best.f and not run.constrained:  # nothing to remember
+        least = f.item() if self.sweep else f.item(f.argmin())
+        if least > run.best.f and not run.constrained:  # there is nothing to remember
             points = Points(x, locked(f), f, {})
+            self.facts["nfev"] += len(f)
         else:
-            points = self.tally.count(run, x, f, constraints)
-            self.facts["best"], self.facts["nfailed"] = self.tally.best, self.tally.nfailed
-        self.facts["nfev"] += len(f)
-        if run.constrained:
-            key = checks.sort_key(hooks.sort_key, run, points)
-            points = Points(x, points.f, key, points.columns)
-            if "violation" not in run.population.columns:
-                # Any earlier evaluation failed before it could reveal the constraints.
-                self.set_members(Members.nobody(run.dim))
-                self.generation, self.sweep, phase = None, None, "members"
-        if hooks.after_evaluation.providers:
-            hooks.after_evaluation.call(run, points)
+            points = self.count(x, f, constraints)
+        if run.constrained or self.hooks.after_evaluation.providers:
+            points = self.shown(points)
         if phase == "trials":
             self._select_one(self.sweep, points) if self.sweep else self._select(points)
-            return
-        if phase == "members":
-            self.set_members(self.members.joined_by(points))
-        elif (receive := hooks.receiver()) and (claims := receive.call(run, points)) is not None:
-            self.members.install(receive, claims, points, {})
-        self.plan()
+        elif phase == "members":
+            self.admit(points)
+            self.plan()
+        else:
+            self.receive(self.proposer, points)
+            self._pause_or_plan()
 
     # One generation, from top to bottom.
 
     def _begin_generation(self) -> None:
+        targets, parents, params = self.choose_targets()
+        if self.hooks.lookahead.providers and (lookahead := self.lookahead()):
+            self.sweep = Sweep(lookahead)
+            self._open_one(self.sweep, targets, params)
+        else:
+            self.open("trials", self.breed(targets, parents, params))
+
+    def choose_targets(self, at_least: int = 0) -> tuple[Rows, Points, Params]:
+        """Open a generation, with its targets repeated until there are `at_least` so many."""
         run, hooks, parents = self.run, self.hooks, self.members.view
         targets = hooks.choose_targets.call(run)
-        if targets is not all_rows(self.members.size):
-            targets = checks.targets(hooks.choose_targets, targets, self.members.size)
+        if at_least or targets is not all_rows(self.members.size):
+            targets = checks.targets(hooks.choose_targets, targets, self.members.size, at_least)
             parents = parents.take(targets)
         elif hooks.outcome_wanted:  # which shows the parents after they have been overwritten
             parents = parents.copy()
         params = checks.params(hooks.control, hooks.control.call(run, parents), len(targets))
-        self.generation = targets, parents, params
-        if hooks.lookahead.providers and (lookahead := self.lookahead()):
-            self.sweep = Sweep(lookahead)
-            self._open_one(self.sweep, targets, params)
-        else:
-            self.open("trials", self._breed(targets, parents, params))
+        self.generation = generation = targets, parents, params
+        return generation
 
-    def _breed(self, targets: Rows, parents: Points, params: Params) -> Floats:
+    def breed(self, targets: Rows, parents: Points, params: Params) -> Floats:
         """Mutate, repair and cross. The trials are read-only, and in the box."""
         run, hooks, ring, shape = self.run, self.hooks, self._ring, parents.x.shape
         x = hooks.mutate.call(run, targets, parents, params["F"], params)
@@ -191,21 +182,24 @@ class Search:
         (targets, parents, params), hook = self.generation, self.hooks.select
         if self.beyond is not None:
             cut = slice(len(trials))
-            targets, parents, params = targets[cut], parents[cut], _params_at(params, cut)
+            targets, parents, params = targets[cut], parents[cut], params_at(params, cut)
         winners = self.members.install(
             hook, hook.call(self.run, targets, parents, trials), trials, params
         )
         wanted = self.hooks.outcome_wanted
-        self._end_generation(
-            _outcome(targets, parents, trials, params, winners) if wanted else None
+        self.end_generation(
+            outcome_of(targets, parents, trials, params, winners) if wanted else None
         )
+        self._pause_or_plan()
 
-    def _end_generation(self, outcome: Outcome | None) -> None:
+    def end_generation(self, outcome: Outcome | None) -> None:
         run, facts, self.generation = self.run, self.facts, None
         facts["generation"] += 1
         facts["bred_at"] = run.nfev
         if self.hooks.after_generation.providers:
             self.hooks.after_generation.call(run, outcome)
+
+    def _pause_or_plan(self) -> None:
         if self.pauses:
             self.phase = "paused"
         else:
@@ -218,7 +212,7 @@ class Search:
             ahead = slice(sweep.judged, sweep.judged + sweep.lookahead)
             targets, sweep.offset = targets[ahead], 0
             sweep.parents = self.members.view.take(targets)
-            trials = self._breed(targets, sweep.parents, _params_at(params, ahead))
+            trials = self.breed(targets, sweep.parents, params_at(params, ahead))
             # A copy, because a component may build the next ones in the same array.
             sweep.trials = locked(trials.copy())
         self.points, self.beyond, self.phase = sweep.trials[sweep.offset, None], None, "trials"
@@ -240,14 +234,79 @@ class Search:
         self.sweep, outcome = None, None
         if sweep.verdicts:
             parents, trials, verdicts = zip(*sweep.verdicts, strict=True)
-            pairs = concatenate(parents).read_only(), concatenate(trials).read_only()
-            params = _params_at(params, slice(judged))
-            outcome = _outcome(
+            pairs = joined(parents), joined(trials)
+            params = params_at(params, slice(judged))
+            outcome = outcome_of(
                 targets[:judged], *pairs, params, np.concatenate(verdicts).nonzero()[0]
             )
-        self._end_generation(outcome)
+        self.end_generation(outcome)
+        self._pause_or_plan()
 
-    # What all of the above, and the caller, have in common.
+    # The other steps, which an asynchronous run takes too.
+
+    def count(
+        self, x: Floats, f: Floats, constraints: Floats | None, ids: Rows | None = None
+    ) -> Points:
+        points = self.tally.count(self.run, x, f, constraints, ids)
+        self.facts.update(
+            best=self.tally.best, nfailed=self.tally.nfailed, nfev=self.run.nfev + len(f)
+        )
+        return points
+
+    def shown(self, points: Points) -> Points:
+        """Counted points with their keys, after the components have seen them."""
+        if self.run.constrained:
+            key = checks.sort_key(self.hooks.sort_key, self.run, points)
+            points = Points(points.x, points.f, key, points.columns)
+        self.hooks.after_evaluation.call(self.run, points)
+        return points
+
+    def admit(self, points: Points) -> None:
+        """Add new members, and with the first ones the points that were known beforehand."""
+        known, self.known = self.known, None
+        self.set_members(self.members.joined_by(joined([points, known]) if known else points))
+
+    def receive(self, proposer: int | None, points: Points) -> None:
+        self.proposals += 1
+        hook = self.hooks.receivers.get(proposer)
+        if hook and (claims := hook.call(self.run, points)) is not None:
+            self.members.install(hook, claims, points, {})
+
+    def review(self) -> int:
+        """Key the members anew, drop any that are too many, and ask whether to stop."""
+        run, hooks = self.run, self.hooks
+        if run.constrained:
+            self.set_members(
+                self.members.keyed(checks.sort_key(hooks.sort_key, run, run.population))
+            )
+        size: int = hooks.population_size.call(run)
+        if type(size) is not int or size != self.members.size:
+            size = checks.population_size(hooks.population_size, size, run)
+            if size < self.members.size:
+                self.set_members(self.members.best(size))
+        self.ask_to_stop()
+        return size
+
+    def ask_to_stop(self) -> None:
+        if (
+            not self.run.stop_reason
+            and (reason := self.hooks.should_stop.call(self.run)) is not None
+        ):
+            self.facts["stop_reason"] = checks.reason(self.hooks.should_stop, reason)
+
+    def should_restart(self) -> bool:
+        answer = self.hooks.should_restart.call(self.run)
+        return answer is not False and checks.flag(self.hooks.should_restart, answer)
+
+    def count_restart(self) -> None:
+        self.facts.update(restarts=self.run.restarts + 1, restarted_at=self.run.nfev)
+
+    def source(self, kind: str, proposer: int | None) -> str:
+        """The name of the part that made a point of this kind."""
+        parts, slot = self.hooks.parts, {"members": "initializer", "trials": "mutation"}.get(kind)
+        if slot:
+            return next(part.short_name for part in parts if part.slot == slot)
+        return "wrapper" if proposer is None else parts[proposer].short_name
 
     def open(self, phase: Phase, batch: Floats) -> None:
         """Hand out read-only points that are known to be in the box."""
@@ -270,6 +329,10 @@ class Search:
         """From now on, each point has so many constraint values."""
         self.tally.constraint_counts, self.facts["constrained"] = (inequalities, equalities), True
         self.hooks.wire(constrained=True)
+        if self.members.size:  # all of which failed before they could reveal the constraints
+            self.set_members(Members.nobody(self.run.dim))
+            self.generation = self.sweep = None
+            self.phase = "members"
 
     def lookahead(self) -> int | None:
         answer = self.hooks.lookahead.call(self.run)
@@ -278,18 +341,20 @@ class Search:
     def set_members(self, members: Members) -> None:
         self.members, self.facts["population"] = members, members.view
 
-    def _new_members(self, count: int) -> Floats:
+    def new_members(self, count: int) -> Floats:
         hook = self.hooks.initialize
         return checks.new_points(hook, hook.call(self.run, count), self.run.box, count)
 
 
-def _outcome(targets: Rows, parents: Points, trials: Points, params: Params, won: Rows) -> Outcome:
+def outcome_of(
+    targets: Rows, parents: Points, trials: Points, params: Params, won: Rows
+) -> Outcome:
     accepted = np.zeros(len(targets), bool)
     accepted[won] = True
     return Outcome(targets, parents, trials, params, locked(accepted), gains(parents, trials, won))
 
 
-def _params_at(params: Params, rows: slice) -> Params:
+def params_at(params: Params, rows: slice) -> Params:
     return {name: each if isinstance(each, float) else each[rows] for name, each in params.items()}
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from diffolve.authoring import Best, Points
 from diffolve.authoring.draws import Stream
+from diffolve.authoring.points import table_of
 from diffolve.engine.members import Members
 from diffolve.engine.search import Search, Sweep
 from diffolve.engine.tally import Tally
@@ -44,20 +45,22 @@ def capture(search: Search) -> dict[str, Any]:
             "generation": best.generation,
         },
         "best_constraints": tally.best_constraints,
-        "members": _table(search.members.store),
+        "best_id": tally.best_id,
+        "known": search.known and table_of(search.known),
+        "members": table_of(search.members.store),
         "points": search.points,
         "beyond": None if search.points is None else search.beyond,
-        "proposer": search.hooks.proposer,
+        "proposer": search.proposer,
         "generation": generation
-        and {"targets": generation[0], "parents": _table(generation[1]), "params": generation[2]},
+        and {"targets": generation[0], "parents": table_of(generation[1]), "params": generation[2]},
         "sweep": sweep
         and {
             "lookahead": sweep.lookahead,
             "judged": sweep.judged,
-            "parents": sweep.parents and _table(sweep.parents),
+            "parents": sweep.parents and table_of(sweep.parents),
             "trials": sweep.trials,
             "offset": sweep.offset,
-            "verdicts": [(_table(old), _table(new), won) for old, new, won in sweep.verdicts],
+            "verdicts": [(table_of(old), table_of(new), won) for old, new, won in sweep.verdicts],
         },
         "streams": {
             name: {
@@ -74,13 +77,16 @@ def restore(search: Search, state: dict[str, Any]) -> None:
     """Undo `capture`, on a search with the same parts and box."""
     best = Best(**state["best"])
     search.facts.update({name: state["run"][name] for name in _FACTS}, best=best)
-    kept = {name: state[name] for name in ("best_constraints", "constraint_counts", "history")}
+    kept = {
+        name: state[name]
+        for name in ("best_constraints", "best_id", "constraint_counts", "history")
+    }
     search.tally = Tally(best, nfailed=search.run.nfailed, **kept)
     search.facts["clock_origin"] = time.monotonic() - state["elapsed"]
     if search.run.constrained:
         search.constrain(*state["constraint_counts"])
     search.set_members(Members(Points(**state["members"])))
-    search.hooks.proposer = state["proposer"]
+    search.proposer, search.known = state["proposer"], state["known"] and Points(**state["known"])
     search.phase, search.points, search.beyond = state["phase"], state["points"], state["beyond"]
     if stored := state["generation"]:
         search.generation = stored["targets"], Points(**stored["parents"]), stored["params"]
@@ -95,10 +101,6 @@ def restore(search: Search, state: dict[str, Any]) -> None:
             # In place, because the hooks are bound to this object.
             Stream.__init__(stream, np.random.SFC64(np.random.SeedSequence(**spawning)))
             stream.bit_generator.state, stream.buffers = stored["bits"], stored["buffers"]
-
-
-def _table(points: Points) -> dict[str, Any]:
-    return {"x": points.x, "f": points.f, "key": points.key, "columns": points.columns}
 
 
 def _sequence(stream: Stream) -> Any:

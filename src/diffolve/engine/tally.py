@@ -5,7 +5,7 @@ import math
 import attrs
 import numpy as np
 
-from diffolve.authoring import Best, Floats, Points, Run
+from diffolve.authoring import Best, Floats, Points, Rows, Run
 from diffolve.authoring.arrays import locked
 
 # The history keeps one entry for each 3% step in evaluations: under 1,000 at the largest budget.
@@ -17,6 +17,7 @@ class Tally:
     best: Best
     best_constraints: Floats | None = None
     """The constraint values at the best point, where they are known."""
+    best_id: int = -1
     nfailed: int = 0
     constraint_counts: tuple[int, int] = (0, 0)
     """How many of a point's constraint values are inequalities, and how many equalities follow."""
@@ -26,7 +27,9 @@ class Tally:
     def empty(cls, dim: int) -> "Tally":
         return cls(Best(locked(np.full(dim, np.nan)), math.inf, math.inf, 0))
 
-    def count(self, run: Run, x: Floats, f: Floats, constraints: Floats | None) -> Points:
+    def count(
+        self, run: Run, x: Floats, f: Floats, constraints: Floats | None, ids: Rows | None = None
+    ) -> Points:
         """Take in the points that follow the run's `nfev`, and return them keyed by value."""
         row = int(f.argmin())
         value = f.item(row)
@@ -40,7 +43,7 @@ class Tally:
         if run.constrained:
             if constraints is None:
                 constraints = np.full((len(f), sum(self.constraint_counts)), np.nan)
-            columns = self._columns(constraints, run.equality_tolerance)
+            columns = self.columns(constraints, run.equality_tolerance)
             row = int(np.lexsort((f, columns["violation"], f == np.inf))[0])
             value, violation = f.item(row), columns["violation"].item(row)
         rank = (value == math.inf, violation, value)
@@ -48,13 +51,14 @@ class Tally:
             generation = run.generation + 1 if len(run.population.f) else run.generation
             self.best = Best(locked(x[row].copy()), value, violation, generation)
             self.best_constraints = None if constraints is None else constraints[row].copy()
+            self.best_id = run.nfev + row if ids is None else ids.item(row)
             nfev = run.nfev + row + 1
             if self.history and _history_step(self.history[-1][0]) == _history_step(nfev):
                 self.history.pop()
             self.history.append((nfev, value))
         return Points(x, locked(f), f, columns)
 
-    def _columns(self, constraints: Floats, tolerance: float) -> dict[str, Floats]:
+    def columns(self, constraints: Floats, tolerance: float) -> dict[str, Floats]:
         split = self.constraint_counts[0]
         g, h = constraints[:, :split], constraints[:, split:]
         with np.errstate(over="ignore"):

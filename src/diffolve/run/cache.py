@@ -1,67 +1,79 @@
-"""`cache=True`: a point that was evaluated lately is not evaluated again."""
+"""`cache=True`: a point that was evaluated lately, or is under way, is not evaluated again."""
 
+import sys
 from collections import OrderedDict
-from collections.abc import Callable
 
+import attrs
 import numpy as np
 
 from diffolve.authoring import Floats, Rows
-from diffolve.run.scheduler import Deliver
-from diffolve.space.task import Values
+from diffolve.space.values import NOTHING, Values, at_rows, stacked
 
 CACHE_BYTES = 64 << 20
-_ENTRY_BYTES = 200  # what Python spends on an entry besides its numbers
+_ENTRY_BYTES = 250  # what Python spends on an entry besides its numbers
+_DETAILS_BYTES = 600
+_Entry = tuple[float, Values | None, int]
+"""A point's value, its row of `Values` if there are details, and its size."""
+_Hit = tuple[int, _Entry]
 
 
 class Cache:
-    """Stands in front of `evaluate`, and forgets the points that have gone unused the longest."""
+    """Forgets the points that have gone unused the longest."""
 
     def __init__(self) -> None:
-        self._entries: OrderedDict[bytes, bytes] = OrderedDict()
-        """For each point, its value and then those of its constraints, if it has any."""
+        self._entries: OrderedDict[bytes, _Entry] = OrderedDict()
         self._bytes = 0
-        self._inequality_count = 0
+        self._keys: dict[int, bytes] = {}
+        self._twins: dict[bytes, list[int]] = {}
+        """For each point under way, the ids of those that wait for the same values."""
 
-    def evaluate(
-        self, points: Floats, deliver: Deliver, evaluate: Callable[[Floats, Deliver], None]
-    ) -> None:
-        known: list[tuple[int, bytes]] = []
-        twins: dict[bytes, list[int]] = {}
-        for row, point in enumerate(points):
+    def split(self, ids: Rows, points: Floats) -> tuple[list[int], list[tuple[Values, Rows]]]:
+        """The rows that need evaluating, and the values of those that are remembered."""
+        new, hits = [], []
+        for row, (id, point) in enumerate(zip(ids.tolist(), points, strict=True)):
             key = point.tobytes()
             if key in self._entries:
                 self._entries.move_to_end(key)
-                known.append((row, self._entries[key]))
+                hits.append((id, self._entries[key]))
+            elif key in self._twins:
+                self._twins[key].append(id)
             else:
-                twins.setdefault(key, []).append(row)
-        self._deliver(known, deliver)
-        new = list(twins.items())
+                self._keys[id], self._twins[key] = key, []
+                new.append(row)
+        return new, _grouped(hits)
 
-        def store(values: Values, rows: Rows) -> None:
-            if values[1] is not None:
-                self._inequality_count = values[1].shape[1]
-            table = np.column_stack([part for part in values if part is not None])
-            found = []
-            for row, numbers in zip(rows.tolist(), table, strict=True):
-                (key, places), entry = new[row], numbers.tobytes()
-                self._remember(key, entry)
-                found += [(place, entry) for place in places]
-            self._deliver(found, deliver)
+    def store(self, values: Values, ids: Rows) -> list[tuple[Values, Rows]]:
+        """Remember new values, and give those of the points that waited for them."""
+        hits: list[_Hit] = []
+        for row, id in enumerate(ids.tolist()):
+            key, own = self._keys.pop(id), None
+            size = len(key) + _ENTRY_BYTES
+            if values[1]:
+                f, details = at_rows(values, np.array([row]))
+                own = f, attrs.evolve(details or NOTHING, seconds=None)
+                size += _DETAILS_BYTES + _size([own[1].constraints, own[1].outputs])
+            entry = self._entries[key] = values[0].item(row), own, size
+            hits += [(twin, entry) for twin in self._twins.pop(key)]
+            self._bytes += size
+            while self._bytes > CACHE_BYTES:
+                self._bytes -= self._entries.popitem(last=False)[1][2]
+        return _grouped(hits)
 
-        if new:
-            evaluate(points[[places[0] for _, places in new]], store)
 
-    def _remember(self, key: bytes, entry: bytes) -> None:
-        self._entries[key] = entry
-        self._bytes += len(key) + len(entry) + _ENTRY_BYTES
-        while self._bytes > CACHE_BYTES:
-            self._bytes -= sum(map(len, self._entries.popitem(last=False))) + _ENTRY_BYTES
+def _grouped(hits: list[_Hit]) -> list[tuple[Values, Rows]]:
+    """As few pieces as there are kinds of details, since each piece costs a `tell`."""
+    groups: dict[object, list[tuple[int, float, Values | None]]] = {}
+    for id, (value, own, _) in hits:
+        details = own and own[1]
+        groups.setdefault(details and (details.names, details.failure), []).append((id, value, own))
+    pieces: list[tuple[Values, Rows]] = []
+    for members in groups.values():
+        ids, f, rows = zip(*members, strict=True)
+        details = rows[0] and attrs.evolve(stacked(rows)[1] or NOTHING, failure=rows[0][1].failure)
+        pieces.append(((np.array(f), details), np.array(ids)))
+    return pieces
 
-    def _deliver(self, found: list[tuple[int, bytes]], deliver: Deliver) -> None:
-        # A skipped point has no constraint values, and so a shorter entry.
-        for size in sorted({len(entry) for _, entry in found}):
-            rows, entries = zip(*(pair for pair in found if len(pair[1]) == size), strict=True)
-            table = np.frombuffer(b"".join(entries)).reshape(len(rows), -1)
-            split = 1 + self._inequality_count
-            g, h = (table[:, 1:split], table[:, split:]) if table.shape[1] > 1 else (None, None)
-            deliver((table[:, 0], g, h), np.array(rows))
+
+def _size(data: object) -> int:
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return sys.getsizeof(data) + sum(map(_size, items))

@@ -1,14 +1,13 @@
 """The one driver round the core: it owns the callback, the progress bar and saving.
 
-`ask` hands out the points that await values, and `tell` takes values for any of them. When the
-batch is complete it goes to the search. If that ends a generation, the callback has its turn, and
-the search plans the next batch.
+Its `flow` hands out points under ids, and takes their values: batch by batch, or overlapping in an
+asynchronous run. `tell` is the one way in for values. The callback has its turn after each
+generation and each proposal.
 
 The lock is held while the search changes or is saved, and never during a call of the user's code.
 """
 
 import contextvars
-import copy
 import math
 import os
 import threading
@@ -20,17 +19,20 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from diffolve import limits
 from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
+from diffolve.engine.batches import Batches
+from diffolve.engine.overlap import Overlap
 from diffolve.engine.search import Search
-from diffolve.engine.tally import Tally
 from diffolve.errors import ConfigError
-from diffolve.run.batch import PartialBatch
-from diffolve.run.evidence import Witnesses
+from diffolve.run.known import Known
+from diffolve.run.ledger import Ledger
+from diffolve.run.rehearsal import check_asynchronous
 from diffolve.run.result import Result, result_of
 from diffolve.space.space import Space
-from diffolve.space.task import Values
+from diffolve.space.values import NO_NAMES, Values, at_rows, covers, table_of
 
 if TYPE_CHECKING:
     from diffolve.storage.autosave import Autosave
@@ -50,11 +52,15 @@ class Driver:
         *,
         equality_tolerance: float = 1e-6,
         maximize: bool = False,
+        width: int | None = 0,
+        known: Known | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         callback: Callable[[Result], object] | None = None,
         progress: bool = False,
         stored: "Stored | None" = None,
+        as_it_was: bool = False,
     ) -> None:
+        """`width` is the number of points in flight, 0 for a synchronous run, or None as stored."""
         self.space, config = space, Config(config)
         self._lock = threading.RLock()
         self.autosave: Autosave | None = None
@@ -66,7 +72,7 @@ class Driver:
         if stored:
             from diffolve.storage import settings
 
-            config = settings.completed(config, stored)
+            config, width = settings.completed(config, stored), settings.width(stored, width)
         budget = config.budget or BUDGET_PER_VARIABLE * space.dim
         seed = int.from_bytes(os.urandom(4)) if config.seed is None else config.seed
         self.config, self.stored = Config(config, budget=budget, seed=seed), stored
@@ -75,47 +81,55 @@ class Driver:
             raise ConfigError(f"equality_tolerance must be in [0, inf), got {tolerance}")
         if callback is not None and not callable(callback):
             raise ConfigError(f"callback must be a function, got {callback!r}")
-        if space.x0 is not None and len(space.x0) > budget and not stored:
-            raise ConfigError(f"x0 has {len(space.x0)} points, more than the budget of {budget}")
-        self._callback, self._progress = callback, convert(progress, bool, "progress")
+        self.callback, self._progress = callback, convert(progress, bool, "progress")
         self._bar: Any = None
         self.begun = False
         self.watched = self._progress or checkpoint is not None
         """Whether values are wanted well before their batch is complete."""
         self.in_engine = _with_own_float_errors()
-        self._settings = {"budget": budget, "equality_tolerance": tolerance}
-        self._settings["maximize"] = convert(maximize, bool, "maximize")
+        self.width, self.sign = width or 0, -1.0 if convert(maximize, bool, "maximize") else 1.0
+        self._settings = {
+            "budget": budget,
+            "equality_tolerance": tolerance,
+            "maximize": self.sign < 0,
+        }
         self.task: dict[str, Any] | None = None
         """What is declared of the user's functions, where they are known."""
-        self._start(seed)
+        self._start(seed, None if stored else known)
         if stored:
-            self._restore(stored)
+            self._restore(stored, known, as_it_was)
             if checkpoint is not None and self._ended_without_a_value():
                 self.stored = None
-                self._start(seed)
+                self._start(seed, known)
 
-    def _start(self, seed: int) -> None:
-        self.search = Search(self.config.parts, self.space.box, seed, **self._settings)
-        self.search.pauses = self._callback is not None
+    def _start(self, seed: int, known: Known | None) -> None:
+        self.search = search = Search(self.config.parts, self.space.box, seed, **self._settings)
+        search.pauses = self.callback is not None
+        self.flow = Overlap(search, self.width) if self.width else Batches(search)
+        self.ledger, self._turns, self.asked = Ledger(), 0, False
+        self._known = known if known and len(known.f) else None
+        """Until its best point has been confirmed."""
+        self._known_digest = self._known and self._known.digest
+        self._snapshots: Snapshots | None = None
         self.direct = False
         """Whether a whole batch of plain values needs nothing but passing on."""
-        self.in_engine(self.search.start, self.space.x0)
-        self.witnesses = Witnesses()
-        self._snapshots: Snapshots | None = None
-        self._partial: PartialBatch | None = None
-        self.asked = False
-        self.asked_rows: Rows | None = None
-        """The rows of the open batch that the latest `ask` gave; None for all of them."""
+        if self.width:
+            self.in_engine(check_asynchronous, search, seed)
+        first = self.space.x0
+        if self._known:
+            leader = self._known.choose_leader(self.sign, search.run.equality_tolerance)
+            first = np.vstack([self.space.encode(leader), *([] if first is None else [first])])
+        if first is not None and len(first) > search.run.budget and not self.stored:
+            raise ConfigError(
+                f"x0 has {len(first)} points, more than the budget of {search.run.budget}"
+            )
+        self.in_engine(self.flow.start, first, self._known is not None)
 
     def begin(self) -> None:
         """Take over the checkpoint, and leave the search with points to ask for, or finished."""
         search, budget = self.search, self._settings["budget"]
-        reopened = budget > search.run.budget or search.run.stop_reason == "callback"
-        if reopened:
-            search.reopen(budget)
-            if (shorter := self._partial) and search.points is not None:
-                self._partial = PartialBatch(len(search.points))
-                self._partial.fill(*shorter.told())
+        if budget > search.run.budget or search.run.stop_reason == "callback":
+            self.in_engine(self.flow.reopen, budget)
         if self.autosave and search.phase != "done":
             self.asked = False  # what was last handed out may be newer than the file
             self.autosave.begin(self._write)
@@ -124,92 +138,101 @@ class Driver:
             from diffolve.run.progress import ProgressBar
 
             self._bar = ProgressBar(search.run)
-        if search.phase == "paused":
-            with self._lock:
-                self.in_engine(search.plan)
-            self._publish()
-        elif search.points is not None and not len(self.waiting()):
-            self.tell((np.empty(0), None, None))
-
-    def waiting(self) -> Rows:
-        """The rows of the open batch that have no value yet."""
-        assert self.search.points is not None
-        return (
-            np.arange(len(self.search.points))
-            if self._partial is None
-            else (~self._partial.known).nonzero()[0]
-        )
+        if self.stored:
+            self._turns = search.run.generation + search.proposals
+            self._proceed()
 
     def ask(self) -> Floats:
-        x, self.asked = self.search.points, True
-        assert x is not None
-        if self._partial is not None:
-            self.asked_rows = self.waiting()
-            x = x[self.asked_rows]
-        return self.space.decode(x)
+        """All points that await values, in the user's units."""
+        self.asked = True
+        if not self.width:
+            return self.space.decode(self.flow.ask())
+        with self._lock:
+            return self.space.decode(self.in_engine(self.flow.ask))
 
-    def tell(self, values: Values, rows: Rows | None = None) -> None:
-        """Take the values of these rows of the open batch, or else of the first that wait."""
-        search, (f, g, h) = self.search, values
-        x, run = search.points, search.run
-        assert x is not None
-        if run.maximize:
-            f = -f
-        if self.direct and g is h is None and rows is None and len(f) == len(x):
+    def suggest(self, n: int) -> tuple[Rows, Floats]:
+        """The ids of up to n points that have not been handed out, and those points."""
+        with self._lock:
+            ids = self.in_engine(self.flow.suggest, n)
+        x = self.flow.points(ids) if len(ids) else np.empty((0, self.space.dim))
+        return ids, self.space.decode(x)
+
+    def tell(self, values: Values, ids: Rows | None = None) -> None:
+        """Take the values of these open points, or else of the first that wait."""
+        search, flow, (f, details) = self.search, self.flow, values
+        if self.direct and details is None and ids is None and len(f) == len(search.points):  # type: ignore[arg-type]
             self.asked = False
-            self.in_engine(search.advance, f)
+            self.in_engine(search.advance, -f if self.sign < 0 else f)
             return
         with self._lock:
             self.direct = False
-            table = None if g is h is None and not run.constrained else self._table(values)
-            due = self.autosave is not None and time.monotonic() >= self.autosave.due
-            if rows is None and (due or self._partial is not None or len(f) < len(x)):
-                rows = self.waiting()[: len(f)]
-            if run.nfev >= self.witnesses.renew_at:
-                self.witnesses.note(self.space, run.nfev, x if rows is None else x[rows], f, table)
-            if rows is not None:
-                partial = self._partial = self._partial or PartialBatch(len(x))
-                partial.fill(rows, f, table)
-                if due and self.autosave:  # now, so that no value is lost if a component fails
-                    self.autosave.try_to_save()
-                if not partial.known.all():
-                    self._publish()
-                    return
-                f, table = partial.f, partial.constraints
-            self._partial, self.asked, self.asked_rows = None, False, None
-            self.in_engine(search.advance, f, table)
-            idle = not (self.watched or self._callback or run.constrained)
-            self.direct = idle and self.witnesses.renew_at == math.inf
-        if self._callback and search.phase == "paused":
-            self._give_the_callback_its_turn(self._callback)
+            ids = flow.waiting()[: len(f)] if ids is None else ids
+            table = self._table(values) if details or search.run.constrained else None
+            if self._known and 0 in ids and not self._confirms(self._known, f, table, ids):
+                flow.suggest_again(0)
+                (f, details), table = (
+                    at_rows(values, rest := np.flatnonzero(ids)),
+                    None if table is None else table[rest],
+                )
+                ids = ids[rest]
+            f, ledger = self.sign * f, self.ledger
+            if search.run.nfev >= ledger.witness_due:
+                ledger.offer_witnesses(
+                    self.space.decode(flow.points(ids)), search.run.nfev, f, table
+                )
+            if details and details.outputs:
+                ledger.keep_outputs(ids, details.outputs)
+            self.in_engine(flow.take, ids, f, table)
+            # Before the components see a batch, so that no value is lost if one of them fails.
+            if self.autosave and time.monotonic() >= self.autosave.due:
+                self.autosave.try_to_save()
+        self._proceed()
+
+    def _proceed(self) -> None:
+        """Go on as far as the values allow, with a turn for the callback where one is due."""
+        search, flow, counted = self.search, self.flow, self.search.run.nfev
+        with self._lock:
+            self.in_engine(flow.proceed)
+            if self.ledger.outputs:
+                self.ledger.drop_outputs(search.tally.best_id, flow.uncounted)
+        if whole := search.run.nfev > counted:
+            self.asked = False
+        turns = search.run.generation + search.proposals
+        if self.callback and turns > self._turns:
+            self._turns = turns
+            self._publish()
+            answer = self.callback(self.result())
+            with self._lock:
+                # Only True stops: a logging one-liner may well return a count.
+                if isinstance(answer, bool | np.bool_) and answer and search.phase != "done":
+                    flow.stop("callback")
+                else:
+                    self.in_engine(flow.proceed)
         if self.watched:
             self._publish()
-
-    def _give_the_callback_its_turn(self, callback: Callable[[Result], object]) -> None:
-        self._publish()
-        answer = callback(self.result())
-        with self._lock:
-            # Only True stops: a logging one-liner may well return a count.
-            if isinstance(answer, bool | np.bool_) and answer:
-                self.search.stop("callback")
-            else:
-                self.in_engine(self.search.plan)
+        elif whole and not (self.callback or search.run.constrained):
+            self.direct = self.ledger.witness_due == math.inf
 
     def _table(self, values: Values) -> Floats | None:
-        """Inequalities, then equalities. The first such table makes the run a constrained one."""
-        f, *given = values
-        if given[0] is None and given[1] is None and np.isnan(f).all():
-            return None
-        g, h = (np.empty((len(f), 0)) if each is None else each for each in given)
-        counts, known = (g.shape[1], h.shape[1]), self.search.tally.constraint_counts
-        if counts != known:
-            if self.search.run.constrained or self.nfev > self.tally().nfailed:
-                raise ValueError(
-                    f"got {counts[0]} inequalities and {counts[1]} equalities for a point, "
-                    f"but earlier points had {known[0]} and {known[1]}"
-                )
-            self.search.constrain(*counts)
-        return np.concatenate([g, h], axis=1) if self.search.run.constrained else None
+        """The constraint values in the run's columns. Those may grow until a point has a value."""
+        names = values[1].names if values[1] else NO_NAMES
+        grows = not covers(self.ledger.names, names) and covers(names, self.ledger.names)
+        if grows and self.flow.tally().best.f == math.inf:
+            self.ledger = attrs.evolve(self.ledger, names=names, violating=None)
+            self.in_engine(self.flow.constrain, *map(len, names))
+        return table_of(values, self.ledger.names)
+
+    def _confirms(self, known: Known, f: Floats, table: Floats | None, ids: Rows) -> bool:
+        at, names = ids.tolist().index(0), self.ledger.names
+        try:
+            if not known.confirmed_by(np.append(f[at], [] if table is None else table[at]), names):
+                return False
+            self.search.known, self._known = known.others(self.search, self.space, names), None
+        except ConfigError:
+            if self.autosave:  # which would stand in the way of the mended call
+                self.autosave.discard()
+            raise
+        return True
 
     def _publish(self) -> None:
         """Let the checkpoint and the progress bar follow a change."""
@@ -218,12 +241,12 @@ class Driver:
         if self.search.phase == "done":
             self.close()
         elif self._bar:
-            self._bar.update(self.nfev)
+            self._bar.update(self.flow.nfev)
 
     def close(self) -> None:
         bar, self._bar = self._bar, None
         if bar:
-            bar.close(self.nfev)
+            bar.close(self.flow.nfev)
         if self.autosave and self._ended_without_a_value():
             self.autosave.discard()  # or the mended objective would find its budget spent
         elif self.autosave:
@@ -234,65 +257,67 @@ class Driver:
         ended = self.search.phase == "done" and run.stop_reason != "callback"
         return ended and run.best.f == math.inf
 
-    @property
-    def nfev(self) -> int:
-        told = 0 if self._partial is None else int(np.count_nonzero(self._partial.known))
-        return self.search.run.nfev + told
-
-    def tally(self) -> Tally:
-        """With the values told so far for the open batch."""
-        search, tally = self.search, self.search.tally
-        if self._partial is not None and search.points is not None and self._partial.known.any():
-            rows, f, table = self._partial.told()
-            tally = attrs.evolve(tally, history=copy.copy(tally.history))
-            tally.count(search.run, search.points[rows], f, table)
-        return tally
-
-    def evidence(self) -> tuple[list[Any], list[Any]]:
-        sign = -1.0 if self.search.run.maximize else 1.0
-        return self.witnesses.with_best(self.space, self.tally(), sign)
+    def witnesses(self) -> tuple[list[Any], list[Any]]:
+        return self.ledger.witnesses(self.space, self.flow.tally(), self.sign)
 
     def result(self) -> Result:
-        return result_of(self.space, self.config, self.search.run, self.tally(), self.nfev)
+        flow = self.flow
+        return result_of(
+            self.space, self.config, self.search.run, flow.tally(), flow.nfev, self.ledger
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from diffolve.storage.file import checked_path
+        from diffolve.storage import file
 
         with self._lock:
-            if self.search.phase == "busy":
-                raise RuntimeError("cannot save a run that is halfway through tell()")
-            if self.autosave and self.autosave.path == checked_path(path):
+            if self.autosave and self.autosave.path == file.checked_path(path):
+                self.snapshot()
                 self.autosave.save(force=True)
             else:
-                self._write(checked_path(path))
+                file.write(file.checked_path(path), *self.snapshot())
 
-    def _write(self, path: Path, writer: str = "") -> bool:
+    def snapshot(self) -> tuple[dict[str, Any], list[Any]]:
         if self.search.phase == "busy":
-            return False
-        told = self._partial and dict(
-            zip(("rows", "f", "constraints"), self._partial.told(), strict=True)
-        )
-        own = {"told": told, "asked": self.asked, "asked_rows": self.asked_rows}
-        own["witnesses"] = attrs.asdict(self.witnesses, recurse=False)
-        self._storage().write(path, own, self.task, writer)
-        return True
+            raise RuntimeError("cannot save a run that is halfway through tell()")
+        own = {
+            "asked": self.asked,
+            "flow": self.flow.capture(),
+            "ledger": attrs.asdict(self.ledger, recurse=False),
+            "known": self._known and attrs.asdict(self._known, recurse=False),
+            "known_digest": self._known_digest,
+        }
+        return self._storage().take(own, self.task)
 
-    def _restore(self, stored: "Stored") -> None:
+    def _write(self, path: Path, writer: str) -> bool:
+        from diffolve.storage import file
+
+        if whole := self.search.phase != "busy":
+            file.write(path, *self.snapshot(), writer)
+        return whole
+
+    def _restore(self, stored: "Stored", known: Known | None, as_it_was: bool) -> None:
         snapshots = self._storage()
         with stored.refusing_surprises():
             own = snapshots.restore(stored)
-            self.asked, self.asked_rows = own["asked"], own["asked_rows"]
-            self.witnesses, self.task = Witnesses(**own["witnesses"]), stored.document["task"]
-            if own["told"] and self.search.points is not None:
-                self._partial = PartialBatch(len(self.search.points))
-                self._partial.fill(**own["told"])
+            self.flow.restore(own["flow"], as_it_was)
+            self.asked, self.ledger, self.task = (
+                own["asked"],
+                Ledger(**own["ledger"]),
+                stored.document["task"],
+            )
+            self._known, self._known_digest = (
+                own["known"] and Known(**own["known"]),
+                own["known_digest"],
+            )
+        if known and len(known.f) and known.digest != self._known_digest:
+            raise stored.refusal("it is from a run with other known points")
 
     def _storage(self) -> "Snapshots":
         from diffolve.storage import settings, snapshot
 
         if self._snapshots is None:
             now = settings.record(self.space, self.config, self.search.run, self.stored)
-            self._snapshots = snapshot.Snapshots(self.search, now)
+            self._snapshots = snapshot.Snapshots(self.search, now | {"width": self.width})
         return self._snapshots
 
 
@@ -303,3 +328,15 @@ def _with_own_float_errors() -> Callable[..., Any]:
     modes: dict[str, Any] = {kind: "ignore" if kind in quiet else "warn" for kind in np.geterr()}
     context.run(np.seterr, **modes)
     return context.run
+
+
+def checked_width(asynchronous: object, workers: int) -> int:
+    """`asynchronous=` as a number of points in flight, where True means one for each worker."""
+    if isinstance(asynchronous, bool | np.bool_):
+        return workers * bool(asynchronous)
+    width: int = convert(asynchronous, int, "asynchronous")
+    if not 1 <= width <= limits.MAX_IN_FLIGHT:
+        raise ConfigError(
+            f"asynchronous must be true, false or from 1 to {limits.MAX_IN_FLIGHT:,}, got {width}"
+        )
+    return width

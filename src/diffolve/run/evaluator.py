@@ -1,11 +1,12 @@
 """Evaluation as `workers`, `on_error`, `timeout` and `cache` say.
 
-Under `on_error="skip"`, a failure counts only once something has succeeded after it, or its batch
-has ended. After a long streak the best point is tried first. If that fails too, the fault is not
-the points': the run stops, and the failures that are still held back cost no budget.
+Under `on_error="skip"`, a failure is held back until something has succeeded after it, or nothing
+is under way any more. After a long streak the best point is tried first. If that fails too, the
+fault is not the points': the run stops, and the failures that are held back cost no budget.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,8 @@ from diffolve.config.values import convert
 from diffolve.errors import add_note
 from diffolve.run.cache import Cache
 from diffolve.run.scheduler import Deliver, JobRunner, Scheduler
-from diffolve.space.task import Task, Values
+from diffolve.space.task import Task
+from diffolve.space.values import Names, Values, covers, labels, table_of
 from diffolve.workers.choose import checked_timeout, checked_workers, open_pool
 from diffolve.workers.pool import Pool, Reply
 
@@ -76,64 +78,114 @@ class Evaluator:
         self.scheduler = Scheduler(self._pool, task, seconds)
         self.first_skipped: BaseException | None = None
         self._kinds_skipped: set[str] = set()
+        self._held: list[tuple[Values, Rows, BaseException]] = []
         self._streak, self.patience = 0, _LONG_STREAK
         self.best: Callable[[], Floats | None] = lambda: None
         """Gives the best point, if any has a value."""
 
-    def evaluate(self, points: Floats, deliver: Deliver) -> None:
-        """Deliver the values of all points."""
-        if self._cache:
-            self._cache.evaluate(points, deliver, self._uncached)
-        else:
-            self._uncached(points, deliver)
+    @property
+    def width(self) -> int:
+        return self._pool.width
 
-    def probe(self, points: Floats) -> list[Floats | BaseException]:
-        """Outside the run: each point's value and then its constraint values, or what it raised."""
+    @property
+    def wants_points(self) -> bool:
+        """Not while a streak of failures waits to be looked into."""
+        return self._streak < self.patience
+
+    def evaluate(self, points: Floats, deliver: Deliver) -> None:
+        """Deliver the values of all points, with their rows as ids."""
+        with self.salvaging(deliver):
+            self.submit(np.arange(len(points)), points, deliver)
+            while self.scheduler.load or self._held:
+                self.step(deliver)
+
+    def submit(self, ids: Rows, points: Floats, deliver: Deliver, apart: bool = False) -> None:
+        hits: list[tuple[Values, Rows]] = []
+        if self._cache:
+            new, hits = self._cache.split(ids, points)
+            ids, points = ids[new], points[new]
+        if len(ids):
+            self.scheduler.submit(ids, points, apart)
+        for hit in hits:
+            deliver(*hit)
+
+    def step(self, deliver: Deliver, wait: bool = True) -> None:
+        """Deliver what has ended, after waiting a while for something to."""
+
+        def succeed(values: Values, ids: Rows) -> None:
+            self._deliver(values, ids, deliver)
+            if self._streak and np.isfinite(values[0]).any():
+                self._streak = 0
+                self._release(deliver)
+
+        def fail(values: Values, ids: Rows, error: BaseException) -> None:
+            self._held.append((values, ids, error))
+            self._streak += 1
+            self._log(error)
+
+        if self.scheduler.load:
+            self.scheduler.step(succeed, fail if self._skip else None, wait)
+        if self._held and not self.wants_points and self.best() is None:
+            self._streak = 0  # there is nothing to try
+            self._release(deliver)
+        if self._held and not self.scheduler.load and wait:
+            self._rule_out_an_outage()
+            self._release(deliver)
+
+    @contextlib.contextmanager
+    def salvaging(self, deliver: Deliver) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.scheduler.salvage(deliver)
+            raise
+
+    def probe(self, points: Floats, names: Names | None = None) -> list[Floats | BaseException]:
+        """Outside the run: each point's value and then its constraint values, or what it raised.
+
+        The constraints come in the order of `names`, if they are those.
+        """
         found: list[Any] = [None] * len(points)
 
         def deliver(values: Values, rows: Rows, error: BaseException | None = None) -> None:
-            table = np.column_stack([part for part in values if part is not None])
-            for row, numbers in zip(rows, table, strict=True):
-                found[row] = numbers if error is None or len(numbers) > 1 else error
+            table = values[1].constraints if values[1] else None
+            with contextlib.suppress(ValueError):
+                table = table if names is None else table_of(values, names)
+            if names and values[1] and not covers(names, values[1].names):
+                table = np.zeros((len(rows), len(labels(names)) + 1))  # which no stored row fits
+            numbers = values[0][:, None] if table is None else np.column_stack([values[0], table])
+            for row, each in zip(rows, numbers, strict=True):
+                found[row] = each if error is None or not np.isnan(each).all() else error
 
-        self.scheduler.evaluate(points, deliver, deliver)
+        self.scheduler.submit(np.arange(len(points)), points)
+        while self.scheduler.load:
+            self.scheduler.step(deliver, deliver)
         return found
 
     def close(self) -> None:
         self._pool.close()
 
-    def _uncached(self, points: Floats, deliver: Deliver) -> None:
-        if not self._skip:
-            self.scheduler.evaluate(points, deliver, None)
+    def _deliver(self, values: Values, ids: Rows, deliver: Deliver) -> None:
+        twins = self._cache.store(values, ids) if self._cache else ()
+        for piece in ((values, ids), *twins):
+            deliver(*piece)
+
+    def _release(self, deliver: Deliver) -> None:
+        while self._held:
+            self._deliver(*self._held.pop(0)[:2], deliver)
+
+    def _rule_out_an_outage(self) -> None:
+        if self.wants_points or (point := self.best()) is None:
             return
-        held: list[tuple[Values, Rows]] = []
-        errors: list[BaseException] = []
-
-        def succeed(values: Values, rows: Rows) -> None:
-            deliver(values, rows)
-            if np.isfinite(values[0]).any():
-                self._streak = 0
-                while held:
-                    deliver(*held.pop())
-
-        def fail(values: Values, rows: Rows, error: BaseException) -> None:
-            held.append((values, rows))
-            self._streak, errors[:] = self._streak + 1, [error]
-            self._log(error)
-
-        self.scheduler.evaluate(points, succeed, fail)
-        if held and self._streak >= self.patience and (point := self.best()) is not None:
-            tries = (self.probe(point[None])[0] for _ in range(_TRIES_OF_THE_BEST))
-            if all(isinstance(row, BaseException) or np.isnan(row[0]) for row in tries):
-                add_note(
-                    errors[0],
-                    f"The last {self._streak} evaluations failed, and now the best point does too. "
-                    "The run stops here, and keeps the rest of its budget.",
-                )
-                raise errors[0]
-            self._streak, self.patience = 0, min(2 * self.patience, _LONGEST_STREAK)
-        for values, rows in held:
-            deliver(values, rows)
+        tries = (self.probe(point[None])[0] for _ in range(_TRIES_OF_THE_BEST))
+        if all(isinstance(row, BaseException) or np.isnan(row[0]) for row in tries):
+            add_note(
+                error := self._held[-1][2],
+                f"The last {self._streak} evaluations failed, and now the best point does too. "
+                "The run stops here, and keeps the rest of its budget.",
+            )
+            raise error
+        self._streak, self.patience = 0, min(2 * self.patience, _LONGEST_STREAK)
 
     def _log(self, error: BaseException) -> None:
         self.first_skipped = error if self.first_skipped is None else self.first_skipped

@@ -1,54 +1,11 @@
-"""What a run keeps to recognize its problem later, and the two occasions on which it is asked."""
+"""When values are evaluated again: on resuming, and at the end of a parallel run."""
 
 from typing import Any
 
-import attrs
 import numpy as np
 
-from diffolve.authoring import Floats
-from diffolve.engine.tally import Tally
 from diffolve.errors import WorkerError, add_note
-from diffolve.space.space import Space
 from diffolve.space.task import Task
-
-_FIRST_POINTS = 2
-_RENEWAL = 1.1
-
-
-@attrs.define(eq=False)
-class Witnesses:
-    """Evaluated points that were not picked for their value, as `storage.witnesses` takes them."""
-
-    first: list[tuple[Floats, Floats]] = attrs.field(factory=list)
-    violating: tuple[Floats, Floats] | None = None
-    """A recent point that breaks a constraint. It shows a constraint that was loosened since."""
-    renew_at: float = 0.0
-
-    def note(self, space: Space, nfev: int, x: Floats, f: Floats, table: Floats | None) -> None:
-        """Offer searched points with their values to minimize."""
-        rows = f[:, None] if table is None else np.column_stack([f, table])
-        for row in np.flatnonzero(np.isfinite(rows).all(axis=1))[: _FIRST_POINTS - len(self.first)]:
-            self.first.append((space.decode(x[row, None])[0], rows[row].copy()))
-        for row in np.flatnonzero((rows[:, 1:] > 0).any(axis=1))[:1]:
-            self.violating = space.decode(x[row, None])[0], rows[row].copy()
-            self.renew_at = _RENEWAL * nfev
-        if table is None:
-            self.renew_at = np.inf
-        if len(self.first) < _FIRST_POINTS:
-            self.renew_at = 0.0
-
-    def with_best(self, space: Space, tally: Tally, sign: float) -> tuple[list[Any], list[Any]]:
-        """The best point if it has a value, and the others, with the user's sign."""
-        constraints = tally.best_constraints
-        if constraints is None:
-            constraints = np.full(sum(tally.constraint_counts), np.nan)
-        best = space.decode(tally.best.x[None])[0], np.append(tally.best.f, constraints)
-        others = [*self.first, *([self.violating] if self.violating else [])]
-        groups = [best] if tally.best.f < np.inf else [], others
-        picked, unpicked = (
-            [(x, np.append(sign * row[0], row[1:])) for x, row in g] for g in groups
-        )
-        return picked, unpicked
 
 
 def declared(task: Task) -> dict[str, Any]:

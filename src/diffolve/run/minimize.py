@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
-from diffolve.run.driver import Driver
+from diffolve.run.driver import Driver, checked_width
 from diffolve.run.evaluator import Evaluator
+from diffolve.run.known import read_known
 from diffolve.run.result import Result
 from diffolve.run.solve import solve
 from diffolve.space.constraints import read_constraints
@@ -39,6 +40,8 @@ def minimize(
     on_error: Literal["raise", "skip"] = "raise",
     timeout: float | None = None,
     cache: bool = False,
+    asynchronous: bool | int = False,
+    known: Any = None,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -72,7 +75,12 @@ def minimize(
             worker or times out. Surviving a crash takes `workers`, of which 1 is enough.
         timeout: Seconds after which an evaluation is killed, and raises `TimeoutError`.
         cache: Remember values, so that a repeated point costs no call. It still counts in `nfev`.
-        callback: Gets the `Result` so far after each generation. Returning True stops the run.
+        asynchronous: Keep a point under way on each worker, or this many, and never wait for a
+            whole generation. The result then depends on the order in which values arrive.
+        known: Points whose values are known: the path of a record, a DataFrame, or
+            `(points, values)`. They start the search, and only the best is evaluated again.
+        callback: Gets the `Result` so far after each generation, and after each proposal of a
+            part such as a local search. Returning True stops the run.
         progress: Show a progress bar on standard error.
     """
     return _solve(maximize=False, **locals())
@@ -96,6 +104,8 @@ def maximize(
     on_error: Literal["raise", "skip"] = "raise",
     timeout: float | None = None,
     cache: bool = False,
+    asynchronous: bool | int = False,
+    known: Any = None,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -115,6 +125,12 @@ def _solve(objective: Callable[..., Any], args: Sequence[Any], **given: Any) -> 
     vectorized = convert(take("vectorized"), bool, "vectorized")
     worst = -math.inf if given["maximize"] else math.inf
     task = Task(objective, tuple(args), constraints, vectorized, space, worst)
+    known, asynchronous = take("known"), take("asynchronous")
+    if known is not None:
+        known = read_known(known, space)
+        known.add_constraints(task.constraints_at)
     evaluator = Evaluator(task, take("workers"), take("on_error"), take("timeout"), take("cache"))
     with contextlib.closing(evaluator):
-        return solve(Driver(space, config, **given), evaluator)
+        width = checked_width(asynchronous, evaluator.width)
+        driver = Driver(space, config, width=width, known=known, **given)
+        return solve(driver, evaluator, follow=asynchronous is True)

@@ -2,23 +2,44 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Self
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
-from diffolve.run.driver import Driver
+from diffolve.config.values import convert
+from diffolve.run.driver import Driver, checked_width
+from diffolve.run.known import read_known
 from diffolve.run.result import Result
-from diffolve.space.returns import as_floats
+from diffolve.space import evaluation
+from diffolve.space.evaluation import Evaluation
+from diffolve.space.returns import as_floats, as_number
 from diffolve.space.space import BoundsLike, Space, StartLike
+from diffolve.space.values import Details, Values, beside, stacked
+
+
+@attrs.frozen(eq=False)
+class Trials:
+    """k points to evaluate."""
+
+    ids: Rows
+    """(k,) numbers, each of which names its point for the whole run."""
+    x: Floats
+    """(k, d) points."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
 
 class Optimizer:
     """A run whose loop belongs to the caller: `ask` for points, and `tell` their values.
 
-    The arguments mean what they do for `minimize`.
+    The arguments mean what they do for `minimize`; `asynchronous` is about how many points you keep
+    under way. A pickled optimizer goes on like the original, but writes to none of its files.
     """
 
     def __init__(
@@ -31,16 +52,21 @@ class Optimizer:
         x0: StartLike | None = None,
         equality_tolerance: float = 1e-6,
         integrality: ArrayLike | None = None,
+        asynchronous: bool | int = False,
+        known: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
         callback: Callable[[Result], object] | None = None,
         progress: bool = False,
         maximize: bool = False,
     ) -> None:
+        space = Space(bounds, integrality, x0)
         self._driver = Driver(
-            Space(bounds, integrality, x0),
+            space,
             Config(config, budget=budget, seed=seed),
             equality_tolerance=equality_tolerance,
             maximize=maximize,
+            width=checked_width(asynchronous, 1),
+            known=None if known is None else read_known(known, space),
             checkpoint=checkpoint,
             callback=callback,
             progress=progress,
@@ -71,9 +97,27 @@ class Optimizer:
         space, problem = settings.stored_problem(stored)
         optimizer = object.__new__(cls)
         given = Config(config, budget=budget)
-        optimizer._driver = Driver(space, given, **problem, callback=callback, stored=stored)
+        optimizer._driver = Driver(
+            space, given, **problem, width=None, callback=callback, stored=stored
+        )
         optimizer._driver.begin()
         return optimizer
+
+    def __getstate__(self) -> dict[str, Any]:
+        driver, run = self._driver, self._driver.search.run
+        document, arrays = driver.snapshot()
+        settings: dict[str, Any] = {
+            "equality_tolerance": run.equality_tolerance,
+            "maximize": run.maximize,
+        }
+        settings |= {"space": driver.space, "config": driver.config, "callback": driver.callback}
+        return {"settings": settings, "document": document, "arrays": b"".join(arrays)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from diffolve.storage.file import Stored
+
+        stored = Stored(Path("a pickle"), state["document"], state["arrays"], "")
+        self._driver = Driver(**state["settings"], width=None, stored=stored, as_it_was=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run to a file, with the values told so far. A callback may call this too."""
@@ -92,7 +136,7 @@ class Optimizer:
     @property
     def nfev(self) -> int:
         """The number of values told so far."""
-        return self._driver.nfev
+        return self._driver.flow.nfev
 
     @property
     def one_at_a_time(self) -> bool:
@@ -101,36 +145,59 @@ class Optimizer:
 
     def ask(self) -> Floats:
         """The (n, d) points that await values. Asking again gives the same points."""
-        self._open_points()
-        return self._driver.ask()
+        self._check_running()
+        points = self._driver.ask()
+        if self._driver.width:
+            self._keep_ids()
+        return points
+
+    def suggest(self, n: int = 1) -> Trials:
+        """Up to n points that have not been handed out before, or not since the run was loaded.
+
+        An asynchronous run gives all n, until the budget or a stopping rule ends it. Otherwise
+        there may be fewer, or none, while a batch waits for its values.
+        """
+        if (n := convert(n, int, "n")) < 0:
+            raise ValueError(f"n must be 0 or more, got {n}")
+        if not self.done:
+            self._check_running()
+        trials = Trials(*self._driver.suggest(n))
+        if len(trials):
+            self._keep_ids()
+        return trials
 
     def tell(
         self,
-        values: ArrayLike,
+        values: "ArrayLike | Evaluation | list[Evaluation | float]",
         inequalities: ArrayLike | None = None,
         equalities: ArrayLike | None = None,
         *,
-        rows: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
     ) -> None:
-        """Give the values of the first k waiting points, or of these `rows` of the latest `ask`.
+        """Give the values of the open points with these `ids`, or else of the first k from `ask`.
 
         NaN marks a failed point. `inequalities` (k, m) should be at most 0 and `equalities` (k, p)
-        should be 0; they may be left out where all k points failed. A refused call changes nothing.
+        should be 0; they may be left out where all k points failed. In place of a value there may
+        be an `Evaluation`. A refused call changes nothing.
         """
-        driver, size = self._driver, len(self._open_points())
-        if not driver.asked:
-            raise RuntimeError("tell() came before ask(): these points have not been handed out")
-        f = as_floats(values, "tell() got", "one real number a point")
-        if f.ndim != 1 and f.shape[1:] in ((), (1,)):
-            f = f.reshape(-1)
-        waiting = size + driver.search.run.nfev - driver.nfev
-        if f.ndim != 1 or len(f) > waiting:
+        driver = self._driver
+        if ids is None or not self.done:
+            self._check_running()
+        if ids is None and not driver.asked:
+            raise RuntimeError("tell() came before ask(); after suggest(), pass the ids")
+        f, details = _read(values)
+        if ids is not None:
+            ids = self._open_ids(ids, len(f))
+        elif len(f) > (waiting := driver.flow.waiting_count):
             raise ValueError(f"tell() got shape {f.shape}, but {waiting} points await a value")
-        chosen = None if rows is None else self._rows_of_batch(rows, len(f), size)
         if len(f):
-            g = None if inequalities is None else _table(inequalities, "inequalities", len(f))
-            h = None if equalities is None else _table(equalities, "equalities", len(f))
-            driver.tell((f, g, h), chosen)
+            if inequalities is not None or equalities is not None:
+                g, h = (
+                    _table(inequalities, "inequalities", len(f)),
+                    _table(equalities, "equalities", len(f)),
+                )
+                details = beside(Details.unnamed(g, h), details)
+            driver.tell((f, details), ids)
 
     def params(self, point: Floats) -> dict[str, Any]:
         """One row of `ask()` as a dict, for named variables."""
@@ -146,26 +213,49 @@ class Optimizer:
         """End the progress bar of a run that is left unfinished, and update its checkpoint."""
         self._driver.close()
 
-    def _open_points(self) -> Floats:
-        if self._driver.search.points is None:
-            state = "is done" if self.done else "was broken off by an error in tell()"
+    def _check_running(self) -> None:
+        if (phase := self._driver.search.phase) in ("done", "busy", "paused"):
+            state = "is done" if phase == "done" else "was broken off by an error in tell()"
             raise RuntimeError(f"the run {state}; call result()")
-        return self._driver.search.points
 
-    def _rows_of_batch(self, rows: ArrayLike, k: int, size: int) -> Rows:
-        chosen, asked = np.atleast_1d(rows), self._driver.asked_rows
-        size = size if asked is None else len(asked)
-        valid = chosen.shape == (k,) and (k == 0 or chosen.dtype.kind in "iu")
-        if not valid or len(set(chosen.tolist())) < k or ((chosen < 0) | (chosen >= size)).any():
-            raise ValueError(f"rows must be {k} different numbers from 0 to {size - 1}")
-        chosen = chosen.astype(np.intp)
-        in_batch = chosen if asked is None else asked[chosen]
-        if (repeated := ~np.isin(in_batch, self._driver.waiting())).any():
-            raise ValueError(f"row {chosen[repeated][0]} of the latest ask() has its value already")
-        return in_batch
+    def _keep_ids(self) -> None:
+        """Or after a kill, an id that is still in the caller's queue could go to another point."""
+        if self._driver.autosave:
+            self._driver.autosave.save(force=True)
+
+    def _open_ids(self, given: ArrayLike, k: int) -> Rows:
+        ids = np.atleast_1d(given)
+        if ids.shape != (k,) or (k and ids.dtype.kind not in "iu"):
+            raise ValueError(f"ids must be {k} whole numbers, one for each value, got {given!r}")
+        if len(set(listed := ids.tolist())) < k:
+            raise ValueError(f"the id {max(listed, key=listed.count)} is given twice")
+        ids = ids.astype(np.intp)
+        if not (found := self._driver.flow.is_open(ids)).all():
+            raise ValueError(
+                f"the id {ids[~found][0]} is not open: it is unknown, or has been told already"
+            )
+        return ids
 
 
-def _table(given: ArrayLike, name: str, k: int) -> Floats:
+def _read(given: Any) -> Values:
+    if isinstance(given, Evaluation):
+        rows = np.shape(given.value)[:1]
+        return (
+            evaluation.at_batch(given, np.empty((*rows, 0))) if rows else evaluation.at_point(given)
+        )
+    if isinstance(given, list | tuple) and Evaluation in map(type, given):
+        return stacked(
+            [_read(each if isinstance(each, Evaluation) else [as_number(each)]) for each in given]
+        )
+    f = as_floats(given, "tell() got", "one real number a point")
+    if f.ndim != 1 and f.shape[1:] not in ((), (1,)):
+        raise ValueError(f"tell() got shape {f.shape}; expected one value for each point")
+    return f if f.ndim == 1 else f.reshape(-1), None
+
+
+def _table(given: ArrayLike | None, name: str, k: int) -> Floats | None:
+    if given is None:
+        return None
     table = as_floats(given, f"tell() got as {name}", "real numbers")
     if table.ndim > 2 or (np.atleast_1d(table).shape[0] != k and (k > 1 or table.ndim == 2)):
         raise ValueError(f"tell() got {name} of shape {table.shape}; expected ({k}, m)")

@@ -1,6 +1,8 @@
 """What a run found."""
 
+import copy
 import math
+import reprlib
 from typing import Any
 
 import attrs
@@ -10,7 +12,12 @@ from diffolve.authoring import Floats, Run
 from diffolve.config.config import Config
 from diffolve.config.values import plain
 from diffolve.engine.tally import Tally
+from diffolve.run.ledger import Ledger, constraints_at_best
 from diffolve.space.space import Space
+from diffolve.space.values import labels
+
+_SHORT = reprlib.Repr()
+_SHORT.maxdict, _SHORT.maxother, _SHORT.maxstring = 20, 60, 60
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -45,6 +52,12 @@ class Result:
     """The objective at each member."""
     params: dict[str, Any] | None
     """`x` as a dict, if the variables are named."""
+    constraints: dict[str, float] = attrs.field(factory=dict)
+    """Each constraint's value at `x`, by its name or as `g0`, `h0`, ...; NaN if it is not known."""
+    violated: tuple[str, ...] = ()
+    """The names of those that `x` breaks."""
+    outputs: dict[str, Any] = attrs.field(factory=dict)
+    """The outputs of the `Evaluation` at `x`."""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as data for strict JSON: a number that is not finite becomes None."""
@@ -56,11 +69,15 @@ class Result:
     def __repr__(self) -> str:
         x = np.array2string(self.x, precision=8, threshold=30, separator=", ", prefix=" " * 13)
         no_value = math.isinf(self.fun) and not self.feasible
+        broken = ", ".join(f"{name} = {self.constraints[name]:.4g}" for name in self.violated[:10])
+        broken += f" and {len(self.violated) - 10} more" * (len(self.violated) > 10)
         lines = {
             "fun": f"{self.fun:.10g}" + (" (no finite value was seen)" if no_value else ""),
             **({"params": repr(self.params)} if self.params else {"x": x}),
             "feasible": str(self.feasible)
             + (f" (violation {self.violation:.4g})" if self.violation else ""),
+            **({"violated": broken} if broken else {}),
+            **({"outputs": _SHORT.repr(self.outputs)} if self.outputs else {}),
             "stop_reason": self.stop_reason or "none yet",
             "nfev": f"{self.nfev}" + (f" ({self.nfailed} failed)" if self.nfailed else ""),
             "nit": str(self.nit),
@@ -69,12 +86,18 @@ class Result:
         return "\n".join(f"{name:>11}: {text}" for name, text in lines.items())
 
 
-def result_of(space: Space, config: Config, run: Run, tally: Tally, nfev: int) -> Result:
+def result_of(
+    space: Space, config: Config, run: Run, tally: Tally, nfev: int, ledger: Ledger
+) -> Result:
     best, history, sign = tally.best, tally.history, -1.0 if run.maximize else 1.0
     x = space.decode(best.x[None])[0]
     if history and history[-1][0] < nfev:
         history = [*history, (nfev, best.f)]
     assert config.seed is not None
+    names, row = labels(ledger.names), constraints_at_best(tally)
+    excess = np.append(
+        row[: len(ledger.names[0])], abs(row[len(ledger.names[0]) :]) - run.equality_tolerance
+    )
     return Result(
         x=x,
         fun=sign * best.f,
@@ -90,6 +113,9 @@ def result_of(space: Space, config: Config, run: Run, tally: Tally, nfev: int) -
         population=space.decode(run.population.x),
         population_values=sign * run.population.f,
         params=space.params(x) if space.variables and nfev else None,
+        constraints=dict(zip(names, row.tolist(), strict=True)),
+        violated=tuple(name for name, met in zip(names, excess <= 0, strict=True) if not met),
+        outputs=copy.deepcopy(ledger.outputs.get(tally.best_id, {})),
     )
 
 

@@ -1,7 +1,7 @@
-"""Cuts a batch into jobs for a pool, and finds out which point a failed job is to be blamed on.
+"""Cuts points into jobs for a pool, and finds out which point a failed job is to be blamed on.
 
-A job is a few points for one worker. Each row of a batch ends exactly once: with its values, as
-soon as they arrive, or as a failure. A job that fails as a whole is tried again point by point.
+A job is a few points for one worker. Each point ends exactly once: with its values, as soon as they
+arrive, or as a failure. A job that fails as a whole is tried again point by point.
 """
 
 import contextlib
@@ -18,13 +18,14 @@ import attrs
 import numpy as np
 
 from diffolve.authoring import Floats, Rows
-from diffolve.space.task import Task, Values, note_point
+from diffolve.space.task import Task, note_point
+from diffolve.space.values import NOTHING, Values
 from diffolve.workers.pool import Pool, Reply
 
 Deliver: TypeAlias = Callable[[Values, Rows], None]
-"""Takes the values of some rows of the batch."""
+"""Takes the values of the points with these ids."""
 Fail: TypeAlias = Callable[[Values, Rows, BaseException], None]
-"""Takes one row that failed: NaN with any constraint values, and the cause."""
+"""Takes one point that failed: NaN with any constraint values, and the cause."""
 
 _PROGRAM_STARTS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn"}
 _POLL_SECONDS = 0.5
@@ -76,7 +77,7 @@ class JobRunner:
         (points, seconds, with_objective), start = job, time.monotonic()
         task = self._task
         if not with_objective:
-            task = attrs.evolve(task, objective=lambda *_: np.full(1, np.nan))
+            task = task.without_objective()
         # A copy, because points may arrive read-only, and a retry must find them unchanged.
         uses = _file_uses() if self._parallel else [0]
         before, (values, error), culprit = uses[0], task.evaluate(points.copy(), seconds), None
@@ -105,9 +106,15 @@ def not_square(n: int, dim: int) -> int:
 
 
 class _Job(NamedTuple):
-    rows: Rows
-    failure: BaseException | None = None
-    """Why its one point has failed. The job then fetches the constraints, which still steer."""
+    ids: Rows
+    points: Floats
+    batch: int
+    """How many points were submitted with these."""
+    failure: Report | None = None
+    """How its one point has failed. The job then fetches the constraints, which still steer."""
+
+    def part(self, rows: slice) -> "_Job":
+        return _Job(self.ids[rows], self.points[rows], self.batch, self.failure)
 
 
 class Scheduler:
@@ -119,36 +126,48 @@ class Scheduler:
         self._queue: deque[_Job] = deque()
         self._replies: deque[Reply] = deque()
         self._in_flight = 0
+        self.load = 0
+        """The points that were submitted, and have not ended."""
         self.uses_files = False
 
-    def evaluate(self, points: Floats, deliver: Deliver, fail: Fail | None) -> None:
-        """Without `fail`, the first failure is raised."""
-        self._queue.append(_Job(np.arange(len(points))))
-        try:
-            while self._in_flight or self._queue:
-                self._hand_out(points)
-                self._replies += self._pool.collect(_POLL_SECONDS)
-                while self._replies:
-                    self._settle(*self._next_report(), points, deliver, fail)
-        except BaseException:
-            self._queue.clear()
-            with contextlib.suppress(Exception):  # the first error is the one to report
-                self._salvage(deliver)
-            raise
+    def submit(self, ids: Rows, points: Floats, apart: bool = False) -> None:
+        """With `apart`, no point waits for another in its job."""
+        self._queue.append(_Job(ids, points, 1 if apart else len(ids)))
+        self.load += len(ids)
 
-    def _hand_out(self, points: Floats) -> None:
+    def step(self, deliver: Deliver, fail: Fail | None, wait: bool = True) -> None:
+        """Hand out jobs and take in those that have ended. Without `fail`, a failure is raised."""
         while self._queue:
-            rows, failure = self._queue[0]
-            size = self._job_size(len(rows), *points.shape)
-            argument = points[rows[:size]], self._job_seconds, failure is None
-            if not self._pool.offer(_Job(rows[:size], failure), argument):
-                return
+            job = self._queue[0]
+            size = self._job_size(len(job.ids), job.batch, job.points.shape[1])
+            first = job if size == len(job.ids) else job.part(slice(size))
+            if not self._pool.offer(first, (first.points, self._job_seconds, job.failure is None)):
+                break
             self._in_flight += 1
             self._queue.popleft()
-            if size < len(rows):
-                self._queue.appendleft(_Job(rows[size:]))
+            if first is not job:
+                self._queue.appendleft(job.part(slice(size, None)))
+        self._replies += self._pool.collect(_POLL_SECONDS if wait else 0.0)
+        while self._replies:
+            self._settle(*self._next_report(), deliver, fail)
+
+    def salvage(self, deliver: Deliver) -> None:
+        """Before an error ends the run, take the values that are finished or nearly so."""
+        deadline = time.monotonic() + _GRACE_SECONDS
+        with contextlib.suppress(Exception):  # the first error is the one to report
+            while True:
+                while self._replies:
+                    job, report = self._next_report()
+                    if report.values is not None and job.failure is None:
+                        deliver(report.values, job.ids[: len(report.values[0])])
+                patience = deadline - time.monotonic()
+                if self._in_flight <= 0 or patience <= 0:
+                    return
+                self._replies += self._pool.collect(patience)
 
     def _job_size(self, left: int, n: int, dim: int) -> int:
+        if n == 1:
+            return 1
         width = self._pool.width
         size = min(left, math.ceil(n / width))
         if self._task.vectorized:
@@ -162,51 +181,43 @@ class Scheduler:
     def _next_report(self) -> tuple[_Job, Report]:
         reply = self._replies.popleft()
         self._in_flight -= 1
-        return reply.ticket, Report(
-            None, 0.0, reply.death, "worker"
-        ) if reply.death else reply.value
+        report = Report(None, math.nan, reply.death, "worker") if reply.death else reply.value
+        return reply.ticket, report
 
-    def _settle(
-        self, job: _Job, report: Report, points: Floats, deliver: Deliver, fail: Fail | None
-    ) -> None:
-        rows, no_value = job.rows, (np.full(1, np.nan), None, None)
+    def _settle(self, job: _Job, report: Report, deliver: Deliver, fail: Fail | None) -> None:
         self.uses_files |= report.uses_files
-        if report.error is not None and report.culprit is None and report.values is None:
-            fail = None
-        if job.failure is not None and fail:
-            fail(report.values or no_value, rows, job.failure)
+        error, done = report.error, 0
+        if job.failure and fail and (error is None or report.culprit):
+            self._fail(job, job.failure, report.values, fail)
             return
         if report.values is not None:
-            count = len(report.values[0])
-            self._point_seconds = max(report.seconds / count, 1e-9)
-            deliver(report.values, rows[:count])
-            rows = rows[count:]
-        if report.error is not None:
-            unclear = len(rows) > 1 and (self._task.vectorized or report.culprit == "worker")
+            done = len(report.values[0])
+            self._point_seconds, self.load = max(report.seconds / done, 1e-9), self.load - done
+            deliver(report.values, job.ids[:done])
+        if error is not None:
+            job, done = job.part(slice(done, None)), 1
+            unclear = len(job.ids) > 1 and (self._task.vectorized or report.culprit == "worker")
             if not unclear:
-                note_point(report.error, self._task.space, points[rows[0]])
+                note_point(error, self._task.space, job.points[0])
             if fail is None or report.culprit is None:
-                raise report.error
+                raise error
             if unclear:
-                self._queue.extendleft(map(_Job, np.split(rows, len(rows))[::-1]))
+                self._queue.appendleft(job._replace(batch=1))
                 return
             if self._task.constraints and report.culprit != "constraint":
-                self._queue.appendleft(_Job(rows[:1], report.error))
+                self._queue.appendleft(job.part(slice(1))._replace(failure=report))
             else:
-                fail(no_value, rows[:1], report.error)
-            rows = rows[1:]
-        if len(rows):
-            self._queue.append(_Job(rows))
+                self._fail(job, report, None, fail)
+        if done < len(job.ids):
+            self._queue.append(job.part(slice(done, None)))
 
-    def _salvage(self, deliver: Deliver) -> None:
-        """Before an error ends the run, take the values that are finished or nearly so."""
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while True:
-            while self._replies:
-                job, report = self._next_report()
-                if report.values is not None and job.failure is None:
-                    deliver(report.values, job.rows[: len(report.values[0])])
-            patience = deadline - time.monotonic()
-            if self._in_flight <= 0 or patience <= 0:
-                return
-            self._replies += self._pool.collect(patience)
+    def _fail(self, job: _Job, report: Report, constraints: Values | None, fail: Fail) -> None:
+        assert report.error is not None
+        before = ((report.values and report.values[1]) or NOTHING).seconds
+        seconds = np.full(1, report.seconds - (0.0 if before is None else before.sum()))
+        cause = f"{type(report.error).__name__}: {report.error}"
+        details = attrs.evolve(
+            (constraints and constraints[1]) or NOTHING, seconds=seconds, failure=cause
+        )
+        self.load -= 1
+        fail((np.full(1, np.nan), details), job.ids[:1], report.error)

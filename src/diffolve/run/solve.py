@@ -2,45 +2,51 @@
 
 import math
 
-from diffolve.authoring import Floats, Rows
+from diffolve.authoring import Floats
+from diffolve.engine.overlap import Overlap
 from diffolve.errors import ConfigError, add_note, attach_result
 from diffolve.run import evidence
 from diffolve.run.driver import Driver
 from diffolve.run.evaluator import REPORT_SECONDS, Evaluator
 from diffolve.run.result import Result
 from diffolve.run.scheduler import not_square
-from diffolve.space.task import Task, Values, note_point
+from diffolve.space.task import Task, note_point
 
 
-def solve(driver: Driver, evaluator: Evaluator) -> Result:
-    """Any exception leaves with the result so far, and with the checkpoint up to date."""
+def solve(driver: Driver, evaluator: Evaluator, follow: bool = False) -> Result:
+    """Any exception leaves with the result so far, and with the checkpoint up to date.
+
+    With `follow`, an asynchronous run keeps as many points in flight as there are workers by then.
+    """
     search, task = driver.search, evaluator.task
-    if evaluator.parallel and search.lookahead() is not None:
+    if evaluator.parallel and not driver.width and search.lookahead() is not None:
         raise ConfigError(
             f"the update order {driver.config.algorithm['update']['name']!r} evaluates one "
             "point at a time, so it cannot use workers. Choose an order that evaluates whole "
-            "generations, such as the default one, or leave out workers."
+            "generations, such as the default one, pass asynchronous=True, or leave out workers."
         )
+
+    def probe(points: Floats) -> list[Floats | BaseException]:
+        return evaluator.probe(points, driver.ledger.names)
+
     try:
         if driver.autosave:
             driver.task = evidence.declared(task)
             if driver.stored:
-                evidence.check_resumed(
-                    driver.stored, driver.task, driver.evidence(), evaluator.probe
-                )
+                evidence.check_resumed(driver.stored, driver.task, driver.witnesses(), probe)
         driver.begin()
-        evaluated = search.points is not None
-        if evaluator.plain:
+        evaluated = search.phase != "done"
+        if evaluator.plain and not driver.width:
             _evaluate_here(driver, task)
         else:
-            _evaluate_with(driver, evaluator)
+            _evaluate_with(driver, evaluator, follow)
         if evaluator.first_skipped is not None and search.run.best.f == math.inf:
             note = f"All {search.run.nfev} evaluations failed; this was the first error."
             add_note(evaluator.first_skipped, note)
             raise evaluator.first_skipped
         _close(driver, task)
         if evaluated and evaluator.scheduler.uses_files:
-            evidence.check_alone(driver.evidence(), evaluator.probe)
+            evidence.check_alone(driver.witnesses(), probe)
     except BaseException as error:
         if not isinstance(error, ConfigError) or driver.begun:
             attach_result(error, driver.result())
@@ -56,7 +62,7 @@ def solve(driver: Driver, evaluator: Evaluator) -> Result:
 def _evaluate_here(driver: Driver, task: Task) -> None:
     search, ask, tell, evaluate = driver.search, driver.ask, driver.tell, task.evaluate
     seconds = REPORT_SECONDS if driver.watched else 0.0
-    first = task.vectorized and not driver.nfev
+    first = task.vectorized and not driver.flow.nfev
     while search.points is not None:
         points = ask()
         if first:
@@ -64,7 +70,7 @@ def _evaluate_here(driver: Driver, task: Task) -> None:
         values, error = evaluate(points, seconds)
         if driver.direct and not search.run.maximize:  # the same without `tell` and `ask`
             in_engine, advance, decode = driver.in_engine, search.advance, driver.space.decode
-            while error is None and values is not None:
+            while error is None and values is not None and values[1] is None:
                 in_engine(advance, values[0])
                 if search.points is None:
                     return
@@ -77,18 +83,26 @@ def _evaluate_here(driver: Driver, task: Task) -> None:
             raise error
 
 
-def _evaluate_with(driver: Driver, evaluator: Evaluator) -> None:
-    def deliver(values: Values, rows: Rows) -> None:
-        driver.tell(values, rows if driver.asked_rows is None else driver.asked_rows[rows])
-
+def _evaluate_with(driver: Driver, evaluator: Evaluator, follow: bool) -> None:
     def best() -> Floats | None:
-        found = driver.tally().best
+        found = driver.flow.tally().best
         return driver.space.decode(found.x[None])[0] if found.f < math.inf else None
 
+    search, flow, tell = driver.search, driver.flow, driver.tell
     evaluator.best = best
-    evaluator.patience = min(evaluator.patience, max(driver.search.run.budget // 8, 5))
-    while driver.search.points is not None:
-        evaluator.evaluate(driver.ask(), deliver)
+    evaluator.patience = min(evaluator.patience, max(search.run.budget // 8, 5))
+    with evaluator.salvaging(tell):
+        while search.phase != "done":
+            room = 0 if evaluator.scheduler.load else search.run.budget
+            if isinstance(flow, Overlap):
+                flow.width = evaluator.width if follow else flow.width
+                room = flow.width - evaluator.scheduler.load
+            more = False
+            if room > 0 and evaluator.wants_points:
+                ids, points = driver.suggest(room)
+                evaluator.submit(ids, points, tell, apart=driver.width > 0)
+                more = len(ids) > 0 and evaluator.scheduler.load < max(driver.width, 1)
+            evaluator.step(tell, wait=not more)
 
 
 def _close(driver: Driver, task: Task) -> None:

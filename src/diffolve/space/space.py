@@ -129,44 +129,56 @@ class Space:
             )
         return flags.astype(bool)
 
-    def _checked_start(self, x0: Any, integers: Mask) -> Floats:
-        rows = _labelled(x0) if self.variables else x0
+    def read_points(self, given: Any, what: str) -> Floats:
+        """(n, d) numbers in the user's units, from arrays, or from dicts or labelled rows."""
+        rows = _labelled(given, what) if self.variables else given
         rows = [rows] if isinstance(rows, Mapping) else rows
         if self.variables and isinstance(rows, list | tuple):
-            rows = [*map(_labelled, rows)]
-            rows = [self._encode(row) if isinstance(row, Mapping) else row for row in rows]
+            rows = [_labelled(row, what) for row in rows]
+            rows = [self._row(row, what) if isinstance(row, Mapping) else row for row in rows]
         points = _numbers(rows)
         if points is None or points.ndim > 2 or np.atleast_1d(points).shape[-1] != self.dim:
             raise ConfigError(
-                f"x0 must be one or more points of {self.dim} numbers, got {reprlib.repr(x0)}"
+                f"{what} must be one or more points of {self.dim} numbers, "
+                f"got {reprlib.repr(given)}"
             )
-        points = points.reshape(-1, self.dim)
+        return points.reshape(-1, self.dim)
+
+    def encode(self, points: Floats) -> Floats:
+        """A copy of points in the user's units, as they are searched."""
+        x = points.copy()
+        for column, _, _ in self._exact_logs:
+            x[:, column] = np.log(x[:, column])
+        return self.box.clip(x)
+
+    def _checked_start(self, x0: Any, integers: Mask) -> Floats:
+        points = self.read_points(x0, "x0")
         inside = (points >= self.lower) & (points <= self.upper)
         self._refuse(~inside.all(axis=0), "does not contain x0")
         self._refuse(integers & (points % 1 != 0).any(axis=0), "needs a whole number in x0")
         return points
 
-    def _encode(self, params: Mapping[str, Any]) -> list[Any]:
+    def _row(self, params: Mapping[str, Any], what: str) -> list[Any]:
         for name in params.keys() - self.variables.keys():
-            meant = match(name, self.variables, "variable in x0")
-            raise ConfigError(f"the variable {name!r} in x0 is spelt {meant!r}")
+            meant = match(name, self.variables, f"variable in {what}")
+            raise ConfigError(f"the variable {name!r} in {what} is spelt {meant!r}")
         row = []
         for name, kind in self.variables.items():
             if name not in params:
-                raise ConfigError(f"x0 lacks the variable {name!r}")
+                raise ConfigError(f"{what} lacks the variable {name!r}")
             if isinstance(kind, Choice) and params[name] not in kind.values:
-                raise ConfigError(f"x0: {name!r} must be one of {kind.values}")
+                raise ConfigError(f"{what}: {name!r} must be one of {kind.values}")
             row.append(
                 kind.values.index(params[name]) if isinstance(kind, Choice) else params[name]
             )
         return row
 
 
-def _labelled(data: Any) -> Any:
+def _labelled(data: Any, what: str) -> Any:
     """Data with names, from pandas, a named tuple or a structured array, as a dict or dicts."""
     if hasattr(data, "iloc") and any(isinstance(label, str) for label in data.axes[-1]):
         if not data.axes[-1].is_unique:
-            raise ConfigError(f"x0 has a label twice: {reprlib.repr(list(data.axes[-1]))}")
+            raise ConfigError(f"{what} has a label twice: {reprlib.repr(list(data.axes[-1]))}")
         return data.to_dict("records") if data.ndim == 2 else data.to_dict()
     if isinstance(data, np.ndarray | np.void) and data.dtype.names:
         return [dict(zip(data.dtype.names, row, strict=True)) for row in data.reshape(-1).tolist()]

@@ -7,7 +7,7 @@ before the constraints, except those that say where it must not be called.
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -15,12 +15,12 @@ from numpy import array
 
 from diffolve.authoring import Floats
 from diffolve.errors import add_note
+from diffolve.space import evaluation
 from diffolve.space.constraints import Constraint
+from diffolve.space.evaluation import Evaluation
 from diffolve.space.returns import as_batch_values, as_number
 from diffolve.space.space import Space
-
-Values: TypeAlias = tuple[Floats, Floats | None, Floats | None]
-"""For k points: (k,) values with the user's sign, (k, m) inequalities and (k, p) equalities."""
+from diffolve.space.values import NOTHING, Details, Values, at_rows, beside, stacked
 
 
 @attrs.frozen(eq=False)
@@ -32,11 +32,13 @@ class Task:
     space: Space
     worst: float = math.inf
     """The value of a point at which the objective must not be called."""
+    timed: bool = False
+    """Whether the values come with the seconds that each took."""
     _plain: bool = attrs.field(init=False)
 
     @_plain.default
     def _takes_just_an_array(self) -> bool:
-        return not (self.args or self.constraints or self.space.variables)
+        return not (self.args or self.constraints or self.space.variables or self.timed)
 
     def evaluate(
         self, points: Floats, seconds: float = 0.0
@@ -45,72 +47,102 @@ class Task:
 
         With `seconds`, it stops at the first point that ends later. `points` may be changed.
         """
-        values: list[float] = []
-        rows: list[list[Floats]] = []
-        objective = self.objective
+        f: list[float] = []
+        objective, found = self.objective, None
         try:
-            if self.vectorized and self._plain:
-                return (as_batch_values(objective(points), points), None, None), None
             if self.vectorized:
-                return self._at_batch(points), None
-            if self._plain and not seconds:
+                return _read_batch(objective(points), points) if self._plain else self._at_batch(
+                    points
+                ), None
+            if not self._plain or seconds:
+                self._at_each(points, f, found := _Found(), seconds)
+            else:
                 # Iterating over an array ends in a costly IndexError.
                 for point in points if len(points) > 1 else (points[0],):
-                    value = objective(point)
-                    values.append(value if isinstance(value, float) else as_number(value))
-                return (array(values), None, None), None
-            self._at_each(points, values, rows, seconds and time.monotonic() + seconds)
+                    if not isinstance(value := objective(point), float):
+                        value = (found := found or _Found()).number(value, len(f))
+                    f.append(value)
         except BaseException as error:
-            return self._gathered(values, rows), error
-        return self._gathered(values, rows), None
+            return self._gathered(f, found) if f else None, error
+        return self._gathered(f, found) if found else (array(f), None), None
 
-    def _gathered(self, values: list[float], rows: list[list[Floats]]) -> Values | None:
-        if not (values and self.constraints):
-            return (np.array(values), None, None) if values else None
-        tables = [np.array(column) for column in zip(*rows[: len(values)], strict=True)]
-        return self._joined(np.array(values), tables)
+    def without_objective(self) -> "Task":
+        """The task whose values are all NaN, for the sake of its constraints."""
+        return attrs.evolve(self, objective=self._no_values, args=())
 
-    def _at_each(
-        self, points: Floats, values: list[float], rows: list[list[Floats]], deadline: float
-    ) -> None:
+    def constraints_at(self, points: Floats) -> Details | None:
+        if not (self.constraints and len(points)):
+            return None
+        values, error = self.without_objective().evaluate(points)
+        if error is not None or values is None:
+            raise error or AssertionError
+        return values[1]
+
+    def _no_values(self, given: Any) -> Any:
+        rows = next(iter(given.values())) if isinstance(given, dict) else given
+        return np.full(len(rows), np.nan) if self.vectorized else np.nan
+
+    def _at_each(self, points: Floats, f: list[float], found: "_Found", seconds: float) -> None:
         objective, args, constraints = self.objective, self.args, self.constraints
         guards = [each for each in constraints if each.keep_feasible is not None]
+        found.times.append(time.monotonic())
+        deadline, early = found.times[0] + (seconds or math.inf), {}
         for point in points:
-            early = (
-                {each: each.at_point(self._own(point, each)) for each in guards} if guards else {}
-            )
-            if early and any(each.forbids(found) for each, found in early.items()):
+            if guards:
+                early = {each: each.at_point(self._own(point, each)) for each in guards}
+            if early and any(each.forbids(row) for each, row in early.items()):
                 value = self.worst
             elif not isinstance(value := objective(self._own(point), *args), float):
-                value = as_number(value)
+                value = found.number(value, len(f))
             if constraints:
                 row = [
-                    early[each] if each in early else each.at_point(self._own(point, each))
-                    for each in constraints
+                    early[c] if c in early else c.at_point(self._own(point, c)) for c in constraints
                 ]
-                _check_same_widths(constraints, row, rows[0] if rows else row)
-                rows.append(row)
-            values.append(value)
-            if deadline and time.monotonic() > deadline:
+                _check_same_widths(constraints, row, found.rows[0] if found.rows else row)
+                found.rows.append(row)
+            found.times.append(now := time.monotonic())
+            f.append(value)
+            if now > deadline:
                 return
 
+    def _gathered(self, f: list[float], found: "_Found | None") -> Values:
+        values, n, details = np.array(f), len(f), None
+        if found is None:
+            return values, None
+        if found.evaluations:
+            details = stacked(
+                [found.evaluations.get(i) or (values[i, None], None) for i in range(n)]
+            )[1]
+        if self.constraints:
+            tables = [np.array(column) for column in zip(*found.rows[:n], strict=True)]
+            details = beside(self._joined(tables), details)
+        if self.timed:
+            details = attrs.evolve(details or NOTHING, seconds=np.diff(found.times[: n + 1]))
+        return values, details
+
     def _at_batch(self, points: Floats) -> Values:
-        n = len(points)
-        if not self.constraints:
-            returned = self.objective(self._own(points), *self.args)
-            return as_batch_values(returned, points), None, None
+        n, start = len(points), time.monotonic()
         guards = [each for each in self.constraints if each.keep_feasible is not None]
         early = {each: each.at_batch(self._own(points, each), n) for each in guards}
-        values, allowed = np.full(n, self.worst), np.ones(n, bool)
+        forbidden = np.zeros(n, bool)
         for each, table in early.items():
-            allowed &= ~each.forbids(table)
-        if len(given := points[allowed]):
-            values[allowed] = as_batch_values(self.objective(self._own(given), *self.args), given)
-        tables = [
-            early[each] if each in early else each.at_batch(self._own(points, each), n)
-            for each in self.constraints
-        ]
-        return self._joined(values, tables)
+            forbidden |= each.forbids(table)
+        pieces: list[Values] = [(np.full(np.count_nonzero(forbidden), self.worst), None)]
+        if len(given := points[~forbidden] if early else points):
+            pieces.insert(0, _read_batch(self.objective(self._own(given), *self.args), given))
+        order = forbidden.argsort(kind="stable").argsort() if early else None
+        f, details = pieces[0] if order is None else at_rows(stacked(pieces), order)
+        if self.constraints:
+            tables = [
+                early[c] if c in early else c.at_batch(self._own(points, c), n)
+                for c in self.constraints
+            ]
+            details = beside(self._joined(tables), details)
+        if self.timed:
+            details = attrs.evolve(
+                details or NOTHING, seconds=np.full(n, (time.monotonic() - start) / n)
+            )
+        return f, details
 
     def _own(self, points: Floats, taker: Constraint | None = None) -> Floats | dict[str, Any]:
         """One point or a batch, as a function gets it: a copy, or a dict for named variables."""
@@ -118,10 +150,32 @@ class Task:
             return points.copy()
         return self.space.params(points) if points.ndim == 1 else self.space.columns(points.copy())
 
-    def _joined(self, values: Floats, tables: Sequence[Floats]) -> Values:
+    def _joined(self, tables: Sequence[Floats]) -> Details | None:
         pairs = [each.split(table) for each, table in zip(self.constraints, tables, strict=True)]
-        g, h = (np.concatenate(parts, axis=1) for parts in zip(*pairs, strict=True))
-        return values, g, h
+        return Details.unnamed(
+            *(np.concatenate(parts, axis=1) for parts in zip(*pairs, strict=True))
+        )
+
+
+class _Found:
+    """What point after point gave besides its value."""
+
+    def __init__(self) -> None:
+        self.evaluations: dict[int, Values] = {}
+        self.rows: list[list[Floats]] = []
+        self.times: list[float] = []
+
+    def number(self, returned: Any, index: int) -> float:
+        if isinstance(returned, Evaluation):
+            values = self.evaluations[index] = evaluation.at_point(returned)
+            return values[0].item()
+        return as_number(returned)
+
+
+def _read_batch(returned: Any, points: Floats) -> Values:
+    if isinstance(returned, Evaluation):
+        return evaluation.at_batch(returned, points)
+    return as_batch_values(returned, points), None
 
 
 def _check_same_widths(

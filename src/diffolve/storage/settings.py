@@ -152,6 +152,16 @@ def completed(config: Config, stored: Stored) -> Config:
         return Config(config, budget=config.budget or then["budget"], seed=seed)
 
 
+def width(stored: Stored, given: int | None) -> int:
+    """The number of points in flight may change, but not whether the run is asynchronous."""
+    with stored.refusing_surprises():
+        then = int(stored.document["settings"]["width"])
+    if given is not None and bool(given) != bool(then):
+        kind = "an asynchronous run; pass" if then else "a synchronous run; leave out"
+        raise stored.refusal(f"it is from {kind} asynchronous=")
+    return then if given is None else given
+
+
 def _stored_parts(stored: Stored, slots: list[str], given: dict[str, Any]) -> dict[str, Any]:
     """These slots as they were stored. The file is not trusted to name any but registered code."""
     settings = stored.document["settings"]

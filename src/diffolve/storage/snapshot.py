@@ -1,11 +1,10 @@
 """A whole run as the content of a checkpoint, and back."""
 
-from pathlib import Path
 from typing import Any
 
 import attrs
 
-from diffolve.authoring import Outcome, Run
+from diffolve.authoring import Array, Outcome, Run
 from diffolve.engine import state
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
@@ -28,8 +27,8 @@ class Snapshots:
                 if kind := not field.init and unstorable_annotation(part.cls, field):
                     raise self._refusal(number, f"{field.name}, which holds a {kind.__qualname__}")
 
-    def write(self, path: Path, driver: dict[str, Any], task: Any, writer: str = "") -> None:
-        """`driver` is the driver's own state, and `task` what is declared of the functions."""
+    def take(self, driver: dict[str, Any], task: Any) -> tuple[dict[str, Any], list[Array]]:
+        """A document and its arrays. `task` is what is declared of the user's functions."""
         encoder = Encoder(self._classes, self._anchors)
         try:
             plain = encoder.encode({"engine": state.capture(self._search), "driver": driver})
@@ -42,13 +41,13 @@ class Snapshots:
             "components": [self._fields(encoder, i) for i in range(len(self._components))],
             "blocks": [len(block) for block in encoder.blocks],
         }
-        file.write(path, document, encoder.blocks, writer)
+        return document, encoder.blocks
 
     def restore(self, stored: file.Stored) -> dict[str, Any]:
         """Put the search in its stored state, and return the driver's."""
         document = stored.document
         decoder = Decoder(self._classes, self._anchors, stored.arrays, document["blocks"])
-        if document["version"] == 1:
+        if document.get("version") == 1:
             self._search.hooks.wire(document["state"]["run"]["constrained"])
             plain = version1.state(document, decoder, self._search.hooks.streams)
         else:

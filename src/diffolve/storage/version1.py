@@ -40,6 +40,7 @@ def document(old: dict[str, Any]) -> dict[str, Any]:
     parts = new["settings"]["algorithm"]
     slots = [s for s in _AUTO if [p["name"] for p in parts if p["slot"] == s] == _AUTO[s]]
     new["settings"]["preset"] = {"name": "auto", "slots": slots}
+    new["settings"]["width"] = 0
     known = new["objective"]
     task = known and {"limits": known["limits"], "args": known["args"], "sources": None}
     return {**new, "task": task, "components": new["state"]["components"]}
@@ -66,7 +67,7 @@ def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) 
         {name: decoder.decode(item) for name, item in old[key].items() if name != "run"}
         for key in ("run", "gate", "members")
     )
-    generation, asked = decoder.decode(old["generation"]), decoder.decode(old["asked_rows"])
+    generation, _ = decoder.decode(old["generation"]), decoder.decode(old["asked_rows"])
     batch, best, members = gate["batch"], run["best"], members["store"]
     phase, sweep = "done" if run["stop_reason"] else "paused", None
     if batch:
@@ -86,6 +87,8 @@ def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) 
         "history": gate["history"],
         "best": _fields(best),
         "best_constraints": at_best[0] if at_best.size else None,
+        "best_id": -1,
+        "known": None,
         "members": _fields(members),
         "points": batch and batch["x"],
         "beyond": batch and batch["beyond"],
@@ -107,20 +110,24 @@ def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) 
         }
     seen = (document["objective"] or {}).get("witness")
     witnesses = [(np.array(seen["x"]), np.array(seen["values"]))] if seen else []
-    told = _told(batch) if batch and batch["values"] is not None else None
-    driver = {"told": told, "asked": bool(batch and batch["asked"]), "asked_rows": asked}
-    return {"engine": engine, "driver": driver | {"witnesses": {"first": witnesses}}}
+    told = _told(batch, run["nfev"]) if batch and batch["values"] is not None else None
+    handed = run["nfev"] + (len(batch["x"]) if batch and batch["asked"] else 0)
+    names = (None,) * gate["inequality_count"], (None,) * gate["equality_count"]
+    driver = {
+        "asked": handed > run["nfev"],
+        "flow": {"told": told, "handed": handed},
+        "ledger": {"names": names, "first": witnesses},
+        "known": None,
+        "known_digest": None,
+    }
+    return {"engine": engine, "driver": driver}
 
 
-def _told(batch: dict[str, Any]) -> dict[str, Any]:
+def _told(batch: dict[str, Any], first: int) -> dict[str, Any]:
     waiting = [] if batch["waiting"] is None else batch["waiting"]
     rows = np.delete(np.arange(len(batch["x"])), waiting)
-    table = batch["constraints"]
-    return {
-        "rows": rows,
-        "f": batch["values"][rows],
-        "constraints": None if table is None else table[rows],
-    }
+    table = None if batch["constraints"] is None else batch["constraints"][rows]
+    return {"ids": first + rows, "f": batch["values"][rows], "constraints": table}
 
 
 def _fields(instance: Any) -> dict[str, Any]:

@@ -106,7 +106,11 @@ class Meter:
         if error is not None:
             raise error
         assert values is not None
-        return values
+        f, details = values
+        if details is None or details.constraints is None:
+            return f, None, None
+        g, h = np.split(details.constraints, [len(details.names[0])], axis=1)
+        return f, g, h
 
     def _record(self, x: Floats, f: Floats, violation: Floats, table: Floats | None) -> None:
         row = int(np.lexsort((f, violation, f == np.inf))[0])

@@ -1,0 +1,388 @@
+"""An asynchronous run: points go out when they are wanted, and come back in any order.
+
+Components still see one generation at a time. A generation has at least `width` trials, each bred
+from the population of the moment when it goes out. A trial meets the current member of its row when
+it comes back. The generation ends when all its trials are out, a population's worth have come back,
+and more points are wanted. Its outcome holds the trials that came back while it was open, whichever
+generation bred them, each with its own parameters.
+
+New members and proposals reach the components as whole batches. While those are on their way, more
+new members, or trials, keep the workers busy. A proposer has one open proposal. A restart waits
+for it, and so does the generation's end, unless the proposer declares itself `asynchronous`. Open
+points count against the budget, so it is never exceeded.
+"""
+
+from collections import deque
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Floats, Points, Rows
+from diffolve.authoring.arrays import locked
+from diffolve.authoring.points import joined, table_of
+from diffolve.engine import checks
+from diffolve.engine.search import POPULATIONS_BETWEEN_GENERATIONS, Search, outcome_of, params_at
+from diffolve.engine.tally import Tally
+
+_PLAIN_STATE = ("alone", "wanted", "newcomers", "proposals", "may_propose", "restart_due", "bred")
+_Arrival = tuple[Floats, float, Floats | None]
+"""A point, its value to minimize, and its constraint values."""
+
+
+@attrs.define(eq=False)
+class Ticket:
+    """A point that has no value yet."""
+
+    kind: str
+    """What it is one of: "members", "trials" or a "proposal"."""
+    x: Floats
+    row: int = 0
+    """A trial's row of the population, -1 if that is gone; or the row in its proposal."""
+    params: dict[str, float] = attrs.field(factory=dict)
+    columns: tuple[str, ...] = ()
+    """Those of its `params` that travel with it into the population."""
+    proposal: int = 0
+    stale: bool = False
+    """Whether it was meant for a population that has been given up."""
+
+
+class Overlap:
+    def __init__(self, search: Search, width: int) -> None:
+        self.search, self.width = search, width
+        self.open: dict[int, Ticket] = {}
+        self.next_id = 0
+        self._ready: deque[Ticket] = deque()
+        self._again: deque[int] = deque()
+        self._wanted = 0
+        """How many new members must arrive before the population goes on."""
+        self._newcomers: list[_Arrival] = []
+        self._proposals: dict[int, dict[str, Any]] = {}
+        """Each one's `proposer`, `size` and `arrivals` by row, and if it `holds` the generation."""
+        self._alone = self._may_propose = self._restart_due = False
+        self._bred = 0
+        self._verdicts: list[tuple[int, Points, Points, dict[str, float], bool]] = []
+
+    def start(self, x0: Floats | None, alone: bool) -> None:
+        search = self.search
+        search.start(x0, alone)
+        self._alone = alone
+        first = [each for each in (search.points, search.beyond) if each is not None]
+        search.points = search.beyond = None
+        self._want_members(np.concatenate(first))
+
+    @property
+    def nfev(self) -> int:
+        return self.search.run.nfev
+
+    @property
+    def waiting_count(self) -> int:
+        return len(self.open)
+
+    def waiting(self) -> Rows:
+        return np.fromiter(self.open, np.intp, len(self.open))
+
+    def is_open(self, ids: Rows) -> Any:
+        return np.array([each in self.open for each in ids.tolist()], bool)
+
+    def points(self, ids: Rows) -> Floats:
+        return np.array([self.open[each].x for each in ids.tolist()]).reshape(
+            -1, self.search.run.dim
+        )
+
+    def sources(self, ids: Rows) -> list[str]:
+        tickets = [self.open[each] for each in ids.tolist()]
+        proposers = {number: each["proposer"] for number, each in self._proposals.items()}
+        return [self.search.source(each.kind, proposers.get(each.proposal)) for each in tickets]
+
+    def ask(self) -> Floats:
+        """All open points, after topping them up to `width`."""
+        self._again.clear()
+        self.suggest(self.width - len(self.open))
+        return self.points(self.waiting())
+
+    def suggest_again(self, id: int) -> None:
+        self._again.append(id)
+
+    def suggest(self, n: int) -> Rows:
+        search, run = self.search, self.search.run
+        ids: list[int] = []
+        while self._again and len(ids) < n:
+            if (again := self._again.popleft()) in self.open:
+                ids.append(again)
+        phase, search.phase = search.phase, "busy"
+        while phase != "done" and (room := min(n - len(ids), run.remaining - len(self.open))) > 0:
+            if not self._prepare(room):
+                break
+            for _ in range(min(room, len(self._ready))):
+                self.open[self.next_id] = self._ready.popleft()
+                ids.append(self.next_id)
+                self.next_id += 1
+        search.phase = phase
+        return np.array(ids, np.intp)
+
+    def take(self, ids: Rows, f: Floats, constraints: Floats | None) -> None:
+        """Take in values, one after the other."""
+        search = self.search
+        phase, search.phase = search.phase, "busy"
+        for row, id in enumerate(ids.tolist()):
+            ticket, table = (
+                self.open.pop(id),
+                None if constraints is None else constraints[row, None],
+            )
+            point = search.count(ticket.x[None], f[row, None].copy(), table, ids[row, None])
+            arrival = ticket.x, point.f.item(), None if table is None else table[0]
+            if ticket.kind == "proposal":
+                proposal = self._proposals[ticket.proposal]
+                proposal["arrivals"][ticket.row] = arrival
+                if len(proposal["arrivals"]) == proposal["size"]:
+                    self._return_proposal(ticket.proposal)
+            elif ticket.kind == "members" and self._wanted and not ticket.stale:
+                self._newcomers.append(arrival)
+                # Known points join the first members, once the first of all has confirmed them.
+                if len(self._newcomers) >= self._wanted and not (self._alone and 0 in self.open):
+                    self._admit_members()
+            else:
+                self._select(ticket, search.shown(point))
+        search.phase = phase
+
+    def proceed(self) -> None:
+        """Once nothing is open, find out whether anything more will be suggested."""
+        search, run = self.search, self.search.run
+        if self.open or search.phase == "done":
+            return
+        search.phase = "busy"
+        if not run.remaining or (run.stop_reason and run.stop_reason != "callback"):
+            if self._newcomers:
+                self._admit_members()
+            for number, proposal in [*self._proposals.items()]:
+                if not run.remaining and proposal["arrivals"]:  # the budget cut it short
+                    self._return_proposal(number)
+            if self._verdicts and not (run.remaining and self._proposals):
+                self._end_generation()
+        if run.remaining and self._prepare(1):
+            search.phase = "trials"
+        else:
+            search.stop(run.stop_reason or "budget")
+
+    def _prepare(self, n: int) -> bool:
+        """Make sure that a point is ready, and at most about n. False if there is none for now."""
+        search, run, generation = self.search, self.search.run, self.search.generation
+        if run.stop_reason == "callback":
+            return False
+        if self._ready:
+            return True
+        due = generation and self._bred >= len(generation[0])
+        due = due and len(self._verdicts) >= search.members.size
+        held = due and any(each["holds"] for each in self._proposals.values())
+        if due and not held:
+            self._end_generation()
+        if self._ready or (self._wanted and not run.stop_reason):
+            if not self._ready:
+                extra = search.new_members(max(self._wanted, min(n, self.width)))
+                self._ready += (Ticket("members", x) for x in extra)
+        elif not ((not held and self._propose()) or run.stop_reason):
+            if not search.generation:
+                self._restart_due = self._restart_due or search.should_restart()
+                if self._restart_due and not self._proposals:
+                    self._restart()
+                    return True
+                search.choose_targets(at_least=self.width)
+                self._bred = 0
+            self._breed(n)
+        return bool(self._ready)
+
+    def _breed(self, n: int) -> None:
+        """Trials beyond the generation's last begin again with its first target."""
+        assert self.search.generation is not None
+        targets, _, params = self.search.generation
+        first = self._bred % len(targets)
+        ahead = slice(first, first + n)
+        targets, params = targets[ahead], params_at(params, ahead)
+        trials = self.search.breed(targets, self.search.members.view.take(targets), params)
+        self._bred += len(targets)
+        columns = tuple(name for name, value in params.items() if not isinstance(value, float))
+        for i, x in enumerate(locked(trials.copy())):
+            own = {name: v if isinstance(v, float) else v.item(i) for name, v in params.items()}
+            self._ready.append(Ticket("trials", x, targets.item(i), own, columns))
+
+    def _select(self, ticket: Ticket, trial: Points) -> None:
+        search, members, hook = self.search, self.search.members, self.search.hooks.select
+        if ticket.stale or not members.size:
+            return
+        # A latecomer without a row of its own challenges the worst member.
+        has_row = ticket.kind == "trials" and ticket.row >= 0
+        row = locked(np.array([ticket.row if has_row else members.view.key.argmax()]))
+        parent = members.view.take(row)
+        if ticket.kind == "members":
+            members.install_one(hook, np.where(trial.key < parent.key, row, -1), trial, {}, 0)
+            return
+        columns = {name: np.full((1, 1), ticket.params[name]) for name in ticket.columns}
+        accepted = members.install_one(
+            hook, hook.call(search.run, row, parent, trial), trial, columns, 0
+        )
+        if search.generation and ticket.params.keys() == search.generation[2].keys():
+            self._verdicts.append((row.item(), parent, trial, ticket.params, accepted))
+
+    def _end_generation(self) -> None:
+        search, outcome = self.search, None
+        if search.hooks.outcome_wanted:
+            assert search.generation is not None
+            rows, parents, trials, each, accepted = zip(*self._verdicts, strict=True)
+            params: dict[str, Any] = {}
+            for name, value in search.generation[2].items():
+                column = locked(np.array([own[name] for own in each])[:, None])
+                params[name] = (
+                    value if isinstance(value, float) and (column == value).all() else column
+                )
+            outcome = outcome_of(
+                locked(np.array(rows)),
+                joined(parents),
+                joined(trials),
+                params,
+                np.flatnonzero(accepted),
+            )
+        self._verdicts = []
+        search.end_generation(outcome)
+        self._review()
+
+    def _review(self) -> None:
+        """Between generations: resize, and ask whether to stop."""
+        search, before = self.search, self.search.members
+        size = search.review()
+        if search.members.size < before.size:
+            moved = np.full(before.size + 1, -1)
+            moved[search.members.kept] = np.arange(size)
+            for ticket in (*self.open.values(), *self._ready):
+                if ticket.kind == "trials" and not ticket.stale:
+                    ticket.row = moved.item(ticket.row)
+        self._may_propose = True
+        if search.run.stop_reason:
+            self._drop_ready("members", "trials")
+        elif size > search.members.size and search.run.remaining:
+            self._want_members(search.new_members(size - search.members.size))
+
+    def _want_members(self, x: Floats) -> None:
+        self._wanted, self._newcomers = len(x), []
+        self._ready += (Ticket("members", each) for each in locked(x))
+
+    def _admit_members(self) -> None:
+        newcomers, self._newcomers, self._wanted = self._newcomers, [], 0
+        self._drop_ready("members")
+        self.search.admit(self._batch(newcomers))
+        self._review()
+
+    def _propose(self) -> bool:
+        search, run, hooks = self.search, self.search.run, self.search.hooks
+        overdue = run.nfev - run.bred_at > POPULATIONS_BETWEEN_GENERATIONS * max(
+            search.members.size, self.width
+        )
+        waits = (overdue or self._restart_due) and not run.stop_reason
+        if waits or not self._may_propose or len(self._proposals) >= hooks.proposer_count:
+            return False
+        hooks.busy = {each["proposer"] for each in self._proposals.values()}
+        if (answer := hooks.propose.call(run)) is None:
+            self._may_propose = False
+            return False
+        x, number = checks.new_points(hooks.propose, answer, run.box, 1), self.next_id + 1
+        proposer = hooks.latest_proposer()
+        holds = proposer is None or not getattr(hooks.components[proposer], "asynchronous", False)
+        self._proposals[number] = {
+            "proposer": proposer,
+            "holds": holds,
+            "size": len(x),
+            "arrivals": {},
+        }
+        self._ready += (
+            Ticket("proposal", each, row, proposal=number) for row, each in enumerate(x)
+        )
+        return True
+
+    def _return_proposal(self, number: int) -> None:
+        proposal = self._proposals.pop(number)
+        self._ready = deque(each for each in self._ready if each.proposal != number)
+        arrivals = [proposal["arrivals"][row] for row in range(len(proposal["arrivals"]))]
+        self.search.receive(proposal["proposer"], self._batch(arrivals))
+        self._may_propose = True
+        if self.search.members.size:
+            self.search.ask_to_stop()
+        if self.search.run.stop_reason not in (None, "callback"):
+            self._drop_ready("members", "trials")
+
+    def _batch(self, arrivals: list[_Arrival]) -> Points:
+        x, f, rows = zip(*arrivals, strict=True)
+        width = sum(self.search.tally.constraint_counts)
+        table = np.array(
+            [r if r is not None and len(r) == width else [np.nan] * width for r in rows]
+        )
+        values, run = locked(np.array(f)), self.search.run
+        columns = (
+            self.search.tally.columns(table, run.equality_tolerance) if run.constrained else {}
+        )
+        return self.search.shown(Points(locked(np.array(x)), values, values, columns))
+
+    def _restart(self) -> None:
+        self._restart_due = False
+        self._give_up_members()
+        self.search.count_restart()
+        self.start(None, False)
+
+    def _give_up_members(self) -> None:
+        for ticket in self.open.values():
+            ticket.stale = ticket.kind != "proposal"
+        self._drop_ready("members", "trials")
+        self._verdicts = []
+
+    def _drop_ready(self, *kinds: str) -> None:
+        self._ready = deque(ticket for ticket in self._ready if ticket.kind not in kinds)
+
+    def constrain(self, inequalities: int, equalities: int) -> None:
+        size = self.search.members.size
+        self.search.constrain(inequalities, equalities)
+        if size:  # all of which failed before they could reveal the constraints
+            self._give_up_members()
+            self._want_members(self.search.new_members(size))
+
+    def stop(self, reason: str) -> None:
+        self.search.facts["stop_reason"] = reason
+        if not self.open:
+            self.search.stop(reason)
+
+    def reopen(self, budget: int) -> None:
+        search = self.search
+        search.facts.update(budget=budget, stop_reason=None)
+        search.phase = "trials"
+        if search.members.size and not (search.generation or self._wanted):
+            self._review()
+
+    def tally(self) -> Tally:
+        return self.search.tally
+
+    def uncounted(self, id: int) -> bool:
+        return False
+
+    def capture(self) -> dict[str, Any]:
+        verdicts = [
+            (row, table_of(old), table_of(new), *rest) for row, old, new, *rest in self._verdicts
+        ]
+        return {
+            **{name: getattr(self, f"_{name}") for name in _PLAIN_STATE},
+            "next_id": self.next_id,
+            "open": {id: attrs.asdict(each, recurse=False) for id, each in self.open.items()},
+            "ready": [attrs.asdict(each, recurse=False) for each in self._ready],
+            "again": [*self._again],
+            "verdicts": verdicts,
+        }
+
+    def restore(self, state: dict[str, Any], as_it_was: bool) -> None:
+        """Unless `as_it_was`, the open points will be suggested again."""
+        vars(self).update({f"_{name}": state[name] for name in _PLAIN_STATE})
+        self.next_id = state["next_id"]
+        self.open = {id: Ticket(**each) for id, each in state["open"].items()}
+        self._ready = deque(Ticket(**each) for each in state["ready"])
+        self._again = deque(state["again"] if as_it_was else self.open)
+        self._verdicts = [
+            (row, Points(**old), Points(**new), params, accepted)
+            for row, old, new, params, accepted in state["verdicts"]
+        ]
+        self.search.points = self.search.beyond = None

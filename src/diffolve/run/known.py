@@ -1,0 +1,142 @@
+"""`known=`: points with values from earlier, which start the search at no cost.
+
+Their values steer, but are never reported. Only the best of them can become the answer: it is the
+run's first evaluation, and the run is refused unless it gives the known value again.
+"""
+
+import hashlib
+import re
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Floats, Points
+from diffolve.engine.search import Search
+from diffolve.errors import ConfigError
+from diffolve.space.returns import as_floats
+from diffolve.space.space import Space
+from diffolve.space.values import Details, Names, labels
+
+# Loose enough for numbers that were printed with six digits.
+_TOLERANCE = 1e-5
+_QUIET_TRIES, _NOISY_TRIES, _NOISE_MARGIN = 3, 6, 20
+
+
+@attrs.define(eq=False)
+class Known:
+    x: Floats
+    """(n, d) different points in the user's units, in the box."""
+    f: Floats
+    """(n,) their values, none NaN, with the user's sign."""
+    columns: dict[str, Floats]
+    """Other numbers by name, among them the constraints and perhaps `violation`."""
+    leader: int = 0
+    tries: list[Floats] = attrs.field(factory=list)
+    """What the leader has given so far, while that is not its known value."""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.x.tobytes() + self.f.tobytes()).hexdigest()
+
+    def add_constraints(self, compute: Callable[[Floats], Details | None]) -> None:
+        """Fill in the constraints that are functions of their own, if the source lacks them."""
+        if not any(re.fullmatch(r"[gh]\d+", name) for name in self.columns):
+            details = compute(self.x.copy())
+            if details and details.constraints is not None:
+                self.columns.pop("violation", None)
+                self.columns |= zip(labels(details.names), details.constraints.T, strict=True)
+
+    def choose_leader(self, sign: float, tolerance: float) -> Floats:
+        violation = np.zeros(len(self.f))
+        for name, column in self.columns.items():
+            if re.fullmatch(r"[gh]\d+", name):
+                violation += np.maximum(column if name[0] == "g" else abs(column) - tolerance, 0)
+        violation = np.nan_to_num(self.columns.get("violation", violation), nan=np.inf)
+        self.leader = int(np.lexsort((sign * self.f, violation, sign * self.f == np.inf))[0])
+        return self.x[[self.leader]]
+
+    def confirmed_by(self, row: Floats, names: Names) -> bool:
+        """Judge the leader's value and constraints. False if it must be evaluated once more."""
+        self.tries = [*(each for each in self.tries if len(each) == len(row)), row]
+        table = self._table(names)
+        then, low, high = table[self.leader], np.fmin.reduce(self.tries), np.fmax.reduce(self.tries)
+        with np.errstate(all="ignore"):
+            finite = np.where(np.isfinite(table), table, then)
+            slack = _TOLERANCE * (abs(then) + 0.1 * np.median(abs(finite - then), axis=0))
+            slack = np.nan_to_num(slack + _NOISE_MARGIN * (high - low), posinf=0.0)
+            differs = ~((low - slack <= then) & (then <= high + slack))
+        if not differs.any():
+            return True
+        if len(self.tries) < (_NOISY_TRIES if (high > low).any() else _QUIET_TRIES):
+            return False
+        column = int(differs.argmax())
+        what, point = ("value", *labels(names))[column], reprlib.repr(self.x[self.leader].tolist())
+        raise ConfigError(
+            f"known is from another problem: at {point} it has {what} = {then[column]:.10g}, "
+            f"but now that is {row[column]:.10g}"
+        )
+
+    def others(self, search: Search, space: Space, names: Names) -> Points | None:
+        """All but the leader, as members."""
+        table, run = np.delete(self._table(names), self.leader, 0), search.run
+        x, f = (
+            space.encode(np.delete(self.x, self.leader, 0)),
+            table[:, 0] * (-1 if run.maximize else 1),
+        )
+        if not run.constrained:
+            return Points(x, f, f) if len(f) else None
+        columns = search.tally.columns(table[:, 1:], run.equality_tolerance)
+        if "violation" not in self.columns and any(names[0] + names[1]) and len(f):
+            raise ConfigError(
+                "with named constraints, known needs a violation column, as a record has"
+            )
+        return Points(x, f, f.astype(complex), columns) if len(f) else None
+
+    def _table(self, names: Names) -> Floats:
+        if missing := [name for name in labels(names) if name not in self.columns]:
+            raise ConfigError(f"known lacks the values of the constraints {', '.join(missing)}")
+        return np.column_stack([self.f, *(self.columns[name] for name in labels(names))])
+
+
+def read_known(given: Any, space: Space) -> Known:
+    """Without the points that failed, lie outside the bounds, or came before."""
+    x, f, columns = _from_arrays(given, space)
+    whole = space.box.integers
+    usable = ~np.isnan(f) & ((x >= space.lower) & (x <= space.upper)).all(axis=1)
+    if (x[usable][:, whole] % 1).any():
+        raise ConfigError("known has a fraction in a variable that takes whole numbers")
+    rows = np.flatnonzero(usable)
+    rows = rows[np.sort(np.unique(x[rows], axis=0, return_index=True)[1])]
+    if len(f) and not len(rows):
+        raise ConfigError(
+            f"none of the {len(f)} points in known has a value and lies within the bounds"
+        )
+    return Known(x[rows], f[rows], {name: column[rows] for name, column in columns.items()})
+
+
+def _from_arrays(given: Any, space: Space) -> tuple[Floats, Floats, dict[str, Floats]]:
+    if not (isinstance(given, tuple | list) and 2 <= len(given) <= 4):
+        raise ConfigError(
+            f"known must be a path, a DataFrame or (points, values), got {reprlib.repr(given)}"
+        )
+    x = space.read_points(given[0], "known")
+    try:
+        f, *tables = (
+            None if each is None else as_floats(each, "known has", "real numbers")
+            for each in given[1:]
+        )
+        assert f is not None
+        f = f.reshape(len(x))
+        details = Details.unnamed(
+            *(None if t is None else t.reshape(len(x), -1) for t in tables or [None])
+        )
+    except (TypeError, ValueError, AssertionError) as error:
+        raise ConfigError(
+            f"known needs a row of numbers for each of its {len(x)} points: {error}"
+        ) from None
+    if details is None or details.constraints is None:
+        return x, f, {}
+    return x, f, dict(zip(labels(details.names), details.constraints.T, strict=True))

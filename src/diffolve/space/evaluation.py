@@ -1,0 +1,119 @@
+"""`Evaluation`: everything that one call of a simulation computes."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Floats
+from diffolve.space.returns import as_batch_values, as_floats, as_number
+from diffolve.space.values import NO_NAMES, Details, Values, labels
+
+_STORABLE_KINDS = "biufcUS"
+
+
+@attrs.frozen(eq=False)
+class Evaluation:
+    """What an objective may return in place of a number, so that one call gives everything.
+
+    From a vectorized objective, the value, each constraint and each output has a row for each
+    point. The constraints may then also be one array, with a column for each.
+    """
+
+    value: Any
+    """The objective's value. With NaN, the rest may be left out."""
+    inequalities: Any = None
+    """Numbers that should be at most 0: a list, or a mapping that names them."""
+    equalities: Any = None
+    """Numbers that should be 0, likewise."""
+    outputs: Mapping[str, Any] | None = None
+    """Further results by name: numbers, text, truth values, None, or arrays of those."""
+
+
+def at_point(evaluation: Evaluation) -> Values:
+    outputs = {
+        name: _output(name, each) for name, each in _named(evaluation.outputs or {}, "outputs")
+    }
+    return np.array([as_number(evaluation.value)]), _details(evaluation, None, [outputs])
+
+
+def at_batch(evaluation: Evaluation, points: Floats) -> Values:
+    f, n = as_batch_values(evaluation.value, points), len(points)
+    outputs: list[dict[str, Any]] = [{} for _ in f]
+    for name, column in _named(evaluation.outputs or {}, "outputs"):
+        if (
+            isinstance(column, str)
+            or len(column := list(column) if np.iterable(column) else []) != n
+        ):
+            raise ValueError(f"the output {name!r} needs a row for each of the {n} points")
+        for row, each in zip(outputs, column, strict=True):
+            row[name] = _output(name, each)
+    return f, _details(evaluation, n, outputs)
+
+
+def _details(evaluation: Evaluation, n: int | None, outputs: list[dict[str, Any]]) -> Details:
+    (g, g_names), (h, h_names) = (
+        _columns(getattr(evaluation, kind), kind, n) for kind in ("inequalities", "equalities")
+    )
+    names = g_names, h_names
+    labels(names)  # refuses a name that is used twice
+    table = None if names == NO_NAMES else np.concatenate([*g, *h], axis=1)
+    return Details(table, names, outputs if any(outputs) else None)
+
+
+def _columns(given: Any, kind: str, n: int | None) -> tuple[list[Floats], tuple[str | None, ...]]:
+    """Tables with a row for each of n points, or for the only one; and their columns' names."""
+    items: list[tuple[str | None, Any]] = [] if given is None else [(None, given)]
+    if isinstance(given, Mapping):
+        items = [*_named(given, kind)]
+    elif (
+        n
+        and isinstance(given, list | tuple)
+        and all(hasattr(each, "__array__") and np.ndim(each) for each in given)
+    ):
+        items = [(None, each) for each in given]  # an array for each constraint, not for each point
+    tables, names = [], []
+    for name, numbers in items:
+        what = kind if name is None else f"the constraint {name!r}"
+        table = as_floats(numbers, f"the Evaluation has as {what}", "real numbers")
+        if n and table.size and (table.ndim not in (1, 2) or len(table) != n):
+            raise ValueError(
+                f"{what} has shape {table.shape}; expected a row for each of {n} points"
+            )
+        tables.append(table.reshape(n or 1, table.size // (n or 1)))
+        if name is not None and table.ndim > bool(n):
+            names += [f"{name}[{i}]" for i in range(tables[-1].shape[1])]
+        else:
+            names += [name] * tables[-1].shape[1]  # type: ignore[list-item]
+    return tables, tuple(names)
+
+
+def _named(given: Any, kind: str) -> Any:
+    if not (isinstance(given, Mapping) and all(isinstance(name, str) and name for name in given)):
+        raise TypeError(f"an Evaluation's {kind} need text as names, got {reprlib.repr(given)}")
+    return given.items()
+
+
+def _output(name: str, value: Any) -> Any:
+    """A private copy, of a kind that a checkpoint and a record can hold."""
+    if type(value) in (float, int, bool, str) or value is None:
+        return value
+    if isinstance(value, list | tuple):
+        return [_output(name, item) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _output(name, item) for key, item in value.items()}
+    array = (
+        np.array(value)
+        if hasattr(value, "__array__") or isinstance(value, float | int | str)
+        else None
+    )
+    if array is not None and array.dtype.kind in _STORABLE_KINDS:
+        return array if array.ndim else array.item()
+    if hasattr(value, "__float__"):
+        return float(value)
+    raise TypeError(
+        f"the output {name!r} is {reprlib.repr(value)}; expected a number, text, a truth value, "
+        "None, or an array of those"
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
-from diffolve.run.evidence import Witnesses
+from diffolve.run.ledger import Ledger
 from diffolve.study.cases import task_of
 from diffolve.study.store import Outcome
 
@@ -32,7 +32,7 @@ class Meter:
         self._best = (True, math.inf, math.inf)  # has no value, violation, value
         self._best_x = np.full(space.dim, np.nan)
         self._best_row = np.empty(0)
-        self._witnesses = Witnesses()
+        self._witnesses = Ledger()
         self._trace: list[tuple[int, float]] = []
         self._free = np.flatnonzero(space.box.width > 0)
         self._errors = np.geterr()
@@ -92,8 +92,8 @@ class Meter:
             excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
             excess[np.isnan(excess)] = np.inf
             table = np.hstack([g, h])
-        if self.nfev >= self._witnesses.renew_at:
-            self._witnesses.note(self._space, self.nfev, x, values, table)
+        if self.nfev >= self._witnesses.witness_due:
+            self._witnesses.offer_witnesses(self._space.decode(x), self.nfev, values, table)
         self._record(x, f, excess.sum(axis=1), table)
         self.nfev += len(x)
         if self.nfev == self._budget:

@@ -140,7 +140,7 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Out
             outcome = _outcome(solving.solve(driver, evaluator), first)
         except Exception as error:
             outcome = _failed(error)
-    witnesses = [np.concatenate(each) for group in driver.evidence() for each in group]
+    witnesses = [np.concatenate(each) for group in driver.witnesses() for each in group]
     return attrs.evolve(outcome, witnesses=np.array(witnesses))
 
 

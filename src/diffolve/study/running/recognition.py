@@ -15,6 +15,7 @@ import numpy as np
 from diffolve.authoring import Floats
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
+from diffolve.space.values import NOTHING
 from diffolve.storage.sources import digest, files_digest
 from diffolve.storage.witnesses import Witness, disagreement
 from diffolve.study.cases import Case, task_of
@@ -78,7 +79,8 @@ class _Probe:
             if error is not None:
                 failure = headline(error)
             elif values is not None:
-                rows.append(np.hstack([part[0] for part in values if part is not None]))
+                table = (values[1] or NOTHING).constraints
+                rows.append(np.append(values[0], [] if table is None else table))
         row = min(rows, key=lambda r: (np.isnan(r[0]), self._sign * r[0]), default=stored * np.nan)
         self._log.append(None if np.isfinite(row[0]) else failure)
         return np.where(np.isfinite(row), row, stored) if len(row) == len(stored) else row

@@ -66,7 +66,7 @@ class JobRunner:
     """The function that a pool calls."""
 
     def __init__(self, task: Task, parallel: bool) -> None:
-        self._parallel = parallel
+        self._parallel, self._first = parallel, True
         marked = [
             attrs.evolve(c, function=_Marking(c.function, "constraint")) for c in task.constraints
         ]
@@ -75,6 +75,8 @@ class JobRunner:
 
     def __call__(self, job: tuple[Floats, float, bool]) -> Report:
         (points, seconds, with_objective), start = job, time.monotonic()
+        if self._first:  # a worker's generators get streams of their own after its first job
+            self._first, seconds = False, 1e-9
         task = self._task
         if not with_objective:
             task = task.without_objective()

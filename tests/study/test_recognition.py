@@ -250,6 +250,23 @@ def through_a_file(x, name):
     return float(scratch.read_text()[:8] or 0)
 
 
+def with_a_lock_file(x):
+    Path(f"started {os.getpid()}").write_text("")
+    while len([*Path().glob("started *")]) < 2:
+        time.sleep(0.01)
+    Path("lock").touch(exist_ok=False)
+    time.sleep(0.02)
+    Path("lock").unlink()
+    return x @ x
+
+
+def test_runs_that_fail_only_beside_each_other_end_in_that_error_too():
+    with pytest.raises(WorkerError, match="fail side by side, but not alone.*scratch file"):
+        study_of(with_a_lock_file, seeds=4).run(workers=2)
+    broken = study_of(lambda x: Path("log").write_text("") / 0, seeds=4)
+    assert broken.run(workers=2).runs["failure"].notna().all()
+
+
 def test_runs_that_share_a_scratch_file_end_in_an_error_and_are_not_reported():
     shared = study_of(functools.partial(through_a_file, name="scratch"))
     with pytest.raises(WorkerError, match="problem 'p' cannot be trusted.*share a scratch file"):

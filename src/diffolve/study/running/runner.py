@@ -22,7 +22,7 @@ from diffolve.study.running.recognition import Ask, Check, Verdict, check_alone,
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Outcome, Store
 from diffolve.study.variants import Variant
-from diffolve.workers.pool import Pool
+from diffolve.workers.pool import Pool, Reply
 
 _POLL_SECONDS = 1.0
 _WORKER_DIED = Outcome(error="the worker process died during this run, twice"), False
@@ -56,13 +56,19 @@ def run_plan(
 
 
 def _ask_alone(pool: Pool, folder: Path, case: Case, check: Check) -> Verdict:
-    """The pool must be idle, so that nothing disturbs the evaluations."""
-    order = Order(case.info.name, case.versions, folder, check)
-    while not pool.offer(None, order):
-        pool.collect(_POLL_SECONDS)
-    while not (replies := pool.collect(_POLL_SECONDS)):
-        pass
-    return Verdict(failure="the worker process died") if replies[0].death else replies[0].value
+    (reply,) = _replies(pool, [Order(case.info.name, case.versions, folder, check)])
+    return Verdict(failure="the worker process died") if reply.death else reply.value
+
+
+def _replies(pool: Pool, orders: list[Order]) -> list[Reply]:
+    """On an idle pool, so that nothing else disturbs the evaluations."""
+    replies: list[Reply] = []
+    for order in orders:
+        while not pool.offer(order, order):
+            replies += pool.collect(_POLL_SECONDS)
+    while len(replies) < len(orders):
+        replies += pool.collect(_POLL_SECONDS)
+    return replies
 
 
 def survey(
@@ -98,6 +104,7 @@ class _Runner:
         self._stored: set[str] = set()
         self._methods: dict[Variant, bytes] = {}
         self._done: dict[Case, list[str]] = {}
+        self._failed: dict[Case, dict[Trial, int]] = {}
         self._using_files: set[Case] = set()
         self.advance: Callable[[Outcome], None] = lambda outcome: None
 
@@ -122,15 +129,29 @@ class _Runner:
 
     def _refuse_disturbed_runs(self, ask: Ask) -> None:
         suspects = {case: keys for case, keys in self._done.items() if case in self._using_files}
-        if found := check_alone(suspects, self._kept, ask):
-            self._kept.set_aside(key for case in found for key in suspects[case])
+        found = check_alone(suspects, self._kept, ask)
+        doubted = [key for case in found for key in suspects[case]]
+        causes = {case: f"evaluated alone, this looks like {what}" for case, what in found.items()}
+        for case in suspects if not found else ():
+            if self._fail_only_in_company(failed := self._failed.get(case, {})):
+                doubted += [trial.key for trial in failed]
+                causes[case] = "they fail side by side, but not alone"
+        if causes:
+            self._kept.set_aside(doubted)
             raise WorkerError(
-                f"the new runs of problem {_first_of([case.info.name for case in found])} cannot "
-                f"be trusted, and are set aside: evaluated alone, this looks like "
-                f"{next(iter(found.values()))}. Most likely, runs that take place at the same "
-                "time share a scratch file or other state. Give each its own, such as a temporary "
-                "folder, or use one worker."
+                f"{len(doubted):,} runs of problem {_first_of([c.info.name for c in causes])} "
+                f"cannot be trusted, and are set aside: {next(iter(causes.values()))}. Most "
+                "likely, runs that take place at the same time share a scratch file or other "
+                "state. Give each its own, such as a temporary folder, or use one worker."
             )
+
+    def _fail_only_in_company(self, failed: dict[Trial, int]) -> bool:
+        """If runs fail within a tenth of their budget, one cannot get to its end by luck."""
+        if len(failed) < 2 or 10 * np.median([*failed.values()]) > [*failed][0].case.info.budget:
+            return False
+        pair = _replies(self._pool, [self._order(trial) for trial in [*failed][:2]])
+        again = [reply.ticket for reply in pair if reply.value and reply.value[0].error][:1]
+        return any(each.value and not each.value[0].error for each in _replies(self._pool, again))
 
     def choose(self, candidates: Sequence[Variant]) -> int:
         self.complete(candidates)
@@ -138,7 +159,7 @@ class _Runner:
 
     def complete(self, variants: Sequence[Variant]) -> None:
         missing = [trial for trial in self._plan.trials(variants) if trial.key not in self._stored]
-        self._methods = {  # what cannot travel is refused before the first run
+        self._methods |= {  # what cannot travel is refused before the first run
             variant: packed(variant.method, "variant", variant.info.name)
             for variant in {trial.variant for trial in missing}
         }
@@ -175,6 +196,8 @@ class _Runner:
     def _record(self, trial: Trial, outcome: Outcome) -> None:
         problem, variant, seed = trial.case.info, trial.variant.info, self._plan.seed(trial)
         self._done.setdefault(trial.case, []).append(trial.key)
+        if outcome.error and not isinstance(trial.variant.method, str):  # a baseline's has no count
+            self._failed.setdefault(trial.case, {})[trial] = outcome.nfev
         self._kept.add(
             outcome,
             problem.identity,

@@ -18,7 +18,7 @@ from matplotlib.text import Text
 from diffolve import ConfigError
 from diffolve.study import Study, export_iohanalyzer, load_results
 from diffolve.study.report import figures
-from diffolve.study.store import Outcome
+from diffolve.study.store import RunRecord
 from support.commands import diffolve, refusal, strict_json, write
 from support.studies import fill, noise, stored, unknown
 
@@ -81,7 +81,7 @@ def test_names_stay_text_in_every_output(tmp_path):
 
     def outcome(run):
         if run.replicate == 1:
-            return Outcome(error="@SUM(A1) <script>\n</pre><b>")
+            return RunRecord(error="@SUM(A1) <script>\n</pre><b>")
         return noise(run) - 9 * (run.problem == AWKWARD[4] and "stay" in run.name)
 
     results = fill(study, tmp_path, outcome)
@@ -108,7 +108,7 @@ def test_names_stay_text_in_every_output(tmp_path):
 @pytest.mark.parametrize(
     "outcome",
     [
-        lambda run: Outcome(error="ValueError: no"),
+        lambda run: RunRecord(error="ValueError: no"),
         lambda run: 0.0 if run.name == "base" and run.replicate == 1 else None,
         lambda run: noise(run) * 1e300,
     ],

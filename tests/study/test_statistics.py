@@ -6,7 +6,7 @@ from scipy import stats
 
 from diffolve.study import Study
 from diffolve.study.statistics.rank_test import holm
-from diffolve.study.store import Outcome
+from diffolve.study.store import RunRecord
 from support.studies import comparison, ending_at, fill, noise, unknown
 
 REPAIRS = {"repair": ["clip", "reflect"]}
@@ -24,7 +24,7 @@ def reflects(run):
 def scaled(value, scale, offset=0):
     """A whole run on `scale * f + offset`."""
     trace = ending_at(value).trace * [1, scale] + [0, offset]
-    return Outcome(fun=trace[-1, 1], violation=0, feasible=True, nfev=100, trace=trace)
+    return RunRecord(fun=trace[-1, 1], violation=0, feasible=True, nfev=100, trace=trace)
 
 
 def shares(results):
@@ -116,8 +116,8 @@ def test_feasible_beats_infeasible_beats_failed(tmp_path):
         0.1: ending_at(1e9),
         0.2: ending_at(5, violation=0.5),
         0.3: ending_at(-99, violation=2),
-        0.4: Outcome(error="ValueError: no"),
-        0.6: Outcome(fun=np.inf, violation=0),
+        0.4: RunRecord(error="ValueError: no"),
+        0.6: RunRecord(fun=np.inf, violation=0),
     }
     plan = study({"control.F": list(outcomes)})
     results = fill(plan, tmp_path, lambda run: outcomes[run.levels["control.F"]])
@@ -163,7 +163,7 @@ def test_the_default_precision_follows_the_scale_and_not_the_offset(tmp_path, kn
 
 
 def test_steep_walls_do_not_pass_a_poor_run_as_solved(tmp_path):
-    run = Outcome(fun=0.1, violation=0, feasible=True, trace=np.array([[1, 1e20], [50, 0.1]]))
+    run = RunRecord(fun=0.1, violation=0, feasible=True, trace=np.array([[1, 1e20], [50, 0.1]]))
     results = fill(study(problems=["sphere"], seeds=2), tmp_path, lambda _: run)
     assert not results.performance["solved"].any()
 
@@ -191,7 +191,7 @@ def test_an_optimum_that_runs_beat_is_named_and_solves_nothing(tmp_path, sign):
 
 
 @pytest.mark.parametrize(
-    "failure", [Outcome(error="OSError: down"), Outcome(fun=np.inf, violation=0)]
+    "failure", [RunRecord(error="OSError: down"), RunRecord(fun=np.inf, violation=0)]
 )
 def test_a_verdict_that_rests_on_failed_runs_says_so(tmp_path, failure):
     def outcome(run):
@@ -230,7 +230,7 @@ def test_too_few_seeds_are_named_and_the_advised_number_is_the_least(tmp_path):
 def test_the_anytime_score_tells_apart_runs_that_end_alike(tmp_path):
     def outcome(run):
         trace = np.array([[1, 50], [1 if reflects(run) else 100, 0]])
-        return Outcome(fun=0, violation=0, feasible=True, nfev=100, trace=trace)
+        return RunRecord(fun=0, violation=0, feasible=True, nfev=100, trace=trace)
 
     slow, quick = fill(study(problems=["sphere"]), tmp_path, outcome).variants["anytime"]
     assert quick == 1

@@ -9,7 +9,7 @@ import numpy as np
 from diffolve.study import load_results, store
 from diffolve.study.running.job import solve
 from diffolve.study.running.runner import best_candidate
-from diffolve.study.store import Outcome
+from diffolve.study.store import RunRecord
 
 Wanted = namedtuple("Wanted", "problem levels name replicate seed trial")
 SAME = ["clip", "Clip", "CLIP"]
@@ -23,7 +23,9 @@ def really(run):
 
 def ending_at(value, violation=0.0, budget=100):
     trace = np.array([[1, value + 10], [budget / 2, value]])[: 2 * (violation == 0)]
-    return Outcome(fun=value, violation=violation, feasible=not violation, nfev=budget, trace=trace)
+    return RunRecord(
+        fun=value, violation=violation, feasible=not violation, nfev=budget, trace=trace
+    )
 
 
 def noise(run):
@@ -31,7 +33,7 @@ def noise(run):
 
 
 def fill(study, folder, outcome_of=really):
-    """`outcome_of` gives a value, an `Outcome`, or None to leave the run out."""
+    """`outcome_of` gives a value, a `RunRecord`, or None to leave the run out."""
     plan = study._plan
     with store.writing(folder) as kept:
         kept._connection.execute("PRAGMA synchronous = OFF")  # made-up runs need not reach the disk
@@ -45,7 +47,7 @@ def fill(study, folder, outcome_of=really):
                 )
                 if found is not None:
                     kept.add(
-                        found if isinstance(found, Outcome) else ending_at(found),
+                        found if isinstance(found, RunRecord) else ending_at(found),
                         trial.case.info.identity,
                         key=trial.key,
                         problem=problem,

@@ -28,7 +28,7 @@ from diffolve.study.layout import ProblemInfo
 
 
 @attrs.frozen(eq=False)
-class Case:
+class StudyProblem:
     """A problem as a study runs it."""
 
     problem: Problem
@@ -64,7 +64,7 @@ def declared(problem: Problem) -> str:
 
 def read_cases(
     items: Sequence[Any], folder: Path, budget: int | None, budget_per_variable: int
-) -> list[Case]:
+) -> list[StudyProblem]:
     if not isinstance(items, list | tuple) or not items:
         example = 'problems = [{ objective = "rastrigin", dim = 10 }]'
         raise ConfigError(f"a study needs a list of problems, such as {example}")
@@ -131,7 +131,7 @@ def _distinct_names(problems: list[Problem]) -> list[str]:
     return names
 
 
-def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) -> Case:
+def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) -> StudyProblem:
     try:
         dim = Space(problem.bounds, problem.integrality, problem.x0).dim
         read_constraints(problem.constraints, dim)
@@ -157,4 +157,4 @@ def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) ->
         function_id=getattr(problem.objective, "function_id", None),
         instance=getattr(problem.objective, "instance", 1),
     )
-    return Case(problem, info, versions)
+    return StudyProblem(problem, info, versions)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import attrs
 
-from diffolve.study.cases import Case
+from diffolve.study.cases import StudyProblem
 from diffolve.study.designs import Design
 from diffolve.study.layout import BASELINE, Contrast, Layout, run_key
 from diffolve.study.path import Chooser, Route
@@ -17,7 +17,7 @@ class Trial:
     """One run that is wanted."""
 
     key: str
-    case: Case
+    case: StudyProblem
     variant: Variant
     replicate: int
 
@@ -31,7 +31,7 @@ class Plan:
     design: str
     source: Design | Route
     baselines: list[str]
-    cases: list[Case]
+    cases: list[StudyProblem]
     seeds: int
     master_seed: int
     precision: float | None

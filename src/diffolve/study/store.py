@@ -47,7 +47,7 @@ _WITNESSES = "witnesses (key TEXT PRIMARY KEY, identity TEXT, count INTEGER, poi
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Outcome:
+class RunRecord:
     """What a run found. Values have the user's sign, and are None if the run failed."""
 
     fun: float | None = None
@@ -64,7 +64,7 @@ class Outcome:
     """Rows of a point, its value and its constraint values: the best point, and then others."""
 
 
-_OUTCOME_COLUMNS = [name for name in attrs.fields_dict(Outcome) if name != "witnesses"]
+_RECORD_COLUMNS = [name for name in attrs.fields_dict(RunRecord) if name != "witnesses"]
 
 
 class Store:
@@ -84,7 +84,7 @@ class Store:
         query = "SELECT key FROM runs WHERE ? OR feasible OR abs(fun) < ?"
         return {key for (key,) in self.query(query, with_failed, np.inf)}
 
-    def add(self, outcome: Outcome, identity: str, **about: Any) -> None:
+    def add(self, outcome: RunRecord, identity: str, **about: Any) -> None:
         """Commit one run of the problem with this identity. `about` has the other columns."""
         row = about | attrs.asdict(outcome, recurse=False)
         for name in ("x", "trace", "witnesses"):
@@ -105,7 +105,7 @@ class Store:
         return found
 
     def witnesses(self, key: str) -> tuple[int, Floats]:
-        """A run's seed, and its `Outcome.witnesses`."""
+        """A run's seed, and its `RunRecord.witnesses`."""
         query = "SELECT seed, count, points FROM witnesses JOIN runs USING (key) WHERE key = ?"
         ((seed, count, points),) = self.query(query, key)
         return seed, np.frombuffer(points, _FLOATS).reshape(count, -1)
@@ -126,18 +126,18 @@ class Store:
             yield
             self.query("COMMIT")
 
-    def find(self, key: str) -> tuple[int, Outcome] | None:
+    def find(self, key: str) -> tuple[int, RunRecord] | None:
         """The seed and outcome of a run, if it is stored."""
-        query = f"SELECT seed, {', '.join(_OUTCOME_COLUMNS)} FROM runs WHERE key = ?"
+        query = f"SELECT seed, {', '.join(_RECORD_COLUMNS)} FROM runs WHERE key = ?"
         rows = self.query(query, key)
         if not rows:
             return None
         (row,) = rows
-        fields = dict(zip(_OUTCOME_COLUMNS, row[1:], strict=True))
+        fields = dict(zip(_RECORD_COLUMNS, row[1:], strict=True))
         fields["feasible"] = bool(fields["feasible"])
         fields["x"] = np.frombuffer(fields["x"], _FLOATS)
         fields["trace"] = np.frombuffer(fields["trace"], _FLOATS).reshape(-1, 2)
-        return row[0], Outcome(**fields)
+        return row[0], RunRecord(**fields)
 
 
 def holds_other_files(folder: Path) -> bool:

@@ -17,7 +17,7 @@ from diffolve.hookspecs import LIST_SLOTS
 from diffolve.run.optimizer import Optimizer
 from diffolve.storage.sources import data_digest, digest, source_digest
 from diffolve.study.baselines import BASELINES
-from diffolve.study.cases import Case, search_settings
+from diffolve.study.cases import StudyProblem, search_settings
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
 
@@ -100,7 +100,7 @@ def _portable(data: Any) -> Any:
 class Validator:
     """Starts a config on every problem that differs in what the engine sees, evaluating nothing."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Sequence[StudyProblem]) -> None:
         self._settings: dict[str, tuple[str, dict[str, Any]]] = {}
         for case in cases:
             names = ("bounds", "x0", "integrality", "equality_tolerance", "maximize")

@@ -9,7 +9,7 @@ import numpy as np
 from diffolve.problems import Problem
 from diffolve.study.baselines import drivers
 from diffolve.study.baselines.meter import BudgetSpent, Meter
-from diffolve.study.store import Outcome
+from diffolve.study.store import RunRecord
 
 
 @attrs.frozen
@@ -27,7 +27,7 @@ BASELINES = {
 }
 
 
-def run_baseline(name: str, problem: Problem, budget: int, seed: int) -> Outcome:
+def run_baseline(name: str, problem: Problem, budget: int, seed: int) -> RunRecord:
     meter = Meter(problem, budget)
     with contextlib.suppress(BudgetSpent):
         meter.evaluate_x0()

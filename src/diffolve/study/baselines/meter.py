@@ -8,7 +8,7 @@ from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.run.ledger import Ledger
 from diffolve.study.cases import task_of
-from diffolve.study.store import Outcome
+from diffolve.study.store import RunRecord
 
 _TRACE_STEP = 1.03
 
@@ -68,11 +68,11 @@ class Meter:
     def from_grid(self, points: Floats) -> Floats:
         return (points + 0.5 * self.integers) / self.widths
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RunRecord:
         failed, violation, f = self._best
         others = [*self._witnesses.first, *filter(None, [self._witnesses.violating])]
         witnesses = [] if failed else [(self._best_x, self._best_row), *others]
-        return Outcome(
+        return RunRecord(
             fun=self._sign * f,
             violation=violation,
             feasible=not failed and violation == 0,

@@ -9,11 +9,11 @@ from diffolve.errors import ConfigError
 from diffolve.study import store
 from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
 from diffolve.study.report.files import write_text
-from diffolve.study.store import Outcome, Store
+from diffolve.study.store import RunRecord, Store
 
 _FORMAT_VERSION = "0.3.18"  # of the `ioh` logger whose layout this is
 _FIRST_OWN_ID = 1001
-_Runs: TypeAlias = list[tuple[ProblemInfo, Outcome]]
+_Runs: TypeAlias = list[tuple[ProblemInfo, RunRecord]]
 
 
 def export(source: Path, target: Path) -> int:
@@ -50,7 +50,7 @@ def _traced(
     ]
 
 
-def _points(problem: ProblemInfo, run: Outcome) -> list[tuple[int, float]]:
+def _points(problem: ProblemInfo, run: RunRecord) -> list[tuple[int, float]]:
     """As `ioh` does, minimized problems are logged by their distance from the optimum."""
     offset = 0.0 if problem.maximize else problem.optimum or 0.0
     return [(int(nfev), value - offset) for nfev, value in run.trace.tolist()]

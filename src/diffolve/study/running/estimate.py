@@ -14,7 +14,7 @@ import numpy as np
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.study import store
-from diffolve.study.cases import Case
+from diffolve.study.cases import StudyProblem
 from diffolve.study.plan import Plan
 from diffolve.study.running import migration
 from diffolve.study.running.job import packed, solve, unpacked
@@ -60,7 +60,7 @@ def estimate(plan: Plan, folder: Path | None, workers: int, retry_failed: bool) 
     return Estimate(total, len(missing), seconds / min(workers, len(missing)), workers)
 
 
-def _ask_here(folder: Path, case: Case, check: Check) -> Verdict:
+def _ask_here(folder: Path, case: StudyProblem, check: Check) -> Verdict:
     with contextlib.chdir(folder):
         return check(packed(case.problem, "problem", case.info.name))
 
@@ -73,7 +73,7 @@ def _sampled(items: Sequence[_T], cost: Callable[[_T], float]) -> dict[_T, float
     return dict.fromkeys(distinct, statistics.fmean(measured.values())) | measured
 
 
-def _objective_cost(case: Case) -> float:
+def _objective_cost(case: StudyProblem) -> float:
     """Seconds for each evaluation. An expensive objective is called only once."""
     problem, method = packed(case.problem, "problem", case.info.name), pack("random")
     count = 1
@@ -84,7 +84,7 @@ def _objective_cost(case: Case) -> float:
         count = min(count * 10, case.info.budget)
 
 
-def _search_cost(variant: Variant, case: Case) -> float:
+def _search_cost(variant: Variant, case: StudyProblem) -> float:
     """Seconds that the algorithm itself takes for each evaluation."""
     free = Problem(
         name="pilot", objective=_sphere, bounds=[(0, 1)] * case.info.dim, vectorized=True

@@ -21,7 +21,7 @@ from diffolve.run.evaluator import Evaluator
 from diffolve.run.scheduler import _file_uses
 from diffolve.study.baselines import run_baseline
 from diffolve.study.cases import task_of
-from diffolve.study.store import Outcome
+from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, setting_of
 from diffolve.workers.shipping import Copy, pack
 from diffolve.workers.state import global_generators_lock
@@ -30,13 +30,13 @@ _MAX_ERROR_LENGTH = 4000
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Job:
+class RunRequest:
     method: bytes
     budget: int
     seed: int
     parallel: bool
 
-    def __call__(self, problem: bytes) -> tuple[Outcome, bool]:
+    def __call__(self, problem: bytes) -> tuple[RunRecord, bool]:
         """The run, failed if it raised, and whether it may have disturbed another by its files."""
         with unpacked(problem, self.method, self.seed) as copies:
             uses = _file_uses() if self.parallel else [0]
@@ -103,10 +103,12 @@ def headline(error: BaseException) -> str:
     return line.encode(errors="replace").decode()
 
 
-def _failed(error: BaseException) -> Outcome:
+def _failed(error: BaseException) -> RunRecord:
     text = "".join(traceback.format_exception(error, limit=-4))[-_MAX_ERROR_LENGTH:]
     spent = getattr(getattr(error, "diffolve_result", None), "nfev", 0)
-    return Outcome(error=f"{headline(error)}\n{text.encode(errors='replace').decode()}", nfev=spent)
+    return RunRecord(
+        error=f"{headline(error)}\n{text.encode(errors='replace').decode()}", nfev=spent
+    )
 
 
 @component
@@ -125,7 +127,7 @@ class _FirstFeasible:
             self.report(run.nfev - len(points) + row + 1, sign * points.f[row])
 
 
-def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Outcome:
+def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> RunRecord:
     if isinstance(method, str):
         return run_baseline(method, problem, budget, seed)
     first: list[tuple[int, float]] = []
@@ -144,11 +146,11 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Out
     return attrs.evolve(outcome, witnesses=np.array(witnesses))
 
 
-def _outcome(result: Result, first: list[tuple[int, float]]) -> Outcome:
+def _outcome(result: Result, first: list[tuple[int, float]]) -> RunRecord:
     trace = result.history
     if first:  # the history follows the best point, also while that is infeasible
         trace = np.vstack([first, trace[trace[:, 0] > first[0][0]]])
-    return Outcome(
+    return RunRecord(
         fun=result.fun,
         violation=result.violation,
         feasible=result.feasible,

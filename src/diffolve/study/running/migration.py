@@ -24,12 +24,12 @@ from diffolve.config.references import is_reference
 from diffolve.config.values import plain
 from diffolve.errors import ConfigError
 from diffolve.run.driver import Driver
-from diffolve.study.cases import Case, task_of
+from diffolve.study.cases import StudyProblem, task_of
 from diffolve.study.layout import Layout, run_key, to_json
 from diffolve.study.path import Route
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.recognition import Ask, Check
-from diffolve.study.store import Outcome, Store
+from diffolve.study.store import RunRecord, Store
 from diffolve.study.variants import VariantMaker
 
 _VERSION = "0.1.0"
@@ -111,9 +111,9 @@ class Adoption:
         self._adopted += len(shown)
         return bool(shown)
 
-    def shown(self, missing: Sequence[Trial]) -> dict[Trial, tuple[_OldRun, Outcome]]:
+    def shown(self, missing: Sequence[Trial]) -> dict[Trial, tuple[_OldRun, RunRecord]]:
         """Each old run is considered once."""
-        found: dict[Case, dict[Trial, tuple[_OldRun, Outcome]]] = {}
+        found: dict[StudyProblem, dict[Trial, tuple[_OldRun, RunRecord]]] = {}
         for trial in missing if self._old else ():
             problem, variant = trial.case.info.name, trial.variant.info.name
             old = self._old.pop((problem, self._plan.seed(trial)), None)
@@ -129,8 +129,8 @@ class Adoption:
         return dict(item for each in found.items() for item in self._verified(*each).items())
 
     def _verified(
-        self, case: Case, runs: dict[Trial, tuple[_OldRun, Outcome]]
-    ) -> dict[Trial, tuple[_OldRun, Outcome]]:
+        self, case: StudyProblem, runs: dict[Trial, tuple[_OldRun, RunRecord]]
+    ) -> dict[Trial, tuple[_OldRun, RunRecord]]:
         """All of a problem's runs with their witnesses, the replayed ones first; or none."""
         points = {trial: [(run.x, np.array([run.fun]))] for trial, (_, run) in runs.items()}
         replays: list[Any] = []
@@ -187,7 +187,7 @@ def _outdated(layout: Layout | None, key: str, problem: str, variant: str, repli
     )
 
 
-def _objection(trial: Trial, old: _OldRun, run: Outcome) -> str | None:
+def _objection(trial: Trial, old: _OldRun, run: RunRecord) -> str | None:
     """Why this run cannot be shown to be the one that is wanted, whatever its points give."""
     problem, method, config = trial.case.info, trial.variant.method, json.loads(old.config)
     task, versions = task_of(trial.case.problem), json.loads(old.versions)

@@ -18,7 +18,7 @@ from diffolve.problems import Problem
 from diffolve.space.values import NOTHING
 from diffolve.storage.sources import digest, files_digest
 from diffolve.storage.witnesses import Witness, disagreement
-from diffolve.study.cases import Case, task_of
+from diffolve.study.cases import StudyProblem, task_of
 from diffolve.study.plan import Plan
 from diffolve.study.running.job import headline, unpacked
 from diffolve.study.store import Store
@@ -56,7 +56,7 @@ class Check:
         return Verdict(failure=failed[0] if 2 * len(failed) > len(failures) else None)
 
 
-Ask: TypeAlias = Callable[[Case, Check], Verdict]
+Ask: TypeAlias = Callable[[StudyProblem, Check], Verdict]
 """Has the check done where runs take place."""
 
 
@@ -112,7 +112,9 @@ def recognize(plan: Plan, kept: Store, ask: Ask) -> tuple[Plan, dict[str, str]]:
     return attrs.evolve(plan, cases=cases), unchecked
 
 
-def check_alone(done: dict[Case, list[str]], kept: Store, ask: Ask) -> dict[Case, str]:
+def check_alone(
+    done: dict[StudyProblem, list[str]], kept: Store, ask: Ask
+) -> dict[StudyProblem, str]:
     """The problems whose runs with these keys had other values than they have alone, and how."""
     witnessed, found = kept.witnessed() if done else {}, {}
     for case, keys in done.items():
@@ -128,14 +130,14 @@ def check_alone(done: dict[Case, list[str]], kept: Store, ask: Ask) -> dict[Case
     return found
 
 
-def _sample(case: Case, runs: Sequence[tuple[str, float | None]]) -> list[str]:
+def _sample(case: StudyProblem, runs: Sequence[tuple[str, float | None]]) -> list[str]:
     """The first and the latest run show a change that came between them. And the best one."""
     sign = -1 if case.info.maximize else 1
     best = min(runs, key=lambda run: np.inf if run[1] is None else sign * run[1])
     return [key for key, _ in (runs[0], runs[-1], best)]
 
 
-def _check(case: Case, kept: Store, keys: list[str]) -> Check:
+def _check(case: StudyProblem, kept: Store, keys: list[str]) -> Check:
     runs = []
     for seed, rows in map(kept.witnesses, dict.fromkeys(keys)):
         best, *others = ((row[: case.info.dim], row[case.info.dim :]) for row in rows)

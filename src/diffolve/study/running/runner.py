@@ -12,20 +12,20 @@ import numpy as np
 
 from diffolve.errors import WorkerError
 from diffolve.study import store
-from diffolve.study.cases import Case
+from diffolve.study.cases import StudyProblem
 from diffolve.study.layout import Layout, to_json
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running import migration
-from diffolve.study.running.job import Job, Order, packed, perform
+from diffolve.study.running.job import Order, RunRequest, packed, perform
 from diffolve.study.running.places import pool_at
 from diffolve.study.running.recognition import Ask, Check, Verdict, check_alone, recognize
 from diffolve.study.statistics.sample import gather
-from diffolve.study.store import Outcome, Store
+from diffolve.study.store import RunRecord, Store
 from diffolve.study.variants import Variant
 from diffolve.workers.pool import Pool, Reply
 
 _POLL_SECONDS = 1.0
-_WORKER_DIED = Outcome(error="the worker process died during this run, twice"), False
+_WORKER_DIED = RunRecord(error="the worker process died during this run, twice"), False
 
 
 @contextlib.contextmanager
@@ -55,7 +55,7 @@ def run_plan(
         yield
 
 
-def _ask_alone(pool: Pool, folder: Path, case: Case, check: Check) -> Verdict:
+def _ask_alone(pool: Pool, folder: Path, case: StudyProblem, check: Check) -> Verdict:
     (reply,) = _replies(pool, [Order(case.info.name, case.versions, folder, check)])
     return Verdict(failure="the worker process died") if reply.death else reply.value
 
@@ -103,10 +103,10 @@ class _Runner:
         self._retry_deaths, self._parallel = isinstance(where, int), where != 1
         self._stored: set[str] = set()
         self._methods: dict[Variant, bytes] = {}
-        self._done: dict[Case, list[str]] = {}
-        self._failed: dict[Case, dict[Trial, int]] = {}
-        self._using_files: set[Case] = set()
-        self.advance: Callable[[Outcome], None] = lambda outcome: None
+        self._done: dict[StudyProblem, list[str]] = {}
+        self._failed: dict[StudyProblem, dict[Trial, int]] = {}
+        self._using_files: set[StudyProblem] = set()
+        self.advance: Callable[[RunRecord], None] = lambda outcome: None
 
     def run(self, ask: Ask, progress: bool) -> None:
         plan, kept = self._plan, self._kept
@@ -165,7 +165,7 @@ class _Runner:
         }
         waiting, left = deque(missing), len(missing)
         died: set[Trial] = set()
-        ended: list[tuple[Trial, tuple[Outcome, bool]]] = []
+        ended: list[tuple[Trial, tuple[RunRecord, bool]]] = []
         while left:
             try:
                 while waiting and self._pool.offer(waiting[0], self._order(waiting[0])):
@@ -185,7 +185,7 @@ class _Runner:
                     ended.append((reply.ticket, _WORKER_DIED if reply.death else reply.value))
 
     def _order(self, trial: Trial) -> Order:
-        job = Job(
+        job = RunRequest(
             method=self._methods[trial.variant],
             budget=trial.case.info.budget,
             seed=self._plan.seed(trial),
@@ -193,7 +193,7 @@ class _Runner:
         )
         return Order(trial.case.info.name, trial.versions, self._plan.folder, job)
 
-    def _record(self, trial: Trial, outcome: Outcome) -> None:
+    def _record(self, trial: Trial, outcome: RunRecord) -> None:
         problem, variant, seed = trial.case.info, trial.variant.info, self._plan.seed(trial)
         self._done.setdefault(trial.case, []).append(trial.key)
         if outcome.error and not isinstance(trial.variant.method, str):  # a baseline's has no count
@@ -238,7 +238,7 @@ def _changes(old: Layout | None, new: Layout) -> str | None:
 
 
 @contextlib.contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[Outcome], None]]:
+def _progress_bar(total: int) -> Iterator[Callable[[RunRecord], None]]:
     from rich import progress
     from rich.console import Console
 
@@ -255,7 +255,7 @@ def _progress_bar(total: int) -> Iterator[Callable[[Outcome], None]]:
     )
     task = bar.add_task("", total=total, failed=0)
 
-    def advance(outcome: Outcome) -> None:
+    def advance(outcome: RunRecord) -> None:
         failed = bar.tasks[0].fields["failed"] + (outcome.error is not None)
         bar.update(task, advance=1, failed=failed)
 

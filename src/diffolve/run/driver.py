@@ -1,4 +1,4 @@
-"""The one driver round the core: it owns the callback, the progress bar and saving.
+"""The one driver round the core: it owns the callback, the progress bar, the record and saving.
 
 Its `flow` hands out points under ids, and takes their values: batch by batch, or overlapping in an
 asynchronous run. `tell` is the one way in for values. The callback has its turn after each
@@ -35,6 +35,7 @@ from diffolve.space.space import Space
 from diffolve.space.values import NO_NAMES, Values, at_rows, covers, table_of
 
 if TYPE_CHECKING:
+    from diffolve.run.recorder import Recorder
     from diffolve.storage.autosave import Autosave
     from diffolve.storage.file import Stored
     from diffolve.storage.snapshot import Snapshots
@@ -54,6 +55,7 @@ class Driver:
         maximize: bool = False,
         width: int | None = 0,
         known: Known | None = None,
+        record: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         callback: Callable[[Result], object] | None = None,
         progress: bool = False,
@@ -69,6 +71,11 @@ class Driver:
 
             self.autosave = autosave.Autosave(checkpoint, self._lock)
             stored = self.autosave.stored
+        self._recorder: Recorder | None = None
+        if record is not None:
+            from diffolve.run import recorder
+
+            self._recorder = recorder.Recorder(record, space, self.autosave, known)
         if stored:
             from diffolve.storage import settings
 
@@ -84,7 +91,7 @@ class Driver:
         self.callback, self._progress = callback, convert(progress, bool, "progress")
         self._bar: Any = None
         self.begun = False
-        self.watched = self._progress or checkpoint is not None
+        self.watched = self._progress or checkpoint is not None or record is not None
         """Whether values are wanted well before their batch is complete."""
         self.in_engine = _with_own_float_errors()
         self.width, self.sign = width or 0, -1.0 if convert(maximize, bool, "maximize") else 1.0
@@ -110,6 +117,7 @@ class Driver:
         self._known = known if known and len(known.f) else None
         """Until its best point has been confirmed."""
         self._known_digest = self._known and self._known.digest
+        self._record_state: dict[str, Any] | None = None
         self._snapshots: Snapshots | None = None
         self.direct = False
         """Whether a whole batch of plain values needs nothing but passing on."""
@@ -130,9 +138,13 @@ class Driver:
         search, budget = self.search, self._settings["budget"]
         if budget > search.run.budget or search.run.stop_reason == "callback":
             self.in_engine(self.flow.reopen, budget)
+        if self._recorder:
+            self._recorder.check(self.flow, self._record_state, self._known_digest is not None)
         if self.autosave and search.phase != "done":
             self.asked = False  # what was last handed out may be newer than the file
             self.autosave.begin(self._write)
+        if self._recorder and search.phase != "done":
+            self._recorder.file.open()
         self.begun = True
         if self._progress:
             from diffolve.run.progress import ProgressBar
@@ -170,11 +182,10 @@ class Driver:
             table = self._table(values) if details or search.run.constrained else None
             if self._known and 0 in ids and not self._confirms(self._known, f, table, ids):
                 flow.suggest_again(0)
-                (f, details), table = (
-                    at_rows(values, rest := np.flatnonzero(ids)),
-                    None if table is None else table[rest],
-                )
-                ids = ids[rest]
+                f, details = at_rows(values, rest := np.flatnonzero(ids))
+                ids, table = ids[rest], None if table is None else table[rest]
+            if self._recorder and len(ids):
+                self._recorder.add(ids, (f, details), table, self.ledger.names)
             f, ledger = self.sign * f, self.ledger
             if search.run.nfev >= ledger.witness_due:
                 ledger.offer_witnesses(
@@ -231,6 +242,8 @@ class Driver:
         except ConfigError:
             if self.autosave:  # which would stand in the way of the mended call
                 self.autosave.discard()
+            if self._recorder:
+                self._recorder.file.set_aside()
             raise
         return True
 
@@ -247,6 +260,8 @@ class Driver:
         bar, self._bar = self._bar, None
         if bar:
             bar.close(self.flow.nfev)
+        if self._recorder:
+            self._recorder.file.close()
         if self.autosave and self._ended_without_a_value():
             self.autosave.discard()  # or the mended objective would find its budget spent
         elif self.autosave:
@@ -269,6 +284,8 @@ class Driver:
     def save(self, path: str | os.PathLike[str]) -> None:
         from diffolve.storage import file
 
+        if self._recorder and self._recorder.file.path == file.checked_path(path):
+            raise ConfigError(f"{path} is the run's record; save to another file")
         with self._lock:
             if self.autosave and self.autosave.path == file.checked_path(path):
                 self.snapshot()
@@ -285,6 +302,7 @@ class Driver:
             "ledger": attrs.asdict(self.ledger, recurse=False),
             "known": self._known and attrs.asdict(self._known, recurse=False),
             "known_digest": self._known_digest,
+            "record": self._recorder.capture() if self._recorder else self._record_state,
         }
         return self._storage().take(own, self.task)
 
@@ -300,15 +318,10 @@ class Driver:
         with stored.refusing_surprises():
             own = snapshots.restore(stored)
             self.flow.restore(own["flow"], as_it_was)
-            self.asked, self.ledger, self.task = (
-                own["asked"],
-                Ledger(**own["ledger"]),
-                stored.document["task"],
-            )
-            self._known, self._known_digest = (
-                own["known"] and Known(**own["known"]),
-                own["known_digest"],
-            )
+            self.asked, self.ledger = own["asked"], Ledger(**own["ledger"])
+            self.task, self._record_state = stored.document["task"], own["record"]
+            self._known = own["known"] and Known(**own["known"])
+            self._known_digest = own["known_digest"]
         if known and len(known.f) and known.digest != self._known_digest:
             raise stored.refusal("it is from a run with other known points")
 

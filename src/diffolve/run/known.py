@@ -33,6 +33,8 @@ class Known:
     """(n,) their values, none NaN, with the user's sign."""
     columns: dict[str, Floats]
     """Other numbers by name, among them the constraints and perhaps `violation`."""
+    path: str | None = None
+    """The file that they are from."""
     leader: int = 0
     tries: list[Floats] = attrs.field(factory=list)
     """What the leader has given so far, while that is not its known value."""

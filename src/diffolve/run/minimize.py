@@ -42,6 +42,7 @@ def minimize(
     cache: bool = False,
     asynchronous: bool | int = False,
     known: Any = None,
+    record: str | os.PathLike[str] | None = None,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -79,6 +80,7 @@ def minimize(
             whole generation. The result then depends on the order in which values arrive.
         known: Points whose values are known: the path of a record, a DataFrame, or
             `(points, values)`. They start the search, and only the best is evaluated again.
+        record: A CSV file that gets a row for each evaluation, as it arrives.
         callback: Gets the `Result` so far after each generation, and after each proposal of a
             part such as a local search. Returning True stops the run.
         progress: Show a progress bar on standard error.
@@ -106,6 +108,7 @@ def maximize(
     cache: bool = False,
     asynchronous: bool | int = False,
     known: Any = None,
+    record: str | os.PathLike[str] | None = None,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -124,7 +127,8 @@ def _solve(objective: Callable[..., Any], args: Sequence[Any], **given: Any) -> 
     constraints = read_constraints(take("constraints"), space.dim)
     vectorized = convert(take("vectorized"), bool, "vectorized")
     worst = -math.inf if given["maximize"] else math.inf
-    task = Task(objective, tuple(args), constraints, vectorized, space, worst)
+    timed = given["record"] is not None
+    task = Task(objective, tuple(args), constraints, vectorized, space, worst, timed)
     known, asynchronous = take("known"), take("asynchronous")
     if known is not None:
         known = read_known(known, space)

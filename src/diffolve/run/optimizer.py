@@ -54,6 +54,7 @@ class Optimizer:
         integrality: ArrayLike | None = None,
         asynchronous: bool | int = False,
         known: Any = None,
+        record: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         callback: Callable[[Result], object] | None = None,
         progress: bool = False,
@@ -67,6 +68,7 @@ class Optimizer:
             maximize=maximize,
             width=checked_width(asynchronous, 1),
             known=None if known is None else read_known(known, space),
+            record=record,
             checkpoint=checkpoint,
             callback=callback,
             progress=progress,
@@ -80,6 +82,7 @@ class Optimizer:
         config: ConfigLike = None,
         *,
         budget: float | None = None,
+        record: str | os.PathLike[str] | None = None,
         callback: Callable[[Result], object] | None = None,
     ) -> Self:
         """The run that `save` or `checkpoint=` wrote. The file is only read.
@@ -89,6 +92,7 @@ class Optimizer:
             config: The run's config. Needed only if it has components that are not registered,
                 since a file never decides what else is imported.
             budget: A larger budget than the stored one.
+            record: The run's record, to go on with it from where the run was saved.
             callback: As for `minimize`.
         """
         from diffolve.storage import file, settings
@@ -98,7 +102,7 @@ class Optimizer:
         optimizer = object.__new__(cls)
         given = Config(config, budget=budget)
         optimizer._driver = Driver(
-            space, given, **problem, width=None, callback=callback, stored=stored
+            space, given, **problem, width=None, record=record, callback=callback, stored=stored
         )
         optimizer._driver.begin()
         return optimizer
@@ -210,7 +214,7 @@ class Optimizer:
         return self._driver.result()
 
     def close(self) -> None:
-        """End the progress bar of a run that is left unfinished, and update its checkpoint."""
+        """End the progress bar of a run that is left unfinished, and bring its files up to date."""
         self._driver.close()
 
     def _check_running(self) -> None:

@@ -119,6 +119,7 @@ def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) 
         "ledger": {"names": names, "first": witnesses},
         "known": None,
         "known_digest": None,
+        "record": None,
     }
     return {"engine": engine, "driver": driver}
 

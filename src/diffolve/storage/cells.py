@@ -1,0 +1,100 @@
+"""How names, text and choices stand in the cells of a record, for its writer and its reader."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from diffolve.space.space import Space
+
+FIRST, MIDDLE, LAST = ["evaluation"], ["value", "violation"], ["source", "seconds", "failure"]
+"""The columns that every record has: before the variables, after them, and at the end."""
+GUARD = "'"
+"""Put before text that a spreadsheet or pandas would take for something else."""
+
+_TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), "True")
+_TRUTHS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), "False")
+_WORDS = {*_TRUTHS, "nan", "inf", "infinity", "none", "null", "na", "n/a"}
+_DATE = re.compile(
+    r"(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]*\W*\d[\W\d]*", re.I
+)
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+def guarded(text: str) -> str:
+    safe = text[:1].isalpha() and text.rstrip().lower() not in _WORDS and not _DATE.fullmatch(text)
+    return text if safe else GUARD + text
+
+
+def bare(cell: str) -> str:
+    """What is left of a cell whether or not a spreadsheet has kept its guard and its padding."""
+    return cell.lstrip(GUARD + " \t\r\n").rstrip()
+
+
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+
+def title(name: str, kind: str, taken: Collection[str]) -> str:
+    """A column's header: its name, followed by its kind if that name means another column."""
+    name = re.sub(r"[\r\n]", " ", name)
+    used = {*FIRST, *MIDDLE, *LAST, *map(bare, taken)}
+    reserved = {"output": r"[xgh]\d+", "constraint": r"x\d+"}.get(kind)
+    while bare(name) in used or (reserved and re.fullmatch(reserved, bare(name))):
+        name += f" ({kind})"
+    return guarded(name)
+
+
+def variable_titles(space: Space) -> list[str]:
+    if not space.variables:
+        return [f"x{column}" for column in range(space.dim)]
+    titles: list[str] = []
+    for name in space.variables:
+        titles.append(title(name, "variable", titles))
+    return titles
+
+
+def output_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return guarded(value)
+    if isinstance(value, list | dict | np.ndarray):
+        return json.dumps(value, ensure_ascii=False, default=_listed)
+    return "" if value is None else repr(value)
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
+
+
+def choice_cell(value: Any) -> str:
+    """The same in every process, so without a memory address."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if type(value) in (bool, int, float):
+        return repr(value)
+    text = value if type(value) is str else getattr(value, "__name__", None)
+    return guarded(re.sub(r" at 0x[0-9a-fA-F]+", "", str(value)) if text is None else str(text))
+
+
+def choice_cells(values: Sequence[Any]) -> list[str]:
+    """Choices that a spreadsheet could mix up are followed by their type, or else their place."""
+    plain = cells = [*map(choice_cell, values)]
+    for notes in ([type(value).__name__ for value in values], range(len(values))):
+        counts = Counter(map(likeness, cells))
+        cells = [
+            guarded(f"{own.removeprefix(GUARD)} ({note})") if counts[likeness(cell)] > 1 else cell
+            for own, cell, note in zip(plain, cells, notes, strict=True)
+        ]
+    return cells
+
+
+def likeness(cell: str) -> str | float:
+    """Equal for cells that a spreadsheet may turn into one another."""
+    text = bare(cell)
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return _TRUTHS.get(text.lower(), text)
+    return float(f"{number:.14g}") if number == number else "nan"

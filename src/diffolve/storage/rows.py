@@ -1,0 +1,112 @@
+"""The columns of a record, and evaluations as lines of CSV.
+
+Numbers are formatted a block at a time by orjson, which gives the same digits as `repr` in a
+tenth of the time.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from diffolve.authoring import Array, Floats, Rows
+from diffolve.space.space import Space
+from diffolve.space.values import NOTHING, Values
+from diffolve.space.variables import Choice
+from diffolve.storage import cells
+
+
+class Layout:
+    """A constraint or an output gets its column when it first appears, and keeps its header."""
+
+    def __init__(self, space: Space) -> None:
+        self.constraints: dict[str, str] = {}
+        self.outputs: dict[str, str] = {}
+        """Both give the header for each name."""
+        self._variables = cells.variable_titles(space)
+        kinds: list[Any] = space.box.integers.tolist()
+        for column, kind in enumerate(space.variables.values()):
+            if isinstance(kind, Choice):
+                kinds[column] = [*map(_encoded, cells.choice_cells(kind.values))]
+        self._blocks: list[tuple[slice, Any]] = []
+        """Neighbouring variables of one kind: real (False), whole (True), or a choice's cells."""
+        start = 0
+        for kind, group in itertools.groupby(kinds):
+            self._blocks.append((slice(start, start := start + len([*group])), kind))
+
+    @property
+    def titles(self) -> list[str]:
+        own = [*self.constraints.values(), *self.outputs.values()]
+        return [*cells.FIRST, *self._variables, *cells.MIDDLE, *own, *cells.LAST]
+
+    def extend(self, constraints: Sequence[str], outputs: list[dict[str, Any]] | None) -> bool:
+        """Make room for these, and say whether any column is new."""
+        before = len(self.constraints) + len(self.outputs)
+        for name in constraints:
+            if name not in self.constraints:
+                self.constraints[name] = cells.title(name, "constraint", self.titles)
+        for name in dict.fromkeys(itertools.chain.from_iterable(outputs)) if outputs else ():
+            if name not in self.outputs:
+                self.outputs[name] = cells.title(name, "output", self.titles)
+        return len(self.constraints) + len(self.outputs) > before
+
+    def lines(
+        self,
+        ids: Rows,
+        points: Floats,
+        values: Values,
+        violation: Floats | None,
+        constraints: dict[str, Floats],
+        sources: list[str],
+    ) -> bytes:
+        n, details = len(ids), values[1] or NOTHING
+        columns = [orjson.dumps(ids.tolist())[1:-1].split(b",")]
+        for block, kind in self._blocks:
+            if isinstance(kind, list):
+                columns += [
+                    [kind[i] for i in each] for each in points.T[block].astype(int).tolist()
+                ]
+            else:
+                columns.append(_numbers(points[:, block].astype(int) if kind else points[:, block]))
+        numbers = np.zeros((n, 2 + len(self.constraints)))
+        numbers[:, 0] = values[0]
+        if violation is not None:
+            numbers[:, 1] = violation
+        for column, name in enumerate(self.constraints, 2):
+            numbers[:, column] = constraints[name]
+        columns.append(_numbers(numbers))
+        for name in self.outputs:
+            columns.append(_outputs([row.get(name) for row in details.outputs or [{}] * n]))
+        texts = {source: _encoded(cells.guarded(source)) for source in set(sources)}
+        columns.append([texts[source] for source in sources])
+        seconds = details.seconds
+        columns.append([b""] * n if seconds is None else _numbers(seconds.round(9)[:, None]))
+        failure = _encoded(cells.guarded(details.failure)) if details.failure else b""
+        columns.append([failure + b"\n"] * n)
+        return b"".join(map(b",".join, zip(*columns, strict=True)))
+
+
+def line(row: Sequence[str]) -> bytes:
+    return b",".join(map(_encoded, row)) + b"\n"
+
+
+def _encoded(cell: str) -> bytes:
+    return cells.quoted(cell).encode(errors="backslashreplace")
+
+
+def _numbers(table: Array) -> list[bytes]:
+    """Each row's cells, joined."""
+    text = orjson.dumps(np.ascontiguousarray(table), option=orjson.OPT_SERIALIZE_NUMPY)
+    rows = text[2:-2].split(b"],[")
+    if b"n" in text:  # JSON has only null for NaN and the infinities
+        for row in np.flatnonzero(~np.isfinite(table).all(axis=1)):
+            rows[row] = ",".join(map(repr, table[row].tolist())).encode()
+    return rows
+
+
+def _outputs(column: list[Any]) -> list[bytes]:
+    if set(map(type, column)) == {float}:
+        return _numbers(np.array(column)[:, None])
+    return [_encoded(cells.output_cell(each)) for each in column]

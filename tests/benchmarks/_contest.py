@@ -55,7 +55,9 @@ class Referee:
 
 
 def config_of(variant):
-    return {"population": int(variant)} if variant.isdigit() else variant or None
+    if variant.isdigit():
+        return {"preset": "DE/rand/1/bin", "population": int(variant)}
+    return variant or None
 
 
 def pygmo_problem(objective, bounds):

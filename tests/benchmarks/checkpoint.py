@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import diffolve
-from diffolve.storage.snapshot import Snapshots
+from diffolve.storage.autosave import Autosave
 
 REPEATS = 3
 
@@ -50,7 +50,7 @@ CASES = {
 writing = []
 
 
-def timed_write(*arguments, write=Snapshots.write):
+def timed_write(*arguments, write=Autosave._timed_write):
     start = time.perf_counter()
     write(*arguments)
     writing.append(time.perf_counter() - start)
@@ -63,7 +63,7 @@ def timed(objective, dim, settings, checkpoint):
 
 
 if __name__ == "__main__":
-    Snapshots.write = timed_write
+    Autosave._timed_write = timed_write
     print(f"{'':34}{'without':>9}{'added':>8}{'writing':>9}{'one save':>10}{'file':>10}")
     for name, case in CASES.items():
         writing.clear()

@@ -7,9 +7,11 @@ import time
 import pytest
 
 import diffolve
+from diffolve.config import registry
 from support.processes import lines_of, output_of, started, wait_until
 from support.runs import rastrigin
 
+PRESETS = [None, *(entry.name for entry in registry.entries("presets"))]
 RUN = """
     import json, sys, time
     import numpy as np
@@ -26,8 +28,8 @@ RUN = """
         return np.sum(x**2 + 10 - 10 * np.cos(2 * np.pi * x), axis=-1)
 
     result = diffolve.minimize(
-        objective, [(-5, 5)] * 2, config="lshade", budget=1200, checkpoint="run",
-        workers=int(sys.argv[1]),
+        objective, [(-5, 5)] * 2, budget=1200, checkpoint="run",
+        workers=int(sys.argv[1]), config=json.loads(sys.argv[2]),
     )
     print(json.dumps(result.to_dict()))
 """
@@ -47,12 +49,12 @@ STUCK = """
 """
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_kills_at_random_moments_change_nothing(tmp_path, workers):
-    chance, progress = random.Random(workers), []
+@pytest.mark.parametrize("preset, workers", [("lshade", 2), *((each, 1) for each in PRESETS)])
+def test_kills_at_random_moments_change_nothing(tmp_path, preset, workers):
+    chance, progress = random.Random(f"{preset}{workers}"), []
     for _ in range(4):
         goal = len(lines_of(tmp_path / "calls")) + chance.randrange(50, 200)
-        with started(tmp_path, RUN, workers) as process:
+        with started(tmp_path, RUN, workers, json.dumps(preset)) as process:
             wait_until(
                 lambda goal=goal: (
                     len(lines_of(tmp_path / "calls")) >= goal or process.poll() is not None
@@ -61,10 +63,12 @@ def test_kills_at_random_moments_change_nothing(tmp_path, workers):
             time.sleep(chance.uniform(0, 0.01))
         progress.append(diffolve.Optimizer.load(tmp_path / "run").nfev)
     assert progress == sorted(progress) and progress[0] < 1200 and progress[-1] > 0
-    found = json.loads(output_of(tmp_path, RUN, workers))
-    settings = {"config": "lshade", "budget": 1200, "seed": found["seed"]}
+    found = json.loads(output_of(tmp_path, RUN, workers, json.dumps(preset)))
+    settings = {"config": preset, "budget": 1200, "seed": found["seed"]}
+    first_batch = diffolve.Optimizer([(-5, 5)] * 2, **settings).ask()
     assert found == diffolve.minimize(rastrigin, [(-5, 5)] * 2, **settings).to_dict()
-    assert len(lines_of(tmp_path / "calls")) <= 1200 + 4 * 36
+    # A kill costs at most the batch under way, and the points that each resume evaluates again.
+    assert len(lines_of(tmp_path / "calls")) <= 1200 + 4 * (len(first_batch) + 4)
     assert not list(tmp_path.glob(".run*"))
 
 

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import time
+import uuid
 
 import numpy as np
 import pytest
@@ -66,13 +68,30 @@ def test_a_point_that_kills_workers_fails_alone(client):
     assert found.nfailed == 1
 
 
+def test_an_asynchronous_run_goes_on_past_a_slow_point(client, tmp_path):
+    slow = diffolve.Optimizer(B2, **SMALL).ask()[1].tolist()
+
+    def objective(x):
+        # It ends only after three populations' worth of other points.
+        while x.tolist() == slow and len(os.listdir(tmp_path)) < 30:
+            time.sleep(0.01)
+        (tmp_path / uuid.uuid4().hex).touch()
+        return diffolve.Evaluation(x @ x, inequalities={"right": -x[0]}, outputs={"x": x[0]})
+
+    found = diffolve.minimize(objective, B2, workers=client, asynchronous=True, **SMALL)
+    assert found.nfev == len(os.listdir(tmp_path)) == 50
+    assert found.fun == found.x @ found.x and found.outputs == {"x": found.x[0]}
+
+
 def test_timeout_is_refused(client):
     with pytest.raises(diffolve.ConfigError, match="cannot be enforced on your Client"):
         diffolve.minimize(never_called, B2, workers=client, timeout=1)
 
 
 def test_a_cluster_that_loses_all_workers_for_good_is_an_error(monkeypatch):
-    monkeypatch.setattr("diffolve.workers.dask.DESERTED_SECONDS", 0.1)
+    from diffolve.workers.dask import DaskPool
+
+    monkeypatch.setitem(DaskPool.__init__.__kwdefaults__, "deserted_seconds", 0.1)
     with (
         # With the fixture's 0, a job that is on the worker as it leaves would count as its killer.
         dask.config.set({"distributed.scheduler.allowed-failures": 3}),

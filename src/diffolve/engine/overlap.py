@@ -25,6 +25,8 @@ from diffolve.engine import checks
 from diffolve.engine.search import POPULATIONS_BETWEEN_GENERATIONS, Search, outcome_of, params_at
 from diffolve.engine.tally import Tally
 
+# Trials are cheaper in batches. With this many open points for each, waiting adds 3% to their age.
+_OPEN_PER_TRIAL_AHEAD = 32
 _PLAIN_STATE = ("alone", "wanted", "newcomers", "proposals", "may_propose", "restart_due", "bred")
 _Arrival = tuple[Floats, float, Floats | None]
 """A point, its value to minimize, and its constraint values."""
@@ -189,7 +191,7 @@ class Overlap:
                     return True
                 search.choose_targets(at_least=self.width)
                 self._bred = 0
-            self._breed(n)
+            self._breed(max(n, len(self.open) // _OPEN_PER_TRIAL_AHEAD))
         return bool(self._ready)
 
     def _breed(self, n: int) -> None:
@@ -217,7 +219,7 @@ class Overlap:
         if ticket.kind == "members":
             members.install_one(hook, np.where(trial.key < parent.key, row, -1), trial, {}, 0)
             return
-        columns = {name: np.full((1, 1), ticket.params[name]) for name in ticket.columns}
+        columns = {name: np.array([[ticket.params[name]]]) for name in ticket.columns}
         accepted = members.install_one(
             hook, hook.call(search.run, row, parent, trial), trial, columns, 0
         )

@@ -81,7 +81,7 @@ class JobRunner:
         if not with_objective:
             task = task.without_objective()
         # A copy, because points may arrive read-only, and a retry must find them unchanged.
-        uses = _file_uses() if self._parallel else [0]
+        uses = file_uses() if self._parallel else [0]
         before, (values, error), culprit = uses[0], task.evaluate(points.copy(), seconds), None
         if isinstance(error, _Raised):
             culprit, error = error.args[0], error.__cause__
@@ -89,7 +89,7 @@ class JobRunner:
 
 
 @functools.cache
-def _file_uses() -> list[int]:
+def file_uses() -> list[int]:
     """A live count of the programs that this process starts, and the files that it overwrites."""
     count = [0]
 

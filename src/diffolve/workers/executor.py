@@ -36,6 +36,8 @@ class ExecutorPool:
         self._key = uuid.uuid4().hex
         self._jobs: dict[Future[Any], tuple[Any, Any]] = {}
         self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        self._replies: list[Reply] = []
+        """Kept here, so that an error from a later job does not lose them."""
 
     def offer(self, ticket: Any, argument: Any) -> bool:
         if len(self._jobs) >= self._room:
@@ -49,10 +51,15 @@ class ExecutorPool:
         return True
 
     def collect(self, patience: float) -> list[Reply]:
-        try:
-            future = self._ended.get(timeout=patience if self._jobs else 0)
-        except queue.Empty:
-            return []
+        with contextlib.suppress(queue.Empty):
+            patience = patience if self._jobs and not self._replies else 0
+            while True:
+                self._replies += self._reply(self._ended.get(timeout=patience))
+                patience = 0
+        replies, self._replies = self._replies, []
+        return replies
+
+    def _reply(self, future: Future[Any]) -> list[Reply]:
         ticket, request = self._jobs.pop(future)
         try:
             answer = future.result()

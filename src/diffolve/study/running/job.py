@@ -18,7 +18,7 @@ from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.driver import Driver
 from diffolve.run.evaluator import Evaluator
-from diffolve.run.scheduler import _file_uses
+from diffolve.run.scheduler import file_uses
 from diffolve.study.baselines import run_baseline
 from diffolve.study.cases import task_of
 from diffolve.study.store import RunRecord
@@ -39,7 +39,7 @@ class RunRequest:
     def __call__(self, problem: bytes) -> tuple[RunRecord, bool]:
         """The run, failed if it raised, and whether it may have disturbed another by its files."""
         with unpacked(problem, self.method, self.seed) as copies:
-            uses = _file_uses() if self.parallel else [0]
+            uses = file_uses() if self.parallel else [0]
             before, started = uses[0], time.perf_counter()
             try:
                 outcome = solve(*copies, self.budget, self.seed)

@@ -78,10 +78,12 @@ class CurrentToPBest:
         step: Floats = x.take(pbest, 0)
         step -= parents.x
         if self.weights:
+            step = run.box.shortest(step)
             step *= value_at(self.weights, run.progress, 1.0)
         for plus in range(0, len(donors), 2):
             step += pool.take(donors[plus], 0)
             step -= pool.take(donors[plus + 1], 0)
+        step = run.box.shortest(step)
         step *= F
         step += parents.x
         return step

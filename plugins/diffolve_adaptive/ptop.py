@@ -52,6 +52,7 @@ class CurrentToPTop:
         step -= parents.x
         step += members.x.take(self.order.take(ranks[1]), 0)
         step -= self.top.take(ranks[2], 0)
+        step = run.box.shortest(step)
         step *= F
         step += parents.x
         return step

@@ -23,7 +23,7 @@ class _OnGivenBase(_Differences):
     def _step(self, base: Floats, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x = run.population.x
         donors = diffolve.distinct_donors(rng, len(x), targets, 2 * self.pairs)
-        return diffolve.add_differences(base, x, donors, F)
+        return diffolve.add_differences(base, x, donors, F, run.box)
 
 
 @component
@@ -60,7 +60,9 @@ class CurrentToBest(_OnGivenBase):
     def mutate(
         self, run: Run, targets: Rows, parents: Points, F: PerTrial, rng: Generator
     ) -> Floats:
-        return self._step(parents.x + F * (_best(run) - parents.x), run, targets, F, rng)
+        return self._step(
+            parents.x + F * run.box.shortest(_best(run) - parents.x), run, targets, F, rng
+        )
 
 
 @component
@@ -71,7 +73,9 @@ class RandToBest(_OnRandomBase):
     def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x, donors = run.population.x, self._donors(run, targets, rng)
         r1 = x.take(donors[0], 0)
-        return diffolve.add_differences(r1 + F * (_best(run) - r1), x, donors[1:], F)
+        return diffolve.add_differences(
+            r1 + F * run.box.shortest(_best(run) - r1), x, donors[1:], F, run.box
+        )
 
 
 @component
@@ -87,8 +91,8 @@ class CurrentToRand(_OnRandomBase):
     ) -> Floats:
         x, donors = run.population.x, self._donors(run, targets, rng)
         r1 = x.take(donors[0], 0)
-        base = parents.x + rng.random((len(r1), 1)) * (r1 - parents.x)
-        return diffolve.add_differences(base, x, donors[1:], F)
+        base = parents.x + rng.random((len(r1), 1)) * run.box.shortest(r1 - parents.x)
+        return diffolve.add_differences(base, x, donors[1:], F, run.box)
 
 
 @component
@@ -105,7 +109,7 @@ class Trigonometric(_OnRandomBase):
     @hookimpl
     def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x, donors = run.population.x, self._donors(run, targets, rng)
-        mutants = diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F)
+        mutants = diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F, run.box)
         chosen = np.flatnonzero(rng.random(len(targets)) < self.chance)
         if len(chosen):
             corners = donors[:3, chosen]

@@ -32,6 +32,7 @@ class Box:
     """`lower`, as one number if all are equal: NumPy broadcasts that much faster."""
     high: float | Floats = attrs.field(init=False)
     """`upper`, likewise."""
+    _has_choices: bool = attrs.field(init=False)
     _shared: tuple[float, float] = attrs.field(init=False)
     _limits: tuple[Floats, Floats] = attrs.field(init=False)
 
@@ -44,6 +45,7 @@ class Box:
             "low": _collapsed(self.lower),
             "high": _collapsed(self.upper),
             "_limits": (np.asarray(_collapsed(self.lower)), np.asarray(_collapsed(self.upper))),
+            "_has_choices": bool(self.unordered.any()),
             "_shared": (float(self.lower.max()), float(self.upper.min())),
         }
         for name, value in derived.items():
@@ -71,6 +73,12 @@ class Box:
         """A copy in which an unordered coordinate that left at one end comes in at the other."""
         wrapped = self.clip(self.lower + (x - self.lower) % self.unit)
         return np.where(self.unordered & self.outside(x), wrapped, x)
+
+    def shortest(self, steps: Floats) -> Floats:
+        """Differences between points, each taken the shorter way round the ring of a choice."""
+        if not self._has_choices:
+            return steps
+        return steps - self.unordered * self.width * (steps / self.unit).round()
 
     def from_unit(self, shares: Floats) -> Floats:
         """Map points of the unit cube into the box."""

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from diffolve.authoring.arrays import Array, Floats, Mask, PerTrial, Rows
+from diffolve.authoring.box import Box
 from diffolve.authoring.draws import buffered, random_mask, random_rows, random_words
 
 _DRAW_RANGE = 2**30
@@ -13,13 +14,20 @@ _ONE, _SCALE = np.array(1.0), np.array(float(_DRAW_RANGE))
 _operand = functools.lru_cache(maxsize=4)(np.array)
 
 
-def add_differences(base: Floats, x: Floats, donors: Rows, F: PerTrial) -> Floats:
-    """base + F·(x[donors[0]] - x[donors[1]] + x[donors[2]] - x[donors[3]] + ...)."""
+def add_differences(
+    base: Floats, x: Floats, donors: Rows, F: PerTrial, box: Box | None = None
+) -> Floats:
+    """base + F·(x[donors[0]] - x[donors[1]] + x[donors[2]] - x[donors[3]] + ...).
+
+    Given the box, it goes the shorter way round the ring of a choice.
+    """
     step: Floats = x.take(donors[0], 0)
     step -= x.take(donors[1], 0)
     if len(donors) > 2:
         for plus, minus in zip(donors[2::2], donors[3::2], strict=True):
             step += x.take(plus, 0) - x.take(minus, 0)
+    if box is not None:
+        step = box.shortest(step)
     step *= _operand(F) if type(F) is float else F
     step += base
     return step

@@ -115,3 +115,9 @@ def test_maximize_mirrors_minimize_wherever_the_user_looks():
 def test_a_failed_point_is_no_maximum():
     assert maximize(lambda x: np.nan if x[0] > 0 else x[0], B2, budget=200, seed=1).fun <= 0
     assert maximize(lambda x: np.nan, B2, budget=5).fun == -np.inf
+
+
+def test_the_progress_bar_needs_no_standard_streams(monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    monkeypatch.setattr("sys.stderr", None)
+    assert diffolve.minimize(lambda x: x[0], [(0, 1)], budget=100, progress=True).nfev == 100

@@ -36,7 +36,7 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          paths: [../../src]
+          paths: [../../src, ../../plugins]
           options:
             docstring_section_style: list
             filters: ["!^_"]
@@ -69,6 +69,7 @@ nav:
   - Guides:
       - variables.md
       - long-runs.md
+      - asynchronous.md
       - studies.md
       - plugins.md
   - Reference:
@@ -85,6 +86,7 @@ nav:
       - Published results: benchmarks/published.md
       - Against SciPy: benchmarks/compat.md
       - Workers and checkpoints: benchmarks/long-runs.md
+      - Asynchronous runs: benchmarks/asynchronous.md
       - Studies: benchmarks/study.md
   - Project:
       - architecture.md

@@ -1,4 +1,4 @@
-"""The `diffolve` command."""
+"""The `diffolve` command. Private."""
 
 from diffolve.cli.app import main
 

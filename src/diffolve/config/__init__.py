@@ -1,1 +1,1 @@
-"""From what the user wrote to checked, resolved components."""
+"""From what the user wrote to checked, resolved components. Private."""

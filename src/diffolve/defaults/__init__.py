@@ -1,4 +1,4 @@
-"""DE/rand/1/bin (Storn and Price 1997): the parts that fill every slot a config leaves open."""
+"""DE/rand/1/bin (Storn and Price 1997) and its rescue, which fill the open slots. Private."""
 
 from typing import Any
 

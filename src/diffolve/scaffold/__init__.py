@@ -1,4 +1,4 @@
-"""Writes a new plugin distribution, for `diffolve new-plugin`."""
+"""Writes a new plugin distribution, for `diffolve new-plugin`. Private."""
 
 from diffolve.scaffold.writing import write_plugin
 

@@ -127,18 +127,18 @@ def test_the_first_start_is_the_centre_of_the_better_half():
     assert centre_of_better_half(scene(members)) == pytest.approx([3, -1])
 
 
-def test_long_side_searches_leave_room_for_generations_and_the_callback():
-    seen = [0]
+def test_long_side_searches_leave_room_for_generations():
+    seen = {0: 0}
     result = diffolve.minimize(
         rosen,
         [(-5, 5)] * 10,
         config="auto",
         budget=3000,
         seed=1,
-        callback=lambda snapshot: seen.append(snapshot.nfev),
+        callback=lambda snapshot: seen.setdefault(snapshot.nit, snapshot.nfev),
     )
     assert len(seen) - 1 == result.nit
-    assert np.diff([*seen, 3000]).max() <= 12 * len(result.population)
+    assert np.diff([*seen.values(), 3000]).max() <= 12 * len(result.population)
 
 
 def test_starts_pull_no_choice_to_the_centre_or_to_zero(rng):

@@ -120,4 +120,4 @@ def test_a_failed_point_is_no_maximum():
 def test_the_progress_bar_needs_no_standard_streams(monkeypatch):
     monkeypatch.setattr("sys.stdout", None)
     monkeypatch.setattr("sys.stderr", None)
-    assert diffolve.minimize(lambda x: x[0], [(0, 1)], budget=100, progress=True).nfev == 100
+    assert minimize(lambda x: x[0], [(0, 1)], budget=100, progress=True).nfev == 100

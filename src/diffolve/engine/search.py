@@ -296,7 +296,9 @@ class Search:
 
     def should_restart(self) -> bool:
         answer = self.hooks.should_restart.call(self.run)
-        return answer is not False and checks.flag(self.hooks.should_restart, answer)
+        if answer is None or answer is False:
+            return False
+        return checks.flag(self.hooks.should_restart, answer)
 
     def count_restart(self) -> None:
         self.facts.update(restarts=self.run.restarts + 1, restarted_at=self.run.nfev)

@@ -44,3 +44,15 @@ def gains(parents: Points, trials: Points, accepted: Rows) -> Floats:
         endless = gain == np.inf
         gain[endless] = gain.max(where=~endless, initial=0.0) or 1.0
     return locked(gain)
+
+
+def outcome_of(
+    targets: Rows, parents: Points, trials: Points, params: Mapping[str, PerTrial], won: Rows
+) -> Outcome:
+    accepted = np.zeros(len(targets), bool)
+    accepted[won] = True
+    return Outcome(targets, parents, trials, params, locked(accepted), gains(parents, trials, won))
+
+
+def params_at(params: Mapping[str, PerTrial], rows: slice) -> Mapping[str, PerTrial]:
+    return {name: each if isinstance(each, float) else each[rows] for name, each in params.items()}

@@ -107,3 +107,12 @@ def _settled(claims: Rows, winners: Rows, points: Points) -> tuple[Rows, Rows]:
     winners = winners[points.key[winners].argsort(kind="stable")]
     rows, best_claimants = np.unique(claims[winners], return_index=True)
     return winners[best_claimants], rows
+
+
+def keep_heap_for(coordinates: int) -> None:
+    """Stop glibc from returning a generation's scratch memory, only to fault it in again.
+
+    It keeps twice the largest block freed so far, counting blocks up to 32 MiB. Without this
+    untouched block, large populations run at half speed.
+    """
+    np.empty(min(max(5 * coordinates, 200_000), 4_000_000))

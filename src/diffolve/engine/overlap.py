@@ -20,33 +20,16 @@ import numpy as np
 
 from diffolve.authoring import Floats, Points, Rows
 from diffolve.authoring.arrays import locked
-from diffolve.authoring.points import joined, table_of
+from diffolve.authoring.outcome import params_at
+from diffolve.authoring.points import table_of
 from diffolve.engine import checks
-from diffolve.engine.search import POPULATIONS_BETWEEN_GENERATIONS, Search, outcome_of, params_at
+from diffolve.engine.search import POPULATIONS_BETWEEN_GENERATIONS, Search
 from diffolve.engine.tally import Tally
+from diffolve.engine.tickets import Arrival, Ticket, Verdict, batch_of, outcome_from
 
 # Trials are cheaper in batches. With this many open points for each, waiting adds 3% to their age.
 _OPEN_PER_TRIAL_AHEAD = 32
 _PLAIN_STATE = ("alone", "wanted", "newcomers", "proposals", "may_propose", "restart_due", "bred")
-_Arrival = tuple[Floats, float, Floats | None]
-"""A point, its value to minimize, and its constraint values."""
-
-
-@attrs.define(eq=False)
-class Ticket:
-    """A point that has no value yet."""
-
-    kind: str
-    """What it is one of: "members", "trials" or a "proposal"."""
-    x: Floats
-    row: int = 0
-    """A trial's row of the population, -1 if that is gone; or the row in its proposal."""
-    params: dict[str, float] = attrs.field(factory=dict)
-    columns: tuple[str, ...] = ()
-    """Those of its `params` that travel with it into the population."""
-    proposal: int = 0
-    stale: bool = False
-    """Whether it was meant for a population that has been given up."""
 
 
 class Overlap:
@@ -58,12 +41,12 @@ class Overlap:
         self._again: deque[int] = deque()
         self._wanted = 0
         """How many new members must arrive before the population goes on."""
-        self._newcomers: list[_Arrival] = []
+        self._newcomers: list[Arrival] = []
         self._proposals: dict[int, dict[str, Any]] = {}
         """Each one's `proposer`, `size` and `arrivals` by row, and if it `holds` the generation."""
         self._alone = self._may_propose = self._restart_due = False
         self._bred = 0
-        self._verdicts: list[tuple[int, Points, Points, dict[str, float], bool]] = []
+        self._verdicts: list[Verdict] = []
 
     def start(self, x0: Floats | None, alone: bool) -> None:
         search = self.search
@@ -230,20 +213,7 @@ class Overlap:
         search, outcome = self.search, None
         if search.hooks.outcome_wanted:
             assert search.generation is not None
-            rows, parents, trials, each, accepted = zip(*self._verdicts, strict=True)
-            params: dict[str, Any] = {}
-            for name, value in search.generation[2].items():
-                column = locked(np.array([own[name] for own in each])[:, None])
-                params[name] = (
-                    value if isinstance(value, float) and (column == value).all() else column
-                )
-            outcome = outcome_of(
-                locked(np.array(rows)),
-                joined(parents),
-                joined(trials),
-                params,
-                np.flatnonzero(accepted),
-            )
+            outcome = outcome_from(self._verdicts, search.generation[2])
         self._verdicts = []
         search.end_generation(outcome)
         self._review()
@@ -271,7 +241,7 @@ class Overlap:
     def _admit_members(self) -> None:
         newcomers, self._newcomers, self._wanted = self._newcomers, [], 0
         self._drop_ready("members")
-        self.search.admit(self._batch(newcomers))
+        self.search.admit(batch_of(self.search, newcomers))
         self._review()
 
     def _propose(self) -> bool:
@@ -304,24 +274,12 @@ class Overlap:
         proposal = self._proposals.pop(number)
         self._ready = deque(each for each in self._ready if each.proposal != number)
         arrivals = [proposal["arrivals"][row] for row in range(len(proposal["arrivals"]))]
-        self.search.receive(proposal["proposer"], self._batch(arrivals))
+        self.search.receive(proposal["proposer"], batch_of(self.search, arrivals))
         self._may_propose = True
         if self.search.members.size:
             self.search.ask_to_stop()
         if self.search.run.stop_reason not in (None, "callback"):
             self._drop_ready("members", "trials")
-
-    def _batch(self, arrivals: list[_Arrival]) -> Points:
-        x, f, rows = zip(*arrivals, strict=True)
-        width = sum(self.search.tally.constraint_counts)
-        table = np.array(
-            [r if r is not None and len(r) == width else [np.nan] * width for r in rows]
-        )
-        values, run = locked(np.array(f)), self.search.run
-        columns = (
-            self.search.tally.columns(table, run.equality_tolerance) if run.constrained else {}
-        )
-        return self.search.shown(Points(locked(np.array(x)), values, values, columns))
 
     def _restart(self) -> None:
         self._restart_due = False

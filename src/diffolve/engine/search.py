@@ -18,13 +18,13 @@ import numpy as np
 from diffolve import limits
 from diffolve.authoring import Box, Floats, Mask, Outcome, Params, Points, Rows, Run, all_rows
 from diffolve.authoring.arrays import locked
-from diffolve.authoring.outcome import gains
+from diffolve.authoring.outcome import outcome_of, params_at
 from diffolve.authoring.points import joined
 from diffolve.config.parts import Part
 from diffolve.engine import checks
 from diffolve.engine.checks import finite, shaped
 from diffolve.engine.dispatch import Dispatcher
-from diffolve.engine.members import Members
+from diffolve.engine.members import Members, keep_heap_for
 from diffolve.engine.tally import Tally
 
 Phase: TypeAlias = Literal["members", "trials", "proposal", "paused", "done", "busy"]
@@ -88,7 +88,7 @@ class Search:
         self.hooks.on_start.call(self.run)
         hook = self.hooks.population_size
         size = checks.population_size(hook, hook.call(self.run), self.run)
-        _keep_heap_for(size * self.run.dim)
+        keep_heap_for(size * self.run.dim)
         x = np.empty((0, self.run.dim)) if alone else self.new_members(size)
         self.open("members", x if x0 is None else locked(np.concatenate([x0, x[len(x0) :]])))
 
@@ -346,24 +346,3 @@ class Search:
     def new_members(self, count: int) -> Floats:
         hook = self.hooks.initialize
         return checks.new_points(hook, hook.call(self.run, count), self.run.box, count)
-
-
-def outcome_of(
-    targets: Rows, parents: Points, trials: Points, params: Params, won: Rows
-) -> Outcome:
-    accepted = np.zeros(len(targets), bool)
-    accepted[won] = True
-    return Outcome(targets, parents, trials, params, locked(accepted), gains(parents, trials, won))
-
-
-def params_at(params: Params, rows: slice) -> Params:
-    return {name: each if isinstance(each, float) else each[rows] for name, each in params.items()}
-
-
-def _keep_heap_for(coordinates: int) -> None:
-    """Stop glibc from returning a generation's scratch memory, only to fault it in again.
-
-    It keeps twice the largest block freed so far, counting blocks up to 32 MiB. Without this
-    untouched block, large populations run at half speed.
-    """
-    np.empty(min(max(5 * coordinates, 200_000), 4_000_000))

@@ -15,6 +15,10 @@ def python(code, *arguments):
     return [sys.executable, "-I", "-S", "-c", f"import json, os, sys\n{code}", *arguments]
 
 
+def prints(line):
+    return f"print({line!r})"
+
+
 @pytest.fixture
 def call(tmp_path):
     return lambda *script: Command(tuple(python(*script)), tmp_path)(np.array([0.1, 2.0]))
@@ -57,7 +61,40 @@ def test_a_long_log_in_any_encoding_is_passed_over(call):
 
 def test_nan_and_null_mark_failed_points(call):
     assert math.isnan(call("print('NaN')"))
-    np.testing.assert_array_equal(call("print('[1, null]')"), [1, np.nan])
+    assert math.isnan(call("print('[null]')").item())
+
+
+ONE_CALL = """
+def at(x):
+    return dict(value=x, inequalities={"low": 0.5 - x}, equalities=[0], outputs={"y": 2 * x})
+given = json.load(sys.stdin)
+if isinstance(given[0], float):
+    (x,) = given
+    print(json.dumps(at(x) if x > 0.2 else {"value": None if x else float("nan")}))
+else:
+    x = [each if each > 0.2 else None for each, in given]
+    print(json.dumps({
+        "value": x,
+        "inequalities": {"low": [each and 0.5 - each for each in x]},
+        "equalities": [each and [0] for each in x],
+        "outputs": {"y": [each and 2 * each for each in x]},
+    }))
+"""
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_an_object_gives_constraints_and_outputs(tmp_path, vectorized):
+    table = {"objective": python(ONE_CALL), "bounds": [[0, 1]], "vectorized": vectorized}
+    problem = read_problem({**table, "x0": [[0], [0.1], [0.25], [0.75], [1]]}, tmp_path)
+    result = problem.solve(budget=5)
+    assert (result.fun, result.nfailed, result.outputs) == (0.75, 2, {"y": 1.5})
+    assert result.constraints == {"low": -0.25, "h0": 0}
+
+
+def test_a_constraint_cannot_print_an_object(tmp_path):
+    table = {"objective": "bowl", "constraints": [python(prints('{"value": 1}'))]}
+    with pytest.raises(CommandError, match="only the objective may print an object"):
+        read_problem(table, tmp_path).solve(budget=1)
 
 
 def test_no_shell_reads_the_arguments(call, tmp_path):
@@ -81,6 +118,16 @@ def test_a_program_is_found_and_runs_in_the_folder_of_the_file(tmp_path):
         ("pass", "printed nothing"),
         ("print('1,5')", "printed '1,5' as its last line"),
         ("print('[true]')", "expected a number"),
+        ("print([1, 0.5, 2])", 'To give constraints with it, print {"value"'),
+        ("print({'value': 1})", "not JSON: Expecting property name"),
+        ("print(json.dumps({'value': 1}, indent=1))", "a JSON object on one line"),
+        (prints('{"value": 1, "inequalites": []}'), "Did you mean 'inequalities'"),
+        (prints('{"inequalities": [1]}'), 'no "value"'),
+        (prints('{"value": "1"}'), "value has '1'; expected a number"),
+        (prints('{"value": 1, "equalities": [0, false]}'), "equalities has false"),
+        (prints('{"value": 1, "inequalities": {"a": true}}'), "constraint 'a' has true"),
+        (prints('{"value": 1, "inequalities": {"a": 1, "a": -1}}'), "the key 'a' twice"),
+        (prints('{"value": 1, "outputs": [2]}'), "outputs must be an object"),
         ("print('0' * 2_000_000)", "bytes at most"),
     ],
 )

@@ -3,11 +3,13 @@
 import contextlib
 import json
 import os
+import reprlib
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -17,13 +19,15 @@ import numpy as np
 
 from diffolve import limits
 from diffolve.authoring.arrays import Floats
+from diffolve.config.names import match_keys
 from diffolve.config.values import plain
 from diffolve.errors import ConfigError
-from diffolve.problems import sessions
-from diffolve.space.returns import as_floats
+from diffolve.space.evaluation import Evaluation
+from diffolve.workers import processes
 
 # Reads a session's number, waits until the other end of the pipe closes, then ends that session.
 _WATCHDOG = 'read leader || exit; read rest; exec "$0" -P "$1" "$leader"'
+_OBJECT = '{"value": 1.5, "inequalities": [-0.2, 0.1]}'
 
 
 class CommandError(RuntimeError):
@@ -36,6 +40,7 @@ class Command:
 
     arguments: tuple[str, ...]
     folder: Path
+    is_constraint: bool = False
 
     def __attrs_post_init__(self) -> None:
         if not self.arguments or any("\0" in argument for argument in self.arguments):
@@ -56,7 +61,7 @@ class Command:
     def __str__(self) -> str:
         return f"the command `{shlex.join(self.arguments)}`"
 
-    def __call__(self, point: Any) -> float | Floats:
+    def __call__(self, point: Any) -> float | Floats | Evaluation:
         request = json.dumps(plain(point), default=str) + "\n"  # TOML choices may be dates
         # A file, unlike a pipe, neither fills memory nor waits for a child left running.
         with tempfile.TemporaryFile() as output:
@@ -67,12 +72,31 @@ class Command:
             printed = f", after printing {line[-200:]!r}" if line else ""
             raise CommandError(f"{self} {fate}{printed}. Its input was {request.strip():.200}")
         try:
-            return _numbers(line)
-        except (TypeError, ValueError):
+            return self._read(line, _is_batch(point))
+        except (ValueError, OverflowError, RecursionError) as error:
             printed = f"{line[-200:]!r} as its last line" if line else "nothing"
-            raise CommandError(
-                f"{self} printed {printed}; expected a number, such as 1.5e-3 or nan, "
-                "or a JSON list where several values are due"
+            raise CommandError(f"{self} printed {printed}: {error}") from None
+
+    def _read(self, line: str, batch: bool) -> float | Floats | Evaluation:
+        if line.startswith("{"):
+            if self.is_constraint:
+                raise ValueError(
+                    "a constraint prints a number or a list; only the objective may print an object"
+                )
+            return _evaluation(line)
+        if line.startswith("["):
+            values = _numbers(_parsed(line), "the list")
+            if values.size > 1 and not (batch or self.is_constraint):
+                raise ValueError(
+                    f"expected one value. To give constraints with it, print {_OBJECT}"
+                )
+            return values
+        try:
+            return float(line)
+        except ValueError:
+            raise ValueError(
+                "expected a number, such as 1.5e-3 or nan, a JSON list where several values are "
+                f"due, or a JSON object on one line, such as {_OBJECT}"
             ) from None
 
     def _executable(self) -> str | None:
@@ -96,7 +120,7 @@ class Command:
                 watch(process.pid)
                 process.communicate(request.encode())
             finally:
-                sessions.end_session(process.pid)
+                processes.end_sessions({process.pid})
                 process.wait()
             return process.returncode
 
@@ -108,7 +132,7 @@ def _watchdog() -> Iterator[Callable[[int], object]]:
         yield lambda leader: None
         return
     with subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, sys.executable, sessions.__file__],
+        ["/bin/sh", "-c", _WATCHDOG, sys.executable, processes.__file__],
         stdin=subprocess.PIPE,
         start_new_session=True,
     ) as watchdog:
@@ -128,10 +152,58 @@ def _last_line(output: IO[bytes]) -> str:
     return lines[-1].strip() if lines else ""
 
 
-def _numbers(line: str) -> float | Floats:
-    if not line.startswith("["):
-        return float(line)
-    cells = np.array(json.loads(line), object)
-    return as_floats(
-        np.where(cells == np.array(None), np.nan, cells).tolist(), "printed", "numbers"
-    )
+def _is_batch(point: Any) -> bool:
+    if isinstance(point, dict):
+        return any(isinstance(column, np.ndarray) for column in point.values())
+    return np.ndim(point) == 2
+
+
+def _evaluation(line: str) -> Evaluation:
+    given = match_keys(_parsed(line), attrs.fields_dict(Evaluation), "key")
+    if "value" not in given:
+        raise ValueError('it has no "value"; for a failed point, make that null')
+    outputs = given.pop("outputs", None)
+    if not isinstance(outputs, dict | None):
+        raise ValueError('outputs must be an object, such as {"mass": 2.5}')
+    value = _numbers(given.pop("value"), "value")
+    constraints = {
+        kind: {name: _numbers(each, f"the constraint {name!r}") for name, each in listed.items()}
+        if isinstance(listed, dict)
+        else _numbers(listed, kind)
+        for kind, listed in given.items()
+        if listed is not None
+    }
+    return Evaluation(value, **constraints, outputs=outputs)
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"that is not JSON: {error.msg} at character {error.colno}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(table := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"it has the key {key!r} twice")
+    return table
+
+
+def _numbers(data: Any, what: str) -> Floats:
+    """JSON numbers as an array. A null is NaN, also where it stands for a whole row."""
+    if isinstance(data, list):
+        rows = [_numbers(item, what) for item in data]
+        shapes = {row.shape for row, item in zip(rows, data, strict=True) if item is not None}
+        if len(shapes) > 1:
+            raise ValueError(f"the rows of {what} differ in length")
+        shape = shapes.pop() if shapes else ()
+        return np.array([np.broadcast_to(row, shape) for row in rows] if shape else rows)
+    if isinstance(data, bool):
+        raise ValueError(
+            f"{what} has {json.dumps(data)}; expected a number, which for a constraint says how "
+            "far it is from being met"
+        )
+    if not isinstance(data, int | float | None):
+        raise ValueError(f"{what} has {reprlib.repr(data)}; expected a number")
+    return np.array(data, float)

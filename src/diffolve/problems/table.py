@@ -129,7 +129,7 @@ def _loaded(value: Any, where: str, folder: Path, forms: str) -> Any:
     if isinstance(value, list):
         from diffolve.problems.command import Command
 
-        return Command(convert(value, tuple[str, ...], where), folder)
+        return Command(convert(value, tuple[str, ...], where), folder, where != "objective")
     if isinstance(value, str) and is_reference(value):
         return load_reference(value)
     raise ConfigError(f"{where} must be {forms}; got {reprlib.repr(value)}")

@@ -55,7 +55,7 @@ def as_number(returned: Any) -> float:
     raise (TypeError if listed else ValueError)(
         f"{source} {_described(returned) if listed else f'an array of shape {array.shape}'}; "
         f"expected {expected}. Of residuals, return the sum of squares. "
-        "Constraints are functions of their own, given as constraints."
+        "To give constraints too, return diffolve.Evaluation(value, inequalities=[...])."
     )
 
 

@@ -1,10 +1,16 @@
-"""Worker processes that outlive neither their parent nor their use, and nor do their children."""
+"""Worker processes that outlive neither their parent nor their use, and nor do their children.
+
+Each worker and each external command leads a session of its own. Unlike a process group, that holds
+the children of `timeout`, `mpirun` or a shell with job control, and it has no terminal at which a
+prompt could wait. This file also runs as a script that ends a session, so it imports no sibling.
+"""
 
 import contextlib
 import os
 import signal
 import sys
 import threading
+from collections.abc import Container, Iterable
 from multiprocessing.connection import Connection, wait
 
 import psutil
@@ -20,7 +26,7 @@ def tie_to_parent(lifeline: Connection) -> None:
     if sys.platform == "win32":
         threading.Thread(target=_watch, args=(worker, [lifeline]), daemon=True).start()
         return
-    os.setsid()  # a group of its own holds even orphaned descendants
+    os.setsid()  # a session of its own holds even orphaned descendants
     pulse, beating = os.pipe()
     # A process and not a thread, which compiled code that holds the GIL would never let run.
     if os.fork() == 0:
@@ -41,17 +47,46 @@ def _watch(worker: int, ends: list[Connection | int]) -> None:
 
 
 def kill_family(worker: int) -> None:
-    """Kill a worker and everything that it started."""
+    """Kill a worker and everything that it started, also in sessions that its descendants lead."""
     family = []
     with contextlib.suppress(psutil.Error):
         head = psutil.Process(worker)
+        if worker != os.getpid():
+            head.suspend()  # or it could start a command that is not on the list
         family = [head, *head.children(recursive=True)]
-    for member in family:
-        if member.pid != os.getpid():
-            with contextlib.suppress(psutil.Error):
-                member.kill()
-    if sys.platform != "win32":
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(worker, signal.SIGKILL)
-    elif worker == os.getpid():
+    _kill(family[:1])  # first, since it may not lead its session yet
+    end_sessions({worker, *(member.pid for member in family)})
+    _kill(family)
+    if worker == os.getpid():
         os._exit(1)
+
+
+def end_sessions(leaders: Container[int]) -> None:
+    """Kill the processes in the sessions of `leaders`, and their descendants outside those."""
+    killed: set[psutil.Process] = set()
+    while found := _members(leaders) - killed:  # again, since one may have forked meanwhile
+        _kill(found)
+        killed |= found
+
+
+def _members(leaders: Container[int]) -> set[psutil.Process]:
+    found: set[psutil.Process] = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error):  # it has ended, or is another user's
+            # Windows has no sessions of this kind. To `getsid`, 0 means the caller.
+            if pid and (pid if sys.platform == "win32" else os.getsid(pid)) in leaders:
+                process = psutil.Process(pid)
+                if process not in found:
+                    found.update([process, *process.children(recursive=True)])
+    return found
+
+
+def _kill(processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        if process.pid != os.getpid():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
+if __name__ == "__main__":
+    end_sessions({int(sys.argv[1])})

@@ -153,7 +153,7 @@ class Remembering:
 
     @hookimpl
     def after_generation(self, outcome):
-        pass
+        self.drawn.sum()
 
 
 @component

@@ -230,6 +230,15 @@ class StateOfAnotherKind:
         self.seen.add(run.generation)
 
 
+@breaks("asynchronous", says="at once")
+@component
+class NoMoreTrialsThanMembers:
+    @hookimpl
+    def after_generation(self, run, outcome):
+        gains = np.zeros(len(run.population))
+        gains[: len(outcome.gain)] = outcome.gain
+
+
 @pytest.mark.parametrize(("broken", "slot", "rule", "says"), BROKEN)
 def test_it_is_caught_by_its_rule(broken, slot, rule, says):
     with pytest.raises(AssertionError) as caught:

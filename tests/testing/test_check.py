@@ -84,7 +84,7 @@ def test_an_unclear_request_is_a_config_error(subject, settings, hint):
 
 
 def test_a_component_may_refuse_some_runs():
-    refused = [rule.name for _, rule, tried in verdicts(NeedsTwoVariables, None, 2) if not tried]
+    refused = [rule.name for _, rule, why in verdicts(NeedsTwoVariables, None, 2) if why]
     assert refused == ["one variable"]
 
 

@@ -41,10 +41,11 @@ def check(
         set_hypothesis_home_dir(caches)  # or they would land in the user's folder
         try:
             count = EXAMPLES if examples is None else examples
-            for part, rule, tried in verdicts(component, slot, count):
+            for part, rule, refusal in verdicts(component, slot, count):
                 if part is not shown:
                     print((shown := part).label)
-                print(f"  {'ok' if tried else 'refused':8}{rule.name}: {rule.promise}", flush=True)
+                verdict, why = ("refused", refusal) if refusal else ("ok", rule.promise)
+                print(f"  {verdict:8}{rule.name}: {why}", flush=True)
         except AssertionError as breach:
             tell(str(breach))
             raise typer.Exit(1) from None

@@ -1,65 +1,206 @@
 """Refuses the components that an asynchronous run would mislead.
 
-There, an outcome holds the trials that came back, not those that were last bred. A component that
-keeps something for each trial in its own state, to match it with the outcome later, would credit
-it to the wrong trials. One generation is bred on made-up values, to see whether any does.
+There, the trials that come back are not those that were last bred. A component that notes something
+in its state while breeding, and reads it when trials are judged, would credit it to the wrong ones.
+To see whether any does, copies of the suspects go through a few generations on made-up values.
 """
 
-from collections.abc import Sized
+import contextlib
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
-from diffolve.engine.search import Search
-from diffolve.errors import ConfigError
+from diffolve.authoring import Floats, Points
+from diffolve.config.parts import Part
+from diffolve.engine import checks
+from diffolve.engine.dispatch import Dispatcher
+from diffolve.engine.search import Search, outcome_of, params_at
+from diffolve.errors import ConfigError, PluginError
+from diffolve.hookspecs import LIST_SLOTS
 
-_BREEDING = ("choose_targets", "control", "mutate", "repair", "crossover", "select")
+GENERATIONS = 4
+_BREEDING = ("choose_targets", "control", "mutate", "repair", "crossover")
+_COLUMN = "Return that from control as a column, and read it from outcome.params."
+_ADVICE = {
+    ("breeding", "after_evaluation"): _COLUMN,
+    ("breeding", "select"): _COLUMN,
+    ("breeding", "after_generation"): _COLUMN,
+    ("select", "after_generation"): "Work that out from the outcome.",
+    ("propose", "after_evaluation"): "Take a proposal back in receive.",
+}
+"""The steps between which a field must not carry anything, and what to do instead."""
 
 
-def check_asynchronous(search: Search, seed: int) -> None:
+def check_asynchronous(search: Search, seed: int, generations: int = GENERATIONS) -> None:
     """A component's attribute `asynchronous` settles the matter either way."""
-    hooks, run, suspects = search.hooks, search.run, []
-    for number, component in enumerate(hooks.components):
-        declared = getattr(component, "asynchronous", None)
-        if declared is False:
-            raise ConfigError(f"{hooks.parts[number].label} does not support asynchronous runs")
-        has_state = any(not field.init for field in attrs.fields(hooks.parts[number].cls))
-        learns = "outcome" in (hooks.parameters(number, "after_generation") or ())
-        breeds = any(hooks.parameters(number, hook) is not None for hook in _BREEDING)
-        if declared is None and has_state and learns and breeds:
-            suspects.append(number)
-    if not suspects:
+    hooks = search.hooks
+    for part, component in zip(hooks.parts, hooks.components, strict=True):
+        if getattr(component, "asynchronous", None) is False:
+            raise ConfigError(f"{part.label} does not support asynchronous runs")
+    if not any(_is_suspect(hooks, number) for number in range(len(hooks.parts))):
         return
+    # A mere listener, which may keep a log, is spared the made-up values.
+    cast = [
+        part
+        for number, part in enumerate(hooks.parts)
+        if part.slot not in LIST_SLOTS
+        or _is_suspect(hooks, number)
+        or _has_any(hooks, number, *_BREEDING)
+    ]
+    run = search.run
     settings = {name: getattr(run, name) for name in ("budget", "equality_tolerance", "maximize")}
-    stage = Search(hooks.parts, run.box, seed, **settings)
-    stage.start()
-    assert stage.points is not None
-    x = np.concatenate([each for each in (stage.points, stage.beyond) if each is not None])
-    stage.facts["budget"] = max(run.budget, 2 * len(x))
-    stage.admit(stage.shown(stage.count(x, np.arange(len(x), dtype=float), None)))
-    stage.review()
-    before = [_state(stage.hooks.components[number]) for number in suspects]
-    targets, parents, params = stage.choose_targets(at_least=stage.members.size + 1)
-    stage.breed(targets, parents, params)
-    for number, old in zip(suspects, before, strict=True):
-        for name, (length, text) in _state(stage.hooks.components[number]).items():
-            if length in (len(targets), stage.members.size) and old.get(name) != (length, text):
+    rehearsal = _Rehearsal(Search(cast, run.box, seed, **settings))
+    try:
+        rehearsal.play(generations)
+    except PluginError as error:
+        raise ConfigError(
+            f"{error}. That was in a rehearsal of the asynchronous run, where trials are bred in "
+            "pieces and may outnumber the members."
+        ) from error
+
+
+def _has_any(hooks: Dispatcher, number: int, *names: str) -> bool:
+    return any(hooks.parameters(number, name) is not None for name in names)
+
+
+def _is_suspect(hooks: Dispatcher, number: int) -> bool:
+    component: Any = hooks.components[number]
+    has_state = any(not field.init for field in attrs.fields(type(component)))
+    if not has_state or getattr(component, "asynchronous", None) is not None:
+        return False
+    listens = _has_any(hooks, number, "after_evaluation")
+    return _has_any(hooks, number, *_BREEDING, "select", *["propose"] * listens)
+
+
+class _Rehearsal:
+    def __init__(self, stage: Search) -> None:
+        self._stage, hooks = stage, stage.hooks
+        chosen = [each for each in range(len(hooks.parts)) if _is_suspect(hooks, each)]
+        self._suspects = [_Suspect(hooks.parts[each], hooks.components[each]) for each in chosen]
+        self._learners = [
+            suspect
+            for number, suspect in zip(chosen, self._suspects, strict=True)
+            if "outcome" in (hooks.parameters(number, "after_generation") or ())
+        ]
+        self._rng = np.random.default_rng(0)
+        if any(getattr(hooks.components[each], "needs_constraints", False) for each in chosen):
+            stage.constrain(1, 0)
+
+    def play(self, generations: int) -> None:
+        stage = self._stage
+        stage.start()
+        x = np.concatenate([each for each in (stage.points, stage.beyond) if each is not None])
+        # Just enough, so that a part which acts late in the budget gets its turn.
+        stage.facts["budget"] = (generations + 1) * (len(x) + generations)
+        stage.admit(self._evaluated(x))
+        stage.review()
+        for number in range(generations):
+            self._generation(stage.members.size + 1 + number)
+            self._proposal()
+            if not number:  # a field may be given its first value late
+                for suspect in self._suspects:
+                    suspect.written.clear()
+
+    def _generation(self, size: int) -> None:
+        stage, select = self._stage, self._stage.hooks.select
+        with self._step("breeding"):
+            targets, parents, params = stage.choose_targets(at_least=size)
+        # A first call may put a store in order, such as an archive. A second has no such need.
+        with self._step("breeding", only=_is_scalar):
+            x = stage.breed(targets, parents, params).copy()
+        with self._step("breeding"):
+            x[:1] = stage.breed(targets[:1], parents[:1], params_at(params, slice(1)))
+        trials = self._evaluated(x)
+        # A count of verdicts is as true in one order as in another.
+        with self._step("select", only=lambda value: not _is_scalar(value)):
+            claims = select.call(stage.run, targets, parents, trials)
+        winners = stage.members.install(select, claims, trials, params)
+        with self._step("after_generation", self._learners):
+            stage.end_generation(outcome_of(targets, parents, trials, params, winners))
+
+    def _proposal(self) -> None:
+        stage, propose = self._stage, self._stage.hooks.propose
+        with self._step("propose"):
+            x = propose.call(stage.run)
+        if x is not None:
+            x = checks.new_points(propose, x, stage.run.box, 1)
+            stage.facts["budget"] += len(x)
+            stage.receive(stage.hooks.latest_proposer(), self._evaluated(x))
+
+    def _evaluated(self, x: Floats) -> Points:
+        """The values fall with time, so that some trials win and some lose."""
+        stage = self._stage
+        f = self._rng.random(len(x)) / (1 + stage.run.generation)
+        g = self._rng.random((len(x), 1)) - 0.5 if stage.run.constrained else None
+        with self._step("after_evaluation"):
+            return stage.shown(stage.count(x, f, g))
+
+    @contextlib.contextmanager
+    def _step(
+        self,
+        step: str,
+        readers: "Collection[_Suspect] | None" = None,
+        only: Callable[[Any], bool] = lambda value: True,
+    ) -> Iterator[None]:
+        """Judge what the `readers` read, and note the changed fields whose value passes `only`."""
+        before = [suspect.state() for suspect in self._suspects]
+        for suspect in self._suspects:
+            suspect.read.clear()
+        yield
+        for suspect in self._suspects if readers is None else readers:
+            suspect.check_reads(step)
+        for suspect, old in zip(self._suspects, before, strict=True):
+            state = suspect.state().items()
+            suspect.written |= {(step, n) for n, new in state if new != old[n] and only(new)}
+
+
+class _Suspect:
+    """A component, with the fields that it has read in this step, and changed in any."""
+
+    def __init__(self, part: Part, component: Any) -> None:
+        self._part, self._component = part, component
+        self.read: set[str] = set()
+        self.written: set[tuple[str, str]] = set()
+        cls: Any = type(component)
+
+        def noting(instance: Any, name: str) -> Any:
+            self.read.add(name)
+            return cls.__getattribute__(instance, name)
+
+        watched = type(cls.__name__, (cls,), {"__slots__": (), "__getattribute__": noting})
+        object.__setattr__(component, "__class__", watched)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            field.name: _content(getattr(self._component, field.name, None))
+            for field in attrs.fields(type(self._component))
+        }
+
+    def check_reads(self, step: str) -> None:
+        for earlier, name in sorted(self.written):
+            if name in self.read and (advice := _ADVICE.get((earlier, step))):
                 raise ConfigError(
-                    f"{hooks.parts[number].label} cannot run asynchronously: its {name} holds "
-                    "something for each trial, but an outcome then has other trials. Return that "
-                    "from control as a column, and read it from outcome.params. If it is not "
-                    "matched with the outcome, declare asynchronous: ClassVar[bool] = True."
+                    f"{self._part.label} cannot run asynchronously: its {name} is set in "
+                    f"{earlier} and read in {step}, which then sees other points. {advice} If it "
+                    "is not matched with those points, declare asynchronous: ClassVar[bool] = True."
                 )
 
 
-def _state(component: Any) -> dict[str, tuple[int, Any]]:
-    """The length and content of each field that has a length."""
-    values = {
-        field.name: getattr(component, field.name, None) for field in attrs.fields(type(component))
-    }
-    return {
-        name: (len(value), value.tobytes() if isinstance(value, np.ndarray) else repr(value))
-        for name, value in values.items()
-        if isinstance(value, Sized) and getattr(value, "ndim", None) != 0
-    }
+def _content(value: Any) -> Any:
+    """A copy that compares by what the value holds."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.tobytes()
+    if attrs.has(type(value)):
+        return [_content(getattr(value, each.name, None)) for each in attrs.fields(type(value))]
+    if isinstance(value, Mapping):
+        return [(key, _content(item)) for key, item in value.items()]
+    if isinstance(value, list | tuple | deque):
+        return [*map(_content, value)]
+    return repr(value)
+
+
+def _is_scalar(content: Any) -> bool:
+    return isinstance(content, str)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve import Config, ConfigError, Floats, Optimizer, limits
+from diffolve import Config, ConfigError, Floats, Optimizer, Rows, limits
 from diffolve.config.parts import Part
 from diffolve.hookspecs import LIST_SLOTS
 from diffolve.testing.partners import PARTNERS
@@ -42,6 +42,8 @@ class Case:
     gathered: bool = False
     partners: tuple[str, ...] = ()
     saved_at: float | None = None
+    width: int = 0
+    """How many points are under way at once, if the run is asynchronous."""
 
     @property
     def members(self) -> int:
@@ -57,19 +59,21 @@ class Case:
                 self.bounds,
                 config=config,
                 # The odd evaluation cuts the last generation short.
-                budget=members * (self.generations + 1) + 1,
+                budget=max(members, self.width) * (self.generations + 1) + 1,
                 seed=self.seed,
                 x0=[[low for low, _ in self.bounds]] * members if self.gathered else None,
                 integrality=[self.integer] + [False] * (len(self.bounds) - 1),
+                asynchronous=self.width or False,
             )
         except ConfigError as error:
-            if self.part.slot == "population" and "on_start" not in str(error):
+            declined = "on_start" in str(error) or "asynchronous" in str(error)
+            if self.part.slot == "population" and not declined:
                 raise  # it is the engine that refused a size
             raise Refused(error) from None
 
     def step(self, optimizer: Optimizer) -> bytes:
-        """Evaluate one batch, and return its points in a form that compares exactly."""
-        x = optimizer.ask()
+        """Evaluate some points, and return them in a form that compares exactly."""
+        x, ids = self._overtaking(optimizer) if self.width else (optimizer.ask(), None)
         low, high = np.transpose(self.bounds)
         shares = (x - low) / np.where(high > low, high - low, 1)
         bowl = ((shares - 0.1) ** 2).sum(axis=1)
@@ -77,9 +81,9 @@ class Case:
         if self.constrained:
             # Where the objective fails, the constraint sometimes does too.
             g = np.where(np.isnan(f) & (shares[:, -1] > 0.5), np.nan, 0.4 - shares[:, 0])
-            optimizer.tell(f, inequalities=g[:, None])
+            optimizer.tell(f, inequalities=g[:, None], ids=ids)
         else:
-            optimizer.tell(f)
+            optimizer.tell(f, ids=ids)
         return x.tobytes()
 
     def finish(self, optimizer: Optimizer) -> list[Any]:
@@ -102,11 +106,19 @@ class Case:
             "one constraint": self.constrained,
             f"F = {self.F}, CR = {self.CR}": "control" not in (slot, *self._partner_slots),
             **{f"with {name}": PARTNERS[name][0] in self._partner_slots for name in self.partners},
+            f"asynchronous, {self.width} at once": self.width > 0,
             f"a budget for {self.generations} generation(s)": True,
             f"saved after {self.saved_at or 0:.0%} of it": self.saved_at is not None,
             f"seed {self.seed}": True,
         }
         return "; ".join(fact for fact, holds in facts.items() if holds)
+
+    def _overtaking(self, optimizer: Optimizer) -> tuple[Floats, Rows]:
+        """Some of the open points and their ids, in an order that follows from the seed."""
+        x, ids = optimizer.ask(), optimizer._driver.flow.waiting()
+        rows = np.random.default_rng([self.seed, optimizer.nfev]).permutation(len(x))
+        rows = rows[: len(x) // 2 + 1]
+        return x[rows], ids[rows]
 
     @property
     def _partner_slots(self) -> set[str]:

@@ -36,19 +36,21 @@ def check_component(component: Any, slot: str | None = None, *, examples: int = 
         pass
 
 
-def verdicts(component: Any, slot: str | None, examples: int) -> Iterator[tuple[Part, Rule, bool]]:
-    """Each rule that holds, and whether the component accepted any of that rule's runs."""
+def verdicts(
+    component: Any, slot: str | None, examples: int
+) -> Iterator[tuple[Part, Rule, Refused | None]]:
+    """Each rule that holds, with a refusal if the component declined all of that rule's runs."""
     if (examples := convert(examples, int, "examples")) < 1:
         raise ConfigError(f"examples must be at least 1, got {examples}")
     for each in slots_of(component, slot):
         part = _declared(component, each)
-        yield part, DECLARATION, True
+        yield part, DECLARATION, None
         for rule in RULES:
             share = max(examples // len(rule.variants), examples // 3, 1)
             refusals = [_search(part, rule, variant, share) for variant in rule.variants]
             if rule is RULES[0] and all(refusals):
                 raise _breach(part.label, rule, f"it refused every run: {refusals[0]}")
-            yield part, rule, not all(refusals)
+            yield part, rule, refusals[0] if all(refusals) else None
 
 
 def _declared(component: Any, slot: str) -> Part:

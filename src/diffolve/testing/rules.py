@@ -10,13 +10,16 @@ import attrs
 import numpy as np
 from hypothesis import strategies as st
 
-from diffolve import Optimizer
+from diffolve import ConfigError, Optimizer
+from diffolve.run.rehearsal import check_asynchronous
 from diffolve.testing.cases import LANDSCAPES, Case
 from diffolve.testing.partners import PARTNERS
 from diffolve.testing.watcher import Watcher
 
 Draws = Mapping[str, st.SearchStrategy[Any]]
 """A strategy for some of the fields of `Case`."""
+
+_REHEARSED_GENERATIONS = 12
 
 # Hypothesis shrinks towards the first item of each list.
 _PAIRS = st.sampled_from([(0.0, 1.0), (-5.0, 5.0), (10.0, 30.0), (-3.0, -1.0)])
@@ -82,6 +85,24 @@ def _resumes(case: Case) -> None:
             "the resumed run differs from the unbroken one. Keep all state in fields with "
             "attrs.field(init=False), and let no two of them share an array."
         )
+
+
+def _overlaps(case: Case) -> None:
+    if case.saved_at is not None:
+        _resumes(case)
+        return
+    optimizer = case.start()
+    if not case.partners:
+        try:
+            check_asynchronous(optimizer._driver.search, case.seed, _REHEARSED_GENERATIONS)
+        except ConfigError as error:
+            raise AssertionError(f"{error} This shows too late for a run to refuse it.") from None
+    case.finish(optimizer)
+
+
+def _in_flight(width: int, *partners: str, **fields: Any) -> Draws:
+    fixed = {"width": width, "partners": partners, **fields}
+    return {"generations": st.integers(4, 6), **{k: st.just(v) for k, v in fixed.items()}}
 
 
 @attrs.frozen
@@ -151,5 +172,15 @@ RULES = (
             }
         ],
         _resumes,
+    ),
+    Rule(
+        "asynchronous",
+        "it works where values come back in any order, or is refused before the run",
+        [
+            _in_flight(3),
+            _in_flight(16, "a population that shrinks and grows", constrained=True),
+            _in_flight(7, "a restart", "F and CR as columns", saved_at=0.5),
+        ],
+        _overlaps,
     ),
 )

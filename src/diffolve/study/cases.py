@@ -21,6 +21,7 @@ from diffolve.problems import Problem, read_problem
 from diffolve.space.constraints import read_constraints
 from diffolve.space.space import Space
 from diffolve.space.task import Task
+from diffolve.space.values import Names
 from diffolve.storage.sources import data_digest, digest, source_digest
 from diffolve.study import limits
 from diffolve.study.labels import checked_name
@@ -43,6 +44,12 @@ def task_of(problem: Problem) -> Task:
     worst = -math.inf if problem.maximize else math.inf
     args = tuple(problem.args)
     return Task(problem.objective, args, constraints, bool(problem.vectorized), space, worst)
+
+
+def sorted_names(names: Names) -> Names:
+    """The order in which a study keeps constraints: those without a name, and then by name."""
+    g, h = (tuple(sorted(group, key=lambda name: name or "")) for group in names)
+    return g, h
 
 
 def search_settings(problem: Problem) -> list[Any]:

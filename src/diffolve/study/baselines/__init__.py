@@ -8,7 +8,7 @@ import numpy as np
 
 from diffolve.problems import Problem
 from diffolve.study.baselines import drivers
-from diffolve.study.baselines.meter import BudgetSpent, Meter
+from diffolve.study.baselines.meter import BudgetSpent, Meter, NewConstraints
 from diffolve.study.store import RunRecord
 
 
@@ -31,5 +31,10 @@ def run_baseline(name: str, problem: Problem, budget: int, seed: int) -> RunReco
     meter = Meter(problem, budget)
     with contextlib.suppress(BudgetSpent):
         meter.evaluate_x0()
-        BASELINES[name].drive(meter, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        while True:
+            with contextlib.suppress(NewConstraints):
+                BASELINES[name].drive(meter, rng)
+            if meter.batches == 1:  # drawn again, it costs nothing. Any earlier ones had failed.
+                rng = np.random.default_rng(seed)
     return meter.outcome()

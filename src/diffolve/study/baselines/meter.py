@@ -7,7 +7,8 @@ import numpy as np
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.run.ledger import Ledger
-from diffolve.study.cases import task_of
+from diffolve.space.values import NO_NAMES, NOTHING, covers, table_of
+from diffolve.study.cases import sorted_names, task_of
 from diffolve.study.store import RunRecord
 
 _TRACE_STEP = 1.03
@@ -15,6 +16,10 @@ _TRACE_STEP = 1.03
 
 class BudgetSpent(BaseException):
     """Ends a library's loop. Not an `Exception`, which a library might catch or rewrap."""
+
+
+class NewConstraints(BaseException):
+    """Has a library set up anew: only an evaluation tells what constraints a problem has."""
 
 
 class Meter:
@@ -32,11 +37,13 @@ class Meter:
         self._best = (True, math.inf, math.inf)  # has no value, violation, value
         self._best_x = np.full(space.dim, np.nan)
         self._best_row = np.empty(0)
-        self._witnesses = Ledger()
+        self._ledger = Ledger()
         self._trace: list[tuple[int, float]] = []
         self._free = np.flatnonzero(space.box.width > 0)
         self._errors = np.geterr()
-        self.constrained = bool(self._task.constraints)
+        self._paid_for: dict[bytes, tuple[Floats, Floats]] = {}
+        """The batch that revealed the constraints, until it is asked for again."""
+        self.batches = 0
         self.dim = max(len(self._free), 2)
         """Fixed variables are left out. Idle ones make it up to two, the least CMA-ES takes."""
         self.integers = np.zeros(self.dim, bool)
@@ -46,6 +53,10 @@ class Meter:
         self.widths[self.integers] = space.box.width[self._free][space.box.integers[self._free]]
         self.start: Floats | None = None
         """The best of `x0`, in the unit cube."""
+
+    @property
+    def constrained(self) -> bool:
+        return self._ledger.names != NO_NAMES
 
     def evaluate_x0(self) -> None:
         x0, box, free = self._space.x0, self._space.box, self._free
@@ -57,9 +68,17 @@ class Meter:
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
         """(n,) values, with inf for a failure, and (n, m) violations of the constraints."""
+        if self._paid_for and (answer := self._paid_for.pop(points.tobytes(), None)):
+            return answer
+        self.batches += 1
         shares = np.zeros((len(points), self._space.dim))
         shares[:, self._free] = points[:, : len(self._free)]
-        return self._evaluate(self._space.box.from_unit(shares))
+        names = self._ledger.names
+        answer = self._evaluate(self._space.box.from_unit(shares))
+        if self._ledger.names != names:
+            self._paid_for = {points.tobytes(): answer}
+            raise NewConstraints
+        return answer
 
     def to_grid(self, points: Floats | float) -> Floats:
         """From the unit cube to where integers are whole, for a library that handles them."""
@@ -70,7 +89,7 @@ class Meter:
 
     def outcome(self) -> RunRecord:
         failed, violation, f = self._best
-        others = [*self._witnesses.first, *filter(None, [self._witnesses.violating])]
+        others = [*self._ledger.first, *filter(None, [self._ledger.violating])]
         witnesses = [] if failed else [(self._best_x, self._best_row), *others]
         return RunRecord(
             fun=self._sign * f,
@@ -85,32 +104,32 @@ class Meter:
 
     def _evaluate(self, x: Floats) -> tuple[Floats, Floats]:
         x = x[: self._budget - self.nfev]
-        values, g, h = self._call(self._space.decode(x))
+        values, table = self._call(self._space.decode(x))
         f = np.where(np.isnan(values), np.inf, self._sign * values)
-        excess, table = np.empty((len(x), 0)), None
-        if g is not None and h is not None:
+        excess = np.empty((len(x), 0))
+        if table is not None:
+            g, h = np.split(table, [len(self._ledger.names[0])], axis=1)
             excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
             excess[np.isnan(excess)] = np.inf
-            table = np.hstack([g, h])
-        if self.nfev >= self._witnesses.witness_due:
-            self._witnesses.offer_witnesses(self._space.decode(x), self.nfev, values, table)
+        if self.nfev >= self._ledger.witness_due:
+            self._ledger.offer_witnesses(self._space.decode(x), self.nfev, values, table)
         self._record(x, f, excess.sum(axis=1), table)
         self.nfev += len(x)
         if self.nfev == self._budget:
             raise BudgetSpent
         return f, excess
 
-    def _call(self, points: Floats) -> tuple[Floats, Floats | None, Floats | None]:
+    def _call(self, points: Floats) -> tuple[Floats, Floats | None]:
+        """The values and the constraints' table, whose columns may grow until there is a value."""
         with np.errstate(**self._errors):  # not those that a driver sets for its library
             values, error = self._task.evaluate(points)
         if error is not None:
             raise error
         assert values is not None
-        f, details = values
-        if details is None or details.constraints is None:
-            return f, None, None
-        g, h = np.split(details.constraints, [len(details.names[0])], axis=1)
-        return f, g, h
+        names, ledger = (values[1] or NOTHING).names, self._ledger
+        if self._best[0] and covers(names, ledger.names) and not covers(ledger.names, names):
+            ledger.names, ledger.violating = sorted_names(names), None
+        return values[0], table_of(values, ledger.names)
 
     def _record(self, x: Floats, f: Floats, violation: Floats, table: Floats | None) -> None:
         row = int(np.lexsort((f, violation, f == np.inf))[0])
@@ -120,6 +139,9 @@ class Meter:
         self._best, self._best_x = found, self._space.decode(x[row : row + 1])[0]
         self._best_row = np.append(self._sign * f[row], [] if table is None else table[row])
         if found[:2] == (False, 0):
+            first = int(((violation == 0) & (f < np.inf)).argmax())
+            if self.constrained and not self._trace and first < row:
+                self._trace.append((self.nfev + first + 1, self._sign * f.item(first)))
             nfev = self.nfev + row + 1
             if len(self._trace) > 1 and nfev < self._trace[-2][0] * _TRACE_STEP:
                 self._trace.pop()

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -19,8 +19,9 @@ from diffolve.run import solve as solving
 from diffolve.run.driver import Driver
 from diffolve.run.evaluator import Evaluator
 from diffolve.run.scheduler import file_uses
+from diffolve.space.values import labels
 from diffolve.study.baselines import run_baseline
-from diffolve.study.cases import task_of
+from diffolve.study.cases import sorted_names, task_of
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, setting_of
 from diffolve.workers.shipping import Copy, pack
@@ -117,6 +118,7 @@ class _FirstFeasible:
 
     report: Callable[..., None]
     found: bool = attrs.field(init=False, default=False)
+    needs_constraints: ClassVar[bool] = True
 
     @hookimpl
     def after_evaluation(self, run: Run, points: Points) -> None:
@@ -131,9 +133,9 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Run
     if isinstance(method, str):
         return run_baseline(method, problem, budget, seed)
     first: list[tuple[int, float]] = []
-    if problem.constraints:
-        watcher = _FirstFeasible(report=lambda *found: first.append(found))
-        method = method.replace({"extras": [*setting_of("extras", method), watcher]})
+    # Always, since an objective may turn out to give constraints of its own.
+    watcher = _FirstFeasible(report=lambda *found: first.append(found))
+    method = method.replace({"extras": [*setting_of("extras", method), watcher]})
     task, config = task_of(problem), Config(method, budget=budget, seed=seed)
     tolerance = problem.equality_tolerance
     driver = Driver(task.space, config, equality_tolerance=tolerance, maximize=problem.maximize)
@@ -142,7 +144,9 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Run
             outcome = _outcome(solving.solve(driver, evaluator), first)
         except Exception as error:
             outcome = _failed(error)
-    witnesses = [np.concatenate(each) for group in driver.witnesses() for each in group]
+    names = driver.ledger.names
+    order = [0, *(1 + labels(names).index(name) for name in labels(sorted_names(names)))]
+    witnesses = [np.append(x, row[order]) for group in driver.witnesses() for x, row in group]
     return attrs.evolve(outcome, witnesses=np.array(witnesses))
 
 

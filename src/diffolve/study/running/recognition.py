@@ -15,10 +15,10 @@ import numpy as np
 from diffolve.authoring import Floats
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.space.values import NOTHING
+from diffolve.space.values import NOTHING, table_of
 from diffolve.storage.sources import digest, files_digest
 from diffolve.storage.witnesses import Witness, disagreement
-from diffolve.study.cases import StudyProblem, task_of
+from diffolve.study.cases import StudyProblem, sorted_names, task_of
 from diffolve.study.plan import Plan
 from diffolve.study.running.job import headline, unpacked
 from diffolve.study.store import Store
@@ -79,11 +79,13 @@ class _Probe:
             if error is not None:
                 failure = headline(error)
             elif values is not None:
-                table = (values[1] or NOTHING).constraints
+                table = table_of(values, sorted_names((values[1] or NOTHING).names))
                 rows.append(np.append(values[0], [] if table is None else table))
         row = min(rows, key=lambda r: (np.isnan(r[0]), self._sign * r[0]), default=stored * np.nan)
         self._log.append(None if np.isfinite(row[0]) else failure)
-        return np.where(np.isfinite(row), row, stored) if len(row) == len(stored) else row
+        if len(row) == len(stored):
+            return np.where(np.isfinite(row), row, stored)
+        return row if np.isfinite(row[0]) else stored  # a failed point may lack constraints
 
 
 def recognize(plan: Plan, kept: Store, ask: Ask) -> tuple[Plan, dict[str, str]]:

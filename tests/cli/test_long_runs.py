@@ -9,6 +9,7 @@ import termios
 
 import pytest
 
+from diffolve import Optimizer
 from support.commands import (
     DIFFOLVE,
     diffolve,
@@ -51,6 +52,9 @@ MODEL = """
 
     def crash(x):
         return os._exit(3) if x[0] < 0 else x[0]
+
+    def void(x):
+        return float("nan")
 
     def slow(x):
         time.sleep(600)
@@ -113,7 +117,7 @@ def test_an_interrupted_run_prints_its_best_and_resumes(problem, tmp_path, numbe
     assert "Traceback" not in err
     hold.unlink()
     resumed = run_json(file)
-    assert len(pids(tmp_path / "calls")) == 121
+    assert len(pids(tmp_path / "calls")) == 120 + 1 + 3  # the stuck call, and three checks
     assert resumed == run_json(file, "--checkpoint", "unbroken")
 
 
@@ -190,8 +194,9 @@ def test_a_command_runs_on_workers(problem):
 
 
 def test_a_command_that_times_out_leaves_no_child(problem, tmp_path):
-    file = problem(["sh", "-c", "sleep 600 & echo $$ $! > stuck; wait"])
-    diffolve("run", file, "--timeout", 2, status=1)
+    script = "(sleep 600 & echo $! > stuck); sleep 600 & echo $$ $! >> stuck; wait"  # and an orphan
+    diffolve("run", problem(["sh", "-c", script]), "--timeout", 2, status=1)
+    assert len(pids(tmp_path / "stuck")) == 3
     wait_until(lambda: not any(map(is_running, pids(tmp_path / "stuck"))))
 
 
@@ -210,6 +215,9 @@ def test_a_signal_leaves_no_child_of_a_command(problem, number, workers):
     [
         (["--checkpoint", "absent/saved"], "absent"),
         (["--checkpoint", "a.png", "--plot", "a.png"], "overwrite the checkpoint"),
+        (["--record", "a.png", "--plot", "./a.png"], "overwrite the record"),
+        (["--known", "a.png", "--plot", "a.png"], "overwrite the known points"),
+        (["--set", "asynchronous=0"], "asynchronous must be true, false or from 1"),
         (["--checkpoint", "a.toml"], "a.toml"),
         (["--on-error", "skp"], "'skip'"),
         (["--set", "workers=two"], "workers"),
@@ -240,3 +248,20 @@ def test_a_resume_is_promised_only_if_there_is_a_checkpoint(problem):
     all_fail = ("--on-error", "skip", "--set", "bounds=[[-2, -1]]")
     assert "resumes it" not in diffolve("run", file, *all_fail, status=1).stderr
     assert "resumes it" in diffolve("run", file, "--set", "x0=[1, 1]", status=1).stderr
+
+
+def test_a_run_without_a_value_fails_and_leaves_nothing_to_resume(problem, tmp_path):
+    file = problem("model.py:void", 'checkpoint = "saved"\nrecord = "record.csv"')
+    done = diffolve("run", file, "--json", status=1)
+    assert "none of its 120 evaluations gave a finite value" in done.stderr
+    assert strict_json(done.stdout)["fun"] is None and not (tmp_path / "saved").exists()
+    assert "Resumed" not in diffolve("run", file, "--set", "objective=model.py:loss").stderr
+
+
+def test_a_checkpoint_that_is_passed_over_is_not_called_resumed(problem, tmp_path):
+    optimizer = Optimizer([(-2, 2)] * 2, budget=120, seed=1)
+    while not optimizer.done:
+        optimizer.tell([float("nan")] * len(optimizer.ask()))
+    optimizer.save(tmp_path / "saved")
+    assert diffolve("run", problem(run='checkpoint = "saved"')).stderr == ""
+    assert len(pids(tmp_path / "calls")) == 120

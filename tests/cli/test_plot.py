@@ -82,3 +82,13 @@ def test_a_bad_path_is_refused(tmp_path, name):
 def test_the_path_is_checked_before_the_first_evaluation():
     arguments = ("builtins:print", "--set", "bounds=[[0, 1]]", "--plot", "absent/a.png")
     assert diffolve("run", *arguments, status=2).stdout == ""
+
+
+@pytest.mark.parametrize("width", [False, 8])
+def test_the_map_follows_proposals_and_changes_no_result(tmp_path, width):
+    problem = Problem(name="mine", objective=sph, bounds=B2)
+    plot = Plot(tmp_path / "a.png", problem)
+    settings = {"config": "auto", "budget": 200, "seed": 1, "asynchronous": width}
+    result = problem.solve(callback=plot.callback, **settings)
+    assert result.to_dict() == problem.solve(**settings).to_dict()
+    assert plot.figure(result).axes[1].collections[0].levels[0] == result.fun

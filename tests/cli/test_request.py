@@ -101,3 +101,10 @@ def test_a_model_that_exits_on_import_is_refused(tmp_path):
     write(tmp_path / "script.py", "raise SystemExit(0)")
     with pytest.raises(ConfigError, match="SystemExit"):
         request(target="script.py:loss")
+
+
+@pytest.mark.parametrize("key", ["record", "known"])
+def test_a_path_is_relative_to_where_it_was_given(tmp_path, key):
+    file = write(tmp_path / "inner" / "a.toml", f'{SPHERE}[run]\n{key} = "a.csv"')
+    assert request(f"{key}=b.csv", target=file).settings[key] == str(tmp_path / "b.csv")
+    assert request(target=file).settings[key] == str(tmp_path / "inner" / "a.csv")

@@ -81,7 +81,7 @@ def test_nothing_that_the_model_prints_reaches_the_json(tmp_path):
             return float("nan")
     """
     write(tmp_path / "model.py", code)
-    done = diffolve("run", "model.py:loss", *BOX, "--budget", 2, "--json")
+    done = diffolve("run", "model.py:loss", *BOX, "--budget", 2, "--json", status=1)
     result = strict_json(done.stdout)
     assert (result["fun"], result["nfailed"]) == (None, 2)
     for word in ("loading", "leaving", "python", "original", "compiled", "child"):
@@ -136,3 +136,20 @@ def test_a_terminal_gets_a_progress_bar():
             shown += chunk
         assert strict_json(process.stdout.read())["nfev"] == 500
     os.close(screen)
+
+
+def test_constraints_and_outputs_are_shown_in_full(tmp_path):
+    model = """
+        from diffolve import Evaluation
+
+        def loss(x):
+            return Evaluation(x[0], {"fits": -1, "holds": 2}, outputs={"curve": [*range(50)]})
+    """
+    write(tmp_path / "model.py", model)
+    arguments = ("model.py:loss", *BOX, "--asynchronous", "--budget", 9)
+    text = diffolve("run", *arguments).stdout
+    assert "violated: holds = 2\n" in text and "constraints: fits = -1, holds = 2\n" in text
+    assert str([*range(50)]) in text and "all of x" not in text
+    result = run_json(*arguments)
+    assert (result["constraints"], result["violated"]) == ({"fits": -1, "holds": 2}, ["holds"])
+    assert result["outputs"] == {"curve": [*range(50)]}

@@ -377,3 +377,20 @@ class TestConfig:
             scipy.optimize.rosen, BOX, config="jade", vectorized=True, **SHORT
         )
         assert result.nfev <= result.nit + 2  # whole batches
+
+
+def test_proposals_print_no_step_but_can_be_stopped(capsys):
+    call = {"config": "auto", "maxiter": 60, "rng": 1, "polish": False, "disp": True}
+    seen = []
+
+    def note(intermediate_result):
+        seen.append((intermediate_result.nit, intermediate_result.nfev))
+
+    result = differential_evolution(sphere, BOX, callback=note, **call)
+    steps = [line.split()[2] for line in capsys.readouterr().out.splitlines()]
+    assert steps == [f"{n + 1}:" for n in range(result.nit)] and 1 < result.nit < len(seen)
+    nfev = next(nfev for (before, _), (nit, nfev) in itertools.pairwise(seen) if nit == before)
+    stopped = differential_evolution(
+        sphere, BOX, callback=lambda intermediate_result: intermediate_result.nfev >= nfev, **call
+    )
+    assert stopped.nfev == nfev and "callback" in stopped.message

@@ -50,6 +50,7 @@ class Landscape:
 
     def _record(self, result: Result) -> None:
         self._keep(result.population, result.population_values)
+        self._keep(result.x[None], np.array([result.fun]))  # a proposal need not be a member
 
     def _keep(self, points: Floats, values: Floats) -> None:
         cells = (self._unit(points) * _CELLS).astype(int).clip(0, _CELLS - 1)

@@ -22,12 +22,14 @@ from diffolve.problems import Problem, read_problem
 from diffolve.problems.table import KEYS as PROBLEM_KEYS
 from diffolve.problems.table import allow_imports_from
 
+FILES = ("checkpoint", "record", "known")
+"""The keys of `[run]` that are paths."""
 _TOP = ""
 _KEYS = {
     _TOP: ("budget", "seed", "problem", "algorithm", "run"),
     "problem": PROBLEM_KEYS,
     "algorithm": ("preset", *SLOTS),
-    "run": ("workers", "checkpoint", "on_error", "timeout", "cache"),
+    "run": ("workers", "asynchronous", *FILES, "on_error", "timeout", "cache"),
 }
 _HOMES = {canonical(key): table for table, keys in _KEYS.items() for key in keys}
 
@@ -81,11 +83,11 @@ def load_request(target: str, changes: Sequence[Change]) -> RunRequest:
         config = Config(
             {"algorithm": tables["algorithm"]}, budget=top.get("budget"), seed=top.get("seed")
         )
-        _resolve_checkpoint(tables["run"], folder)
+        _resolve_files(tables["run"], folder)
     # A preset comes first, since the other changes may set options of its parts.
     for key, value in sorted(changes, key=lambda each: not canonical(each[0]).endswith("preset")):
         config = _apply(key, value, tables, config)
-    _resolve_checkpoint(tables["run"], start)
+    _resolve_files(tables["run"], start)
     # One worker, unlike none, survives a crash of the objective under on_error="skip".
     settings = {"workers": 1, **tables["run"]}
     with _blaming(file):
@@ -159,7 +161,8 @@ def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Conf
     return config
 
 
-def _resolve_checkpoint(settings: dict[str, Any], folder: Path) -> None:
-    if "checkpoint" in settings:
-        name = convert(settings["checkpoint"], str, "checkpoint")
-        settings["checkpoint"] = os.path.join(folder, os.path.expanduser(name))
+def _resolve_files(settings: dict[str, Any], folder: Path) -> None:
+    for key in FILES:
+        if key in settings:
+            name = convert(settings[key], str, key)
+            settings[key] = os.path.join(folder, os.path.expanduser(name))

@@ -1,6 +1,7 @@
 """`diffolve run`."""
 
 import json
+import math
 import os
 import sys
 import traceback
@@ -11,15 +12,18 @@ import attrs
 import typer
 
 from diffolve.cli.interrupts import exit_status, interrupt_on_signals
-from diffolve.cli.request import RunRequest, load_request, parse_change
+from diffolve.cli.request import FILES, RunRequest, load_request, parse_change
 from diffolve.cli.streams import reserve_stdout, tell
+from diffolve.config.values import plain
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
+from diffolve.run.optimizer import Optimizer
 from diffolve.run.result import Result
 
 _CALLING_MODULES = tuple(
     f"diffolve.{name}" for name in ("cli", "problems", "run", "workers", "space")
 )
+_MOST_CONSTRAINTS = 30
 
 
 def _flag(*names: str, group: str, help: str, metavar: str | None = None) -> Any:
@@ -61,9 +65,21 @@ def run(
         int | None,
         _flag(group="Evaluation", metavar="N", help="Processes to use; -1 for all cores."),
     ] = None,
+    asynchronous: Annotated[
+        bool | None,
+        _flag(group="Evaluation", help="Give each worker a new point as soon as it is free."),
+    ] = None,
     checkpoint: Annotated[
         str | None,
         _flag(group="Evaluation", metavar="FILE", help="Save the run here, and resume from here."),
+    ] = None,
+    record: Annotated[
+        str | None,
+        _flag(group="Evaluation", metavar="FILE", help="Write each evaluation to this CSV file."),
+    ] = None,
+    known: Annotated[
+        str | None,
+        _flag(group="Evaluation", metavar="FILE", help="Start from an earlier run's record."),
     ] = None,
     on_error: Annotated[
         str | None,
@@ -102,7 +118,10 @@ def run(
         "budget": budget,
         "seed": seed,
         "workers": workers,
+        "asynchronous": asynchronous,
         "checkpoint": checkpoint,
+        "record": record,
+        "known": known,
         "on_error": on_error,
         "timeout": timeout,
         "cache": cache,
@@ -115,10 +134,12 @@ def run(
     if plot:
         from diffolve.cli.plot import Plot
 
-        if os.path.realpath(plot) == os.path.realpath(request.settings.get("checkpoint", "")):
-            raise ConfigError(f"the plot would overwrite the checkpoint {plot}")
+        for key, file in request.settings.items():
+            if key in FILES and os.path.realpath(plot) == os.path.realpath(file):
+                what = "known points in" if key == "known" else key
+                raise ConfigError(f"the plot would overwrite the {what} {plot}")
         drawing = Plot(plot, request.problem)
-    resumed = _has_checkpoint(request)
+    resumed = _has_stored_values(request)
     result, status = _solve(
         request,
         callback=drawing and drawing.callback,
@@ -142,11 +163,26 @@ def _has_checkpoint(request: RunRequest) -> bool:
     return os.path.isfile(request.settings.get("checkpoint", ""))
 
 
+def _has_stored_values(request: RunRequest) -> bool:
+    """Whether the answer may come from the checkpoint. One without a value may be passed over."""
+    if not _has_checkpoint(request):
+        return False
+    try:
+        stored = Optimizer.load(request.settings["checkpoint"], request.config).result()
+    except Exception:  # the run itself either takes the file, or says what is wrong with it
+        return True
+    return _has_value(stored, request.problem)
+
+
+def _has_value(result: Result, problem: Problem) -> bool:
+    return result.fun != (-math.inf if problem.maximize else math.inf)
+
+
 def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | None, int]:
     """The result, even of a run that was cut short, and the exit status."""
     interrupt_on_signals()
     try:
-        return request.problem.solve(config=request.config, **request.settings, **watchers), 0
+        final = request.problem.solve(config=request.config, **request.settings, **watchers)
     except BaseException as error:
         result: Result | None = getattr(error, "diffolve_result", None)
         if isinstance(error, KeyboardInterrupt):
@@ -163,6 +199,10 @@ def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | None, int]:
         resume = " The same command resumes it." if _has_checkpoint(request) else ""
         tell(f"The run {ending}.{resume} The best so far:")
         return attrs.evolve(result, stop_reason=reason), status
+    if _has_value(final, request.problem):
+        return final, 0
+    tell(f"The run failed: none of its {final.nfev:,} evaluations gave a finite value.")
+    return final, 1
 
 
 def _print_traceback(error: BaseException) -> None:
@@ -175,8 +215,17 @@ def _print_traceback(error: BaseException) -> None:
 
 def _text(result: Result, problem: Problem) -> str:
     lines = [repr(result)]
+    if result.constraints:
+        shown = [f"{name} = {value:.4g}" for name, value in result.constraints.items()]
+        if (more := len(shown) - _MOST_CONSTRAINTS) > 0:
+            shown[_MOST_CONSTRAINTS:] = [f"and {more} more, which --json shows"]
+        lines.append(f"constraints: {', '.join(shown)}")
     if problem.optimum is not None:
         lines.append(f" best known: {problem.optimum:.10g}")
-    if result.params is None and "..." in lines[0]:  # an abridged answer would be lost work
+    # An abridged answer would be lost work.
+    answer, _, outputs = lines[0].partition("\n    outputs: ")
+    if result.params is None and "..." in answer:
         lines.append(f"   all of x: {result.x.tolist()}")
+    if "..." in outputs:
+        lines.append(f"all outputs: {plain(result.outputs)}")
     return "\n".join(lines)

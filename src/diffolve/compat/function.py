@@ -97,7 +97,7 @@ def differential_evolution(
                 budget=chosen.budget or min((generations + 1) * size, limits.MAX_BUDGET),
                 seed=chosen.seed if own_seed else int.from_bytes(random.bytes(7)),
             ),
-            callback=reporter.after_generation if listener or disp else None,
+            callback=reporter.report if listener or disp else None,
         )
         try:
             with users_exceptions():

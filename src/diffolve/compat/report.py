@@ -26,13 +26,14 @@ _MESSAGES = {
 }
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Reporter:
     objective: Objective
     constraints: Constraints
     tol: float
     disp: bool
     callback: Callable[[OptimizeResult], Any] | None
+    _printed_generation: int = attrs.field(init=False, default=0)
 
     def describe(self, run: Result) -> OptimizeResult:
         """The run so far, with its best point in row 0 of the population."""
@@ -72,9 +73,10 @@ class Reporter:
         elif result["fun"] == np.inf:
             result["message"] += " No evaluation gave a finite value."
 
-    def after_generation(self, run: Result) -> bool:
-        """Whether the user's callback asks to stop."""
-        if self.disp:
+    def report(self, run: Result) -> bool:
+        """After a generation or a proposal: whether the user's callback asks to stop."""
+        if self.disp and run.nit > self._printed_generation:
+            self._printed_generation = run.nit
             print(f"differential_evolution step {run.nit}: f(x)= {run.fun}")
         if self.callback is None:
             return False

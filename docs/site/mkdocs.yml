@@ -69,6 +69,7 @@ nav:
   - Guides:
       - variables.md
       - long-runs.md
+      - simulations.md
       - asynchronous.md
       - studies.md
       - plugins.md

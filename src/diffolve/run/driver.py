@@ -128,8 +128,9 @@ class Driver:
             leader = self._known.choose_leader(self.sign, search.run.equality_tolerance)
             first = np.vstack([self.space.encode(leader), *([] if first is None else [first])])
         if first is not None and len(first) > search.run.budget and not self.stored:
+            given = "x0 and the best of known are" if self._known else "x0 has"
             raise ConfigError(
-                f"x0 has {len(first)} points, more than the budget of {search.run.budget}"
+                f"{given} {len(first)} points, more than the budget of {search.run.budget}"
             )
         self.in_engine(self.flow.start, first, self._known is not None)
 

@@ -5,9 +5,11 @@ run's first evaluation, and the run is refused unless it gives the known value a
 """
 
 import hashlib
-import re
+import itertools
+import os
 import reprlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -33,6 +35,8 @@ class Known:
     """(n,) their values, none NaN, with the user's sign."""
     columns: dict[str, Floats]
     """Other numbers by name, among them the constraints and perhaps `violation`."""
+    unreadable: dict[str, str] = attrs.field(factory=dict)
+    """Why a table's other columns hold no numbers, which matters only if one is a constraint."""
     path: str | None = None
     """The file that they are from."""
     leader: int = 0
@@ -45,18 +49,22 @@ class Known:
 
     def add_constraints(self, compute: Callable[[Floats], Details | None]) -> None:
         """Fill in the constraints that are functions of their own, if the source lacks them."""
-        if not any(re.fullmatch(r"[gh]\d+", name) for name in self.columns):
+        if not self.columns.keys() & {"g0", "h0"}:
             details = compute(self.x.copy())
             if details and details.constraints is not None:
-                self.columns.pop("violation", None)
                 self.columns |= zip(labels(details.names), details.constraints.T, strict=True)
 
     def choose_leader(self, sign: float, tolerance: float) -> Floats:
         violation = np.zeros(len(self.f))
-        for name, column in self.columns.items():
-            if re.fullmatch(r"[gh]\d+", name):
-                violation += np.maximum(column if name[0] == "g" else abs(column) - tolerance, 0)
-        violation = np.nan_to_num(self.columns.get("violation", violation), nan=np.inf)
+        for letter in "gh":
+            names = (f"{letter}{number}" for number in itertools.count())
+            for name in itertools.takewhile(self.columns.__contains__, names):
+                column = self.columns[name]
+                violation += np.maximum(column if letter == "g" else abs(column) - tolerance, 0)
+        # The stored violation covers named constraints, but none that were computed just now.
+        violation = np.nan_to_num(
+            np.maximum(self.columns.get("violation", 0), violation), nan=np.inf
+        )
         self.leader = int(np.lexsort((sign * self.f, violation, sign * self.f == np.inf))[0])
         return self.x[[self.leader]]
 
@@ -70,6 +78,7 @@ class Known:
             slack = _TOLERANCE * (abs(then) + 0.1 * np.median(abs(finite - then), axis=0))
             slack = np.nan_to_num(slack + _NOISE_MARGIN * (high - low), posinf=0.0)
             differs = ~((low - slack <= then) & (then <= high + slack))
+            differs &= ~(np.isnan(then) & np.isnan(row))
         if not differs.any():
             return True
         if len(self.tries) < (_NOISY_TRIES if (high > low).any() else _QUIET_TRIES):
@@ -78,7 +87,8 @@ class Known:
         what, point = ("value", *labels(names))[column], reprlib.repr(self.x[self.leader].tolist())
         raise ConfigError(
             f"known is from another problem: at {point} it has {what} = {then[column]:.10g}, "
-            f"but now that is {row[column]:.10g}"
+            f"but now that is {row[column]:.10g}. If it was saved with rounded numbers, save it "
+            "with all their digits."
         )
 
     def others(self, search: Search, space: Space, names: Names) -> Points | None:
@@ -91,21 +101,39 @@ class Known:
         if not run.constrained:
             return Points(x, f, f) if len(f) else None
         columns = search.tally.columns(table[:, 1:], run.equality_tolerance)
-        if "violation" not in self.columns and any(names[0] + names[1]) and len(f):
-            raise ConfigError(
-                "with named constraints, known needs a violation column, as a record has"
+        if "violation" not in self.columns and any(names[0] + names[1]):
+            own = search.tally.columns(
+                self._table(names)[[self.leader], 1:], run.equality_tolerance
             )
+            if (columns["violation"][f < np.inf] < own["violation"]).any():
+                raise ConfigError(
+                    "with named constraints, known needs a column 'violation', the sum of the "
+                    "amounts by which a point breaks them, to tell which point is the best"
+                )
         return Points(x, f, f.astype(complex), columns) if len(f) else None
 
     def _table(self, names: Names) -> Floats:
-        if missing := [name for name in labels(names) if name not in self.columns]:
-            raise ConfigError(f"known lacks the values of the constraints {', '.join(missing)}")
-        return np.column_stack([self.f, *(self.columns[name] for name in labels(names))])
+        columns = {name.lower(): column for name, column in self.columns.items()}
+        found = [self.columns.get(name, columns.get(name.lower())) for name in labels(names)]
+        if missing := [name for name, at in zip(labels(names), found, strict=True) if at is None]:
+            lacking = f"known lacks the values of the constraints {', '.join(missing)}"
+            raise ConfigError(self.unreadable.get(missing[0], lacking))
+        return np.column_stack([self.f, *(each for each in found if each is not None)])
 
 
 def read_known(given: Any, space: Space) -> Known:
     """Without the points that failed, lie outside the bounds, or came before."""
-    x, f, columns = _from_arrays(given, space)
+    path = None
+    if isinstance(given, str | os.PathLike) or (hasattr(given, "iloc") and given.ndim == 2):
+        from diffolve.run.known_table import read_table
+        from diffolve.storage.table import Table
+
+        if isinstance(given, str | os.PathLike):
+            path = os.path.realpath(os.path.expanduser(given))
+        table = Table.of_file(Path(path)) if path else Table.of_frame(given)
+        x, f, columns, unreadable = read_table(table, space)
+    else:
+        (x, f, columns), unreadable = _from_arrays(given, space), {}
     whole = space.box.integers
     usable = ~np.isnan(f) & ((x >= space.lower) & (x <= space.upper)).all(axis=1)
     if (x[usable][:, whole] % 1).any():
@@ -116,7 +144,16 @@ def read_known(given: Any, space: Space) -> Known:
         raise ConfigError(
             f"none of the {len(f)} points in known has a value and lies within the bounds"
         )
-    return Known(x[rows], f[rows], {name: column[rows] for name, column in columns.items()})
+    if outside := np.count_nonzero(~np.isnan(f) & ~usable):
+        import logging
+
+        logging.getLogger("diffolve").warning(
+            "%d of the %d points in known lie outside the bounds, and are left out.",
+            outside,
+            len(f),
+        )
+    columns = {name: column[rows] for name, column in columns.items()}
+    return Known(x[rows], f[rows], columns, unreadable, path)
 
 
 def _from_arrays(given: Any, space: Space) -> tuple[Floats, Floats, dict[str, Floats]]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -31,7 +32,8 @@ def guarded(text: str) -> str:
 
 def bare(cell: str) -> str:
     """What is left of a cell whether or not a spreadsheet has kept its guard and its padding."""
-    return cell.lstrip(GUARD + " \t\r\n").rstrip()
+    text = cell.lstrip(GUARD + " \t\r\n").rstrip()
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def quoted(cell: str) -> str:
@@ -80,7 +82,12 @@ def choice_cell(value: Any) -> str:
 
 def choice_cells(values: Sequence[Any]) -> list[str]:
     """Choices that a spreadsheet could mix up are followed by their type, or else their place."""
-    plain = cells = [*map(choice_cell, values)]
+    plain = [*map(choice_cell, values)]
+    # Where the decimal mark is a comma, 0.001 is read as 1, but 0.0010 is not.
+    alike, cells = {*map(likeness, plain)}, plain
+    for i, cell in enumerate(plain):
+        if re.fullmatch(r"-?\d+\.\d{3}", cell) and float(cell.replace(".", "")) in alike:
+            plain[i] += "0"
     for notes in ([type(value).__name__ for value in values], range(len(values))):
         counts = Counter(map(likeness, cells))
         cells = [
@@ -92,7 +99,7 @@ def choice_cells(values: Sequence[Any]) -> list[str]:
 
 def likeness(cell: str) -> str | float:
     """Equal for cells that a spreadsheet may turn into one another."""
-    text = bare(cell)
+    text = re.sub(r"\r\n?", "\n", bare(cell))
     try:
         number = float(text.replace(",", "."))
     except ValueError:

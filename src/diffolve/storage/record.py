@@ -72,7 +72,7 @@ class Record:
         self._written = self._layout.titles
         """The headers that the file has."""
         self._ascii = all(map(str.isascii, self._layout.titles))
-        self._resumed = self._keep_old = self._half_rewritten = False
+        self._resumed = self._keep_old = self._half_rewritten = self._in_the_way = False
 
     def check(self, state: dict[str, Any] | None, nfev: int, finished: bool) -> None:
         """Refuse a file that is not this run's. `state` is from `capture`, if the run resumes."""
@@ -107,7 +107,9 @@ class Record:
                     "known= starts a run from an earlier record"
                 )
             elif _in_use(self.path):
-                raise self._refusal("another run is writing to it")
+                raise self._refusal(
+                    "another run is writing to it (an Optimizer does until close())"
+                )
         self._lacking = nfev
         if nfev:
             _log.warning("The record %s lacks %d of the run's evaluations so far.", self.path, nfev)
@@ -177,6 +179,8 @@ class Record:
     ) -> None:
         """Add the evaluations that follow the first `nfev`. `save` updates the checkpoint."""
         self._settle(nfev)
+        if self._in_the_way:  # values that were under way when the run was refused
+            self._move()
         pending, self._half_rewritten = self._half_rewritten, True
         pending |= self._layout.extend([*constraints], (values[1] or NOTHING).outputs)
         data = self._layout.lines(ids, points, values, violation, constraints, sources)
@@ -213,10 +217,14 @@ class Record:
 
     def set_aside(self) -> None:
         """Clear the way for the mended call of a run that is refused."""
+        self.close()
+        self._in_the_way = True
         if self._mark.lines:
-            self.close()
-            self.path = self.path.rename(_free_name(self.path))
-            _log.warning("The record of the refused run is kept as %s.", self.path)
+            self._move()
+
+    def _move(self) -> None:
+        self.path, self._in_the_way = self.path.rename(_free_name(self.path)), False
+        _log.warning("The record of the refused run is kept as %s.", self.path)
 
     def close(self) -> None:
         """A later `write` opens the file again."""

@@ -1,8 +1,39 @@
-"""Reads a CSV file."""
+"""A table from a CSV file or a DataFrame, in the forms that spreadsheets give it.
+
+A number that reads only one way is read so. One such as 1.234 goes by the decimal mark of the
+table's other numbers, and is refused if those do not settle it.
+"""
 
 import contextlib
 import csv
-from collections.abc import Iterator
+import functools
+import io
+import re
+import reprlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Floats
+from diffolve.errors import ConfigError
+from diffolve.storage import cells
+
+_HEADER = re.compile(r"""(?:^|([,;\t|]))[ "']*value[ "]*(?=([,;\t|])|\r?$)""", re.I | re.M)
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+_TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_ANY_TWO_WAYS = re.compile(rf"^[ ']*{_TWO_WAYS} *$", re.M)
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{other}\s'’]\d{{3}})+)(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_TO_PYTHON = {
+    mark: str.maketrans(mark, ".", other + " '’\xa0\u202f\u2009") for mark, other in (".,", ",.")
+}
 
 
 @contextlib.contextmanager
@@ -13,3 +44,168 @@ def long_cells() -> Iterator[None]:
         yield
     finally:
         csv.field_size_limit(limit)
+
+
+@attrs.define(eq=False, slots=False)
+class Table:
+    origin: str
+    titles: list[str]
+    columns: list[Any]
+    """Each a sequence of text; from a DataFrame, an array of numbers or of any objects."""
+    places: Sequence[Any]
+    """Each row's line in the file, or its label."""
+    separator: str = ""
+    numeric: Sequence[int] = ()
+    """The columns that show which decimal mark the table has."""
+
+    @classmethod
+    def of_frame(cls, frame: Any) -> Self:
+        frame = frame.dropna(how="all")
+        columns = [
+            column.to_numpy(na_value=np.nan, dtype=float)
+            if column.dtype.kind == "f"
+            else column.to_numpy(dtype=object, na_value=None)
+            for _, column in frame.items()
+        ]
+        return cls("known", [cells.bare(str(each)) for each in frame], columns, frame.index)
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        """The header is the first line with a cell `value`, and the separator what is beside it."""
+        origin = f"known ({path})"
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise ConfigError(f"cannot read {origin}: {error.strerror}") from None
+        except UnicodeError:
+            raise ConfigError(f"{origin} is not UTF-8 text; save it as CSV in UTF-8") from None
+        if not (found := next((m for m in _HEADER.finditer(text) if m[1] or m[2]), None)):
+            raise ConfigError(
+                f"{origin} needs a header with the variables and 'value', between commas, "
+                f"semicolons or tabs; it begins {text[:80]!r}"
+            )
+        separator, start = found[1] or found[2], text.rfind("\n", 0, found.start()) + 1
+        above = text.count("\n", 0, start)
+        reader = csv.reader(
+            io.StringIO(text[start:]), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        rows, places, line = [], [], above + 1
+        try:
+            with long_cells():
+                for row in reader:
+                    if any(map(str.strip, row)):
+                        rows.append(row)
+                        places.append(line)
+                    line = above + reader.line_num + 1
+        except csv.Error as error:
+            raise ConfigError(f"{origin}, line {line}: a quote is misplaced ({error})") from None
+        titles = [*map(cells.bare, rows[0])]
+        width = max(column for column, title in enumerate(titles) if title) + 1
+        is_record = titles[-3:] == cells.LAST
+        if is_record and len(rows[-1]) < width - 1 and not text.endswith("\n"):
+            del rows[-1], places[-1]  # torn by a kill, or still being written
+        # Records that were joined repeat their header.
+        kept = [(line, row) for line, row in zip(places, rows, strict=True) if row != rows[0]]
+        for line, row in kept:
+            # Some programs leave out the empty cells at the end of a line.
+            if len(row) < width - 2 * is_record or any(map(str.strip, row[len(titles) :])):
+                raise ConfigError(
+                    f"{origin}, line {line}: there are {len(row)} cells, but the header has "
+                    f"{width}. A cell with {separator!r} in it needs quotes."
+                )
+            row += [""] * (width - len(row))
+        columns = [[row[column] for _, row in kept] for column in range(width)]
+        return cls(origin, titles[:width], columns, [line for line, _ in kept], separator)
+
+    def find(self, title: str) -> int | None:
+        """The column with this header, or else with the same in other capitals."""
+        title = cells.bare(title)
+        found = [i for i, each in enumerate(self.titles) if each == title]
+        found = found or [i for i, each in enumerate(self.titles) if each.lower() == title.lower()]
+        if len(found) > 1:
+            raise ConfigError(f"{self.origin} has {len(found)} columns called {title!r}")
+        return found[0] if found else None
+
+    def numbers(self, column: int) -> Floats:
+        """NaN for an empty cell."""
+        if _is_floats(self.columns[column]):
+            return np.asarray(self.columns[column])
+        texts = self._texts(column)
+        whole = "\n".join(texts)
+        with contextlib.suppress(ValueError):  # the usual cases, quickly
+            if "," in whole and "." not in whole and self._marks == {","}:
+                plain = [text.replace(",", ".") or "nan" for text in texts]
+                return np.fromiter(map(float, plain), float, len(texts))
+            if not _ANY_TWO_WAYS.search(whole) or self._marks == {"."}:
+                return np.fromiter(map(float, texts), float, len(texts))
+        found = np.empty(len(texts))
+        among_points = "." in whole and self._marks == {".", ","}
+        for row, text in enumerate(texts):
+            try:
+                found[row] = self.number(text, among_points)
+            except ValueError as error:
+                raise self.refusal(row, column, str(error)) from None
+        return found
+
+    def number(self, cell: str, among_points: bool = False) -> float:
+        text = cells.bare(cell).replace("−", "-")
+        if text.lower() in _MISSING:
+            return np.nan
+        marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text)]
+        if len(marks) == 2 and re.fullmatch(_TWO_WAYS, text):
+            if len(self._marks) != 1:
+                raise ValueError(
+                    "may have a decimal mark or a thousands separator; save the table with more "
+                    "digits and no thousands separators"
+                )
+            marks = [*self._marks]
+        elif marks == [","] and among_points:
+            raise ValueError(
+                "has a decimal comma, but other numbers have a point. A spreadsheet has probably "
+                "misread them; open the record with the language set to English"
+            )
+        try:
+            return float(text.translate(_TO_PYTHON[marks[0]]) if marks else text)
+        except ValueError:
+            raise ValueError("is not a number") from None
+
+    def refusal(self, row: int, column: int, fault: str) -> ConfigError:
+        place = f"{'line' if self.separator else 'row'} {self.places[row]}"
+        cell = self.columns[column][row]
+        shown = reprlib.repr(cell.item() if isinstance(cell, np.generic) else cell)
+        return ConfigError(f"{self.origin}, {place}: {self.titles[column]} = {shown} {fault}")
+
+    def _texts(self, column: int) -> Sequence[str]:
+        given = self.columns[column]
+        if isinstance(given, list):
+            return given
+        # With an exponent, a float among text cannot be taken for a grouped number.
+        return [
+            "" if each is None else f"{each:.17e}" if isinstance(each, float) else str(each)
+            for each in given
+        ]
+
+    @functools.cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the numbers show."""
+        found, commas = set(), False
+        for column in self.numeric:
+            if _is_floats(self.columns[column]):
+                continue
+            texts = self._texts(column)
+            whole = "".join(texts)
+            commas |= "," in whole
+            # With one kind of mark in a column, its first clear number speaks for all.
+            mixed = "," in whole and "." in whole
+            for text in map(cells.bare, texts):
+                if ("." in text or "," in text) and not re.fullmatch(_TWO_WAYS, text):
+                    found |= {mark for mark, form in _NUMBERS.items() if form.fullmatch(text)}
+                    if not mixed:
+                        break
+        if not (found or commas) and self.separator in ("", ","):
+            return {"."}
+        return found
+
+
+def _is_floats(column: Any) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype == float

@@ -139,7 +139,7 @@ class Table:
             if not _ANY_TWO_WAYS.search(whole) or self._marks == {"."}:
                 return np.fromiter(map(float, texts), float, len(texts))
         found = np.empty(len(texts))
-        among_points = "." in whole and self._marks == {".", ","}
+        among_points = "," in whole and any(_possible_marks(text) == ["."] for text in texts)
         for row, text in enumerate(texts):
             try:
                 found[row] = self.number(text, among_points)
@@ -151,7 +151,7 @@ class Table:
         text = cells.bare(cell).replace("−", "-")
         if text.lower() in _MISSING:
             return np.nan
-        marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text)]
+        marks = _possible_marks(text)
         if len(marks) == 2 and re.fullmatch(_TWO_WAYS, text):
             if len(self._marks) != 1:
                 raise ValueError(
@@ -199,7 +199,7 @@ class Table:
             mixed = "," in whole and "." in whole
             for text in map(cells.bare, texts):
                 if ("." in text or "," in text) and not re.fullmatch(_TWO_WAYS, text):
-                    found |= {mark for mark, form in _NUMBERS.items() if form.fullmatch(text)}
+                    found.update(_possible_marks(text))
                     if not mixed:
                         break
         if not (found or commas) and self.separator in ("", ","):
@@ -209,3 +209,7 @@ class Table:
 
 def _is_floats(column: Any) -> bool:
     return isinstance(column, np.ndarray) and column.dtype == float
+
+
+def _possible_marks(text: str) -> list[str]:
+    return [mark for mark, form in _NUMBERS.items() if form.fullmatch(text)]

@@ -14,10 +14,11 @@ import attrs
 import numpy as np
 
 from diffolve.authoring import Floats, Points
+from diffolve.authoring.outcome import outcome_of, params_at
 from diffolve.config.parts import Part
 from diffolve.engine import checks
 from diffolve.engine.dispatch import Dispatcher
-from diffolve.engine.search import Search, outcome_of, params_at
+from diffolve.engine.search import Search
 from diffolve.errors import ConfigError, PluginError
 from diffolve.hookspecs import LIST_SLOTS
 

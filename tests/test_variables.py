@@ -99,3 +99,8 @@ def test_a_bad_variable_is_named(kind):
 def test_a_bad_named_x0_is_named(x0):
     with pytest.raises(ConfigError, match="'width'"):
         Optimizer({"width": (0, 1)}, x0=x0)
+
+
+def test_x0_tells_equal_choices_apart_by_their_type():
+    bounds = {"k": Choice([1, 1.0, True])}
+    assert Optimizer(bounds, x0={"k": True}).ask()[0, 0] == 2

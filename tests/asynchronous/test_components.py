@@ -176,3 +176,53 @@ def test_a_part_that_would_be_misled_is_refused_by_name(control, reason):
         diffolve.minimize(sph, B2, config={"control": Vouching}, asynchronous=4, budget=99).nfev
         == 99
     )
+
+
+def test_a_proposal_evicts_no_member_that_has_improved_meanwhile():
+    worsened = []
+
+    @component
+    class Nudge:
+        mark: tuple | None = attrs.field(init=False, default=None)
+        values: diffolve.Floats | None = attrs.field(init=False, default=None)
+
+        @hookimpl
+        def propose(self, run):
+            if self.mark and self.mark[0] == run.generation:
+                return None
+            row = run.population.f.argmax()
+            self.mark = run.generation, row, run.population.f[row]
+            return 0.99 * run.population.x[row, None]
+
+        @hookimpl
+        def receive(self, run, points):
+            _, row, value = self.mark
+            self.values = run.population.f.copy()
+            return np.where(points.f < value, row, -1)
+
+        @hookimpl
+        def should_stop(self, run):
+            if self.values is not None:
+                worsened.append((run.population.f > self.values).any())
+            self.values = None
+
+    drain(started({"population": 6, "extras": [Nudge]}, 1500, 16), sph, 16)
+    assert len(worsened) > 30 and not any(worsened)
+
+
+def test_trials_that_arrive_between_generations_are_learnt_from():
+    judged, learnt = [], []
+
+    def select(targets, parents, trials):
+        judged.extend(trials.f)
+        return np.where(trials.f <= parents.f, targets, -1)
+
+    def after_generation(outcome):
+        learnt.extend(outcome.trials.f)
+
+    def population_size(run):
+        return 6 + run.generation
+
+    config = {"population": population_size, "selection": select, "extras": [after_generation]}
+    drain(started(config, 1000, 16), sph, 16)
+    assert len(learnt) > 700 and learnt == judged[: len(learnt)]

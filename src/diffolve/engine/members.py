@@ -77,6 +77,12 @@ class Members:
             self._install_columns(point, params, 0, row, at)
         return True
 
+    def still_fair(self, hook: Hook, claims: Any, points: Points, seen: Array) -> Rows:
+        """Without the claims on a member that has improved since, and now beats the claimant."""
+        rows = checks.within(hook, checks.rows(hook, claims, len(points)), -1, self.size)
+        now = self.store.key[rows]
+        return np.where((now < seen[rows]) & (now < points.key), REJECTED, rows)
+
     def _install_columns(
         self, points: Points, params: Params, winners: Any, rows: Any, at: Any
     ) -> None:

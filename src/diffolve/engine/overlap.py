@@ -43,7 +43,8 @@ class Overlap:
         """How many new members must arrive before the population goes on."""
         self._newcomers: list[Arrival] = []
         self._proposals: dict[int, dict[str, Any]] = {}
-        """Each one's `proposer`, `size` and `arrivals` by row, and if it `holds` the generation."""
+        """Each one's `proposer`, `size`, and `arrivals` by row. One that holds the generation open
+        has the members' keys as they were `seen` when it was made."""
         self._alone = self._may_propose = self._restart_due = False
         self._bred = 0
         self._verdicts: list[Verdict] = []
@@ -143,7 +144,7 @@ class Overlap:
             for number, proposal in [*self._proposals.items()]:
                 if not run.remaining and proposal["arrivals"]:  # the budget cut it short
                     self._return_proposal(number)
-            if self._verdicts and not (run.remaining and self._proposals):
+            if search.generation and self._verdicts and not (run.remaining and self._proposals):
                 self._end_generation()
         if run.remaining and self._prepare(1):
             search.phase = "trials"
@@ -159,7 +160,7 @@ class Overlap:
             return True
         due = generation and self._bred >= len(generation[0])
         due = due and len(self._verdicts) >= search.members.size
-        held = due and any(each["holds"] for each in self._proposals.values())
+        held = due and any(each["seen"] is not None for each in self._proposals.values())
         if due and not held:
             self._end_generation()
         if self._ready or (self._wanted and not run.stop_reason):
@@ -172,7 +173,8 @@ class Overlap:
                 if self._restart_due and not self._proposals:
                     self._restart()
                     return True
-                search.choose_targets(at_least=self.width)
+                names = search.choose_targets(at_least=self.width)[2].keys()
+                self._verdicts = [each for each in self._verdicts if each[3].keys() == names]
                 self._bred = 0
             self._breed(max(n, len(self.open) // _OPEN_PER_TRIAL_AHEAD))
         return bool(self._ready)
@@ -206,7 +208,7 @@ class Overlap:
         accepted = members.install_one(
             hook, hook.call(search.run, row, parent, trial), trial, columns, 0
         )
-        if search.generation and ticket.params.keys() == search.generation[2].keys():
+        if not search.generation or ticket.params.keys() == search.generation[2].keys():
             self._verdicts.append((row.item(), parent, trial, ticket.params, accepted))
 
     def _end_generation(self) -> None:
@@ -228,6 +230,9 @@ class Overlap:
             for ticket in (*self.open.values(), *self._ready):
                 if ticket.kind == "trials" and not ticket.stale:
                     ticket.row = moved.item(ticket.row)
+            self._verdicts = [
+                (moved.item(v[0]), *v[1:]) for v in self._verdicts if moved[v[0]] >= 0
+            ]
         self._may_propose = True
         if search.run.stop_reason:
             self._drop_ready("members", "trials")
@@ -261,7 +266,7 @@ class Overlap:
         holds = proposer is None or not getattr(hooks.components[proposer], "asynchronous", False)
         self._proposals[number] = {
             "proposer": proposer,
-            "holds": holds,
+            "seen": search.members.view.key.copy() if holds else None,
             "size": len(x),
             "arrivals": {},
         }
@@ -274,7 +279,9 @@ class Overlap:
         proposal = self._proposals.pop(number)
         self._ready = deque(each for each in self._ready if each.proposal != number)
         arrivals = [proposal["arrivals"][row] for row in range(len(proposal["arrivals"]))]
-        self.search.receive(proposal["proposer"], batch_of(self.search, arrivals))
+        search, seen = self.search, proposal["seen"]
+        seen = seen if seen is not None and len(seen) == search.members.size else None
+        search.receive(proposal["proposer"], batch_of(search, arrivals), seen)
         self._may_propose = True
         if self.search.members.size:
             self.search.ask_to_stop()

@@ -17,7 +17,7 @@ import numpy as np
 
 from diffolve import limits
 from diffolve.authoring import Box, Floats, Mask, Outcome, Params, Points, Rows, Run, all_rows
-from diffolve.authoring.arrays import locked
+from diffolve.authoring.arrays import Array, locked
 from diffolve.authoring.outcome import outcome_of, params_at
 from diffolve.authoring.points import joined
 from diffolve.config.parts import Part
@@ -266,10 +266,12 @@ class Search:
         known, self.known = self.known, None
         self.set_members(self.members.joined_by(joined([points, known]) if known else points))
 
-    def receive(self, proposer: int | None, points: Points) -> None:
+    def receive(self, proposer: int | None, points: Points, seen: Array | None = None) -> None:
+        """`seen` are the members' keys as the proposer saw them, if trials have come in since."""
         self.proposals += 1
         hook = self.hooks.receivers.get(proposer)
         if hook and (claims := hook.call(self.run, points)) is not None:
+            claims = claims if seen is None else self.members.still_fair(hook, claims, points, seen)
             self.members.install(hook, claims, points, {})
 
     def review(self) -> int:

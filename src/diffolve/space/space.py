@@ -168,10 +168,14 @@ class Space:
                 raise ConfigError(f"{what} lacks the variable {name!r}")
             if isinstance(kind, Choice) and params[name] not in kind.values:
                 raise ConfigError(f"{what}: {name!r} must be one of {kind.values}")
-            row.append(
-                kind.values.index(params[name]) if isinstance(kind, Choice) else params[name]
-            )
+            row.append(_place(params[name], kind) if isinstance(kind, Choice) else params[name])
         return row
+
+
+def _place(value: Any, choice: Choice) -> int:
+    """Of equal values such as 1, 1.0 and True, the one of the same type."""
+    same = (type(each) is type(value) and value in (each,) for each in choice.values)
+    return next((place for place, found in enumerate(same) if found), choice.values.index(value))
 
 
 def _labelled(data: Any, what: str) -> Any:

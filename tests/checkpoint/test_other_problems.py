@@ -111,6 +111,18 @@ def test_a_gap_is_judged_against_the_noise(tmp_path, name):
         refused("another objective", lambda x, f=noisy: f(x) + 1000, B2, checkpoint=path)
 
 
+@pytest.mark.parametrize("failure", [np.nan, np.inf])
+def test_an_objective_that_fails_now_and_then_still_resumes(tmp_path, failure):
+    call = {"budget": 200, "seed": 1, "checkpoint": tmp_path / "run"}
+    first, calls = diffolve.minimize(sph, B2, **call), []
+
+    def flaky(x):
+        calls.append(tuple(x))
+        return failure if calls.count(tuple(x)) <= (5 if (x == first.x).all() else 1) else sph(x)
+
+    assert diffolve.minimize(flaky, B2, **call).fun == first.fun
+
+
 def test_a_run_without_a_value_leaves_no_checkpoint(tmp_path):
     call = {"budget": 200, "seed": 1, "checkpoint": tmp_path / "run"}
     assert not diffolve.minimize(lambda x: np.nan, B2, **call).feasible

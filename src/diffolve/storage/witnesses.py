@@ -47,7 +47,9 @@ def disagreement(
         differs, noisy = _beyond_noise(stored, low, high, margin)
         if not differs.any():
             return None
-        if len(rounds) >= (_NOISY_ROUNDS if noisy else _QUIET_ROUNDS):
+        finite = np.isfinite(rounds)
+        flaky = (finite != finite[0]).any()
+        if len(rounds) >= (_NOISY_ROUNDS if noisy or flaky else _QUIET_ROUNDS):
             break
     column, number = np.argwhere(differs.T)[0]
     if np.isnan(low[number]).all() and number in errors:

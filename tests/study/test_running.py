@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import shutil
 import signal
 import sys
@@ -320,6 +321,19 @@ def test_each_run_builds_the_same_data_and_has_noise_that_follows_from_its_seed(
     study = Study(problems=[problem], budget=5, seeds=6)
     one, two = (study.run(workers=count).runs["fun"].tolist() for count in (1, 2))
     assert one == two and len(set(one)) == 6 and len(set(map(int, one))) == 1
+
+
+@pytest.mark.parametrize("unseeded", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_noise_from_unseeded_generators_follows_from_the_seed_from_the_first_value_on(unseeded):
+    def values():
+        one, other = unseeded(), unseeded()
+        problem = Problem(
+            name="noisy", objective=lambda x: one.random() - other.random(), bounds=[(0, 1)]
+        )
+        return Study(problems=[problem], budget=1, seeds=6).run().runs["fun"].tolist()
+
+    first = values()
+    assert first == values() and len(set(first)) == 6
 
 
 def test_a_problem_that_cannot_travel_is_named_with_advice_that_works():

@@ -108,11 +108,14 @@ class Copy:
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
 
-    def reseed(self, stream: int, *others: object) -> None:
+    def reseed(self, stream: int, *others: object, forget: bool = False) -> None:
         """While installed: move the generators to a stream, with those of later imports."""
         imported = self._imported_since().values()
         held = [value for module in imported for value in vars(module).values()]
-        state.reseed([*self._generators, *held, *others], stream)
+        state.reseed([*self._generators, *held, *others], stream, forget)
+
+    def generator_states(self) -> bytes:
+        return pickle.dumps(self._generators)
 
     def _imported_since(self) -> dict[str, ModuleType]:
         return users_modules(list(sys.modules)[self._count :])

@@ -74,18 +74,21 @@ def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem
     parts, task = Copy(method), Copy(problem)
     objective, first = task.content.objective, True
 
-    def reseeding(*arguments: Any) -> Any:
+    def reseeding(point: Any, *args: Any) -> Any:
         nonlocal first
+        if not first:
+            return objective(point, *args)
+        first, before = False, task.generator_states()
         try:
-            return objective(*arguments)
+            value = objective(point.copy(), *args)
+            drew = task.generator_states() != before
         finally:
             # Not earlier, since each run must build the same data from a seeded generator.
-            if first:
-                first = False
-                task.reseed(seed)
+            task.reseed(seed, forget=True)
+        return objective(point, *args) if drew else value  # all runs would share that noise
 
     with parts.installed(), task.installed(), task.settings.in_thread():
-        parts.reseed(seed + 1)
+        parts.reseed(seed + 1, forget=True)
         random.seed(seed)
         np.random.seed(seed % 2**32)  # noqa: NPY002
         yield attrs.evolve(task.content, objective=reseeding), parts.content

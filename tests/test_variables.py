@@ -104,3 +104,8 @@ def test_a_bad_named_x0_is_named(x0):
 def test_x0_tells_equal_choices_apart_by_their_type():
     bounds = {"k": Choice([1, 1.0, True])}
     assert Optimizer(bounds, x0={"k": True}).ask()[0, 0] == 2
+
+
+def test_params_reads_a_labelled_row_by_its_labels():
+    row = pytest.importorskip("pandas").Series({"gain": 7.0, "rate": 2.0})
+    assert Optimizer({"rate": (0, 10), "gain": (0, 10)}).params(row) == {"rate": 2, "gain": 7}

@@ -177,3 +177,15 @@ def test_a_large_function_goes_only_to_workers_that_lack_it(processes):
     sizes, data = [], np.arange(50_000)
     assert values_of(open_pool(lambda n: data[n], Measuring()), range(200)) == list(range(200))
     assert 0 < sum(size > data.nbytes for size in sizes) < 20
+
+
+def test_globals_that_cannot_travel_cost_one_more_pass_in_all(project, tmp_path):
+    streams = "".join(f"unused{i} = (x for x in ())\n" for i in range(50))
+    (tmp_path / "cluttered.py").write_text(
+        "PASSES = []\n"
+        "class Counted:\n"
+        "    def __reduce__(self): PASSES.append(1); return int, (7,)\n"
+        f"DATA = Counted()\n{streams}def loss(): return DATA"
+    )
+    loss = load_reference(f"{tmp_path}/cluttered.py:loss")
+    assert unpack(pack(loss))() == 7 and len(loss.__globals__["PASSES"]) == 2

@@ -207,7 +207,7 @@ class Optimizer:
         """One row of `ask()` as a dict, for named variables."""
         if not self._driver.space.variables:
             raise ValueError("the variables have no names: give bounds as a mapping")
-        return self._driver.space.params(point)
+        return self._driver.space.params(self._driver.space.in_order(point))
 
     def result(self) -> Result:
         """The best of all values told so far. Its data never changes afterwards."""

@@ -91,6 +91,13 @@ class Space:
         named = zip(self.variables.items(), point.tolist(), strict=True)
         return {name: _value(kind, number) for (name, kind), number in named}
 
+    def in_order(self, point: Any) -> Floats:
+        """A row of numbers, which may be labelled with the variables' names."""
+        row = _labelled(point, "the point")
+        return np.asarray(
+            [row[name] for name in self.variables] if isinstance(row, Mapping) else row
+        )
+
     def columns(self, points: Floats) -> dict[str, Array]:
         """Decoded points as one array for each named variable."""
         named = zip(self.variables.items(), points.T, strict=True)

@@ -36,6 +36,7 @@ from diffolve.workers.modules import is_users_file, users_modules
 _MAIN = ("__main__", "__mp_main__")
 _IDENTITY = ("__name__", "__file__", "__package__")
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+_IMPORT = dis.opmap["IMPORT_NAME"]
 _NOT_SEARCHED = (ModuleType, int, float, str)
 _THREADS = "Create that object inside the function, or pass a ThreadPoolExecutor as workers."
 
@@ -52,13 +53,13 @@ def pack(
     """
     left_out: set[tuple[str, str]] = set()
     while True:
-        packer = _Packer([] if classes is None else classes)
+        known = len(left_out)
         try:
-            return packer.pack(content, left_out)
+            data = _Packer([] if classes is None else classes).pack(content, left_out)
         except Exception as error:
-            if packer.spare is None:
-                raise ConfigError(f"cannot send {what} to a worker: {error}. {advice}") from error
-            left_out.add(packer.spare)
+            raise ConfigError(f"cannot send {what} to a worker: {error}. {advice}") from error
+        if len(left_out) == known:
+            return data
 
 
 def unpack(data: bytes) -> Any:
@@ -126,8 +127,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(stream := io.BytesIO())
         self.classes = classes
         classes.clear()
-        self.spare: tuple[str, str] | None = None
-        """The attribute that is being written, if no code names it."""
+        self._spare = False
+        """Whether no code names the attribute that is being written."""
         self._stream = stream
         self._own = users_modules(list(sys.modules))
         self._reached: dict[str, ModuleType] = {}
@@ -137,6 +138,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self.globals_ref.update({key: _Call(vars, blank) for key, blank in self._spaces.items()})
 
     def pack(self, content: object, left_out: set[tuple[str, str]]) -> bytes:
+        """Adds the spare attributes that fail to `left_out`. If any does, the data is spoilt."""
         self._write(content, state.Settings())
         seen: set[tuple[str, str]] = set()
         records = 1
@@ -150,8 +152,13 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
                 and key not in ("__builtins__", "__loader__", "__spec__", "__warningregistry__")
             ]:
                 for name, key in todo:
-                    self.spare = None if needed_only else (name, key)
-                    self._write(self._own[name], key, vars(self._own[name])[key])
+                    self._spare = not needed_only
+                    try:
+                        self._write(self._own[name], key, vars(self._own[name])[key])
+                    except Exception:
+                        if needed_only:
+                            raise
+                        left_out.add((name, key))
                 seen.update(todo)
             if needed_only:
                 needed = records + len(seen)
@@ -210,7 +217,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         except Exception:
             # A borrowed callback would run in the worker's import, and not in the copy.
             calls_back = any(isinstance(part, FunctionType) for part in gc.get_referents(item))
-            needless = self.spare and type(item) not in _LOCKS
+            needless = self._spare and type(item) not in _LOCKS
             if calls_back or needless or id(item) not in self._places:
                 raise
         if type(item) in _LOCKS:
@@ -245,7 +252,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._named.update(code.co_names, (c for c in code.co_consts if isinstance(c, str)))
         unknown = not {"import_module", "__import__"}.isdisjoint(code.co_names)
         homes: list[str] = []
-        for step in dis.get_instructions(code):
+        for step in dis.get_instructions(code) if _IMPORT in code.co_code[::2] else ():
             if step.opname == "IMPORT_NAME":  # by the end of the name, as it may be relative
                 homes = [
                     n for n in self._own if not step.argval or f".{n}".endswith(f".{step.argval}")
@@ -259,7 +266,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
                 unknown |= not holders
                 for name in holders:
                     self._reach(name)
-        for name in self._own if unknown else ():
+        for name in self._own if unknown and not self._spare else ():
             self._reach(name)
 
     @functools.cached_property

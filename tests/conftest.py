@@ -1,5 +1,7 @@
 """Every hypothesis test is seeded and quick, and none has a time limit."""
 
+import sys
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -11,3 +13,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("diffolve")
+
+
+def pytest_collection_finish():
+    """Unlink the test modules from their packages, or all would travel to each worker."""
+    for name in [name for name in sys.modules if name.startswith("tests.")]:
+        package, _, child = name.rpartition(".")
+        vars(sys.modules[package]).pop(child, None)

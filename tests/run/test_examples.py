@@ -19,6 +19,7 @@ def run(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.filterwarnings("ignore:overflow")  # in a step that the solver then rejects
 def test_the_ode_fit_goes_on_from_its_checkpoint(run):
     first, second = run("fit_ode.py", 80), run("fit_ode.py", 240)
     assert (first.nfev, second.nfev, second.nfailed) == (80, 240, 0)

@@ -2,6 +2,7 @@
 
 import functools
 import reprlib
+import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -24,14 +25,15 @@ _STEERED_BY = {"mutation": "F", "crossover": "CR"}
 
 def resolve(layers: Sequence[Layer]) -> tuple[Part, ...]:
     """The defaults, then the last preset named, then each layer's other keys in turn."""
-    base = _default_parts("preset" not in given_keys(layers))
+    base = _default_parts("preset" not in given_keys(layers), tuple(sys.path))
     chosen, checked = dict(base), {part for parts in base.values() for part in parts}
     _apply(chosen, layers, None, ())
     return tuple(part if part in checked else part.checked() for s in SLOTS for part in chosen[s])
 
 
-@functools.cache
-def _default_parts(rescued: bool) -> _Chosen:
+@functools.lru_cache(maxsize=2)
+def _default_parts(rescued: bool, search_path: tuple[str, ...]) -> _Chosen:
+    """The path decides which packages there are, and so which names are still unique."""
     chosen: _Chosen = {}
     _apply(chosen, [defaults.ALGORITHM, defaults.RESCUE if rescued else {}], "diffolve", ())
     return {slot: [part.checked() for part in parts] for slot, parts in chosen.items()}

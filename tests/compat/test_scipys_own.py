@@ -28,7 +28,7 @@ PUBLIC = [
     if name.startswith("test") and NAME in test.__code__.co_names
 ]
 # SciPy itself fails these on a fifth or more of other seeds, so no one seed can judge us.
-LUCKY_SEED = ["test_L1", "test_L4", "test_integrality"]
+LUCKY_SEED = [name for name in PUBLIC if name in ("test_L1", "test_L4", "test_integrality")]
 
 
 @pytest.fixture

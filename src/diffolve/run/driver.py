@@ -173,9 +173,13 @@ class Driver:
     def tell(self, values: Values, ids: Rows | None = None) -> None:
         """Take the values of these open points, or else of the first that wait."""
         search, flow, (f, details) = self.search, self.flow, values
-        if self.direct and details is None and ids is None and len(f) == len(search.points):  # type: ignore[arg-type]
-            self.asked = False
-            self.in_engine(search.advance, -f if self.sign < 0 else f)
+        plain = self.direct and details is None and ids is None and len(f) == len(search.points)  # type: ignore[arg-type]
+        if plain and not (self.autosave and time.monotonic() >= self.autosave.due):
+            with self._lock:
+                self.asked = False
+                self.in_engine(search.advance, -f if self.sign < 0 else f)
+            if self.watched:
+                self._publish()
             return
         with self._lock:
             self.direct = False
@@ -222,7 +226,7 @@ class Driver:
                     self.in_engine(flow.proceed)
         if self.watched:
             self._publish()
-        elif whole and not (self.callback or search.run.constrained):
+        if whole and not (self.callback or self._recorder or search.run.constrained):
             self.direct = self.ledger.witness_due == math.inf
 
     def _table(self, values: Values) -> Floats | None:

@@ -68,7 +68,7 @@ def _evaluate_here(driver: Driver, task: Task) -> None:
         if first:
             points, first = points[: not_square(*points.shape)], False
         values, error = evaluate(points, seconds)
-        if driver.direct and not search.run.maximize:  # the same without `tell` and `ask`
+        if driver.direct and not (driver.watched or search.run.maximize):  # spare `tell` and `ask`
             in_engine, advance, decode = driver.in_engine, search.advance, driver.space.decode
             while error is None and values is not None and values[1] is None:
                 in_engine(advance, values[0])

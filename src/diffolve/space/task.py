@@ -51,17 +51,20 @@ class Task:
         objective, found = self.objective, None
         try:
             if self.vectorized:
-                return _read_batch(objective(points), points) if self._plain else self._at_batch(
-                    points
-                ), None
-            if not self._plain or seconds:
+                if self._plain:
+                    return _read_batch(objective(points), points), None
+                return self._at_batch(points), None
+            if not self._plain:
                 self._at_each(points, f, found := _Found(), seconds)
             else:
+                deadline = seconds and time.monotonic() + seconds
                 # Iterating over an array ends in a costly IndexError.
                 for point in points if len(points) > 1 else (points[0],):
                     if not isinstance(value := objective(point), float):
                         value = (found := found or _Found()).number(value, len(f))
                     f.append(value)
+                    if deadline and time.monotonic() > deadline:
+                        break
         except BaseException as error:
             return self._gathered(f, found) if f else None, error
         return self._gathered(f, found) if found else (array(f), None), None

@@ -20,6 +20,8 @@ from diffolve.authoring import (
     option,
 )
 
+_FEW_COORDINATES = 5000
+
 
 @component
 class Uniform:
@@ -56,9 +58,9 @@ class Rand:
     def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x = run.population.x
         donors = distinct_donors(rng, len(x), targets, 2 * self.pairs + 1)
-        if self.pairs > 1:
+        if self.pairs > 1 or x.size > _FEW_COORDINATES:
             return add_differences(x.take(donors[0], 0), x, donors[1:], F)
-        drawn = x.take(donors, 0)  # one gather for all three is a third faster
+        drawn = x.take(donors, 0)  # on small arrays, one gather for all three is faster
         step: Floats = drawn[1]
         step -= drawn[2]
         step *= F

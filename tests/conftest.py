@@ -1,5 +1,6 @@
 """Every hypothesis test is seeded and quick, and none has a time limit."""
 
+import os
 import sys
 
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("diffolve")
+
+# The tests start hundreds of processes. Without cached bytecode, each compiles diffolve anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 
 def pytest_collection_finish():

@@ -1,13 +1,14 @@
-"""MkDocs hook that writes the component catalogue and the hook reference from the code.
+"""Zensical macros that write the home page, the component catalogue and the hook reference.
 
-It replaces what stands between `<!-- generated: NAME -->` and `<!-- end -->`, which is a stand-in
-for those who read the page as a plain file.
+`generated` replaces what stands between `<!-- filter generated("NAME") -->` and
+`<!-- endfilter -->`, which is a stand-in for those who read the page as a plain file.
 """
 
 import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -19,9 +20,17 @@ from diffolve.config.parts import Part, choose
 from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
 
 
-def on_page_markdown(markdown: str, **_: object) -> str:
-    stand_in = re.compile(r"<!-- generated: (\w+) -->.*?<!-- end -->", re.DOTALL)
-    return stand_in.sub(lambda found: "\n\n".join(_WRITERS[found[1]]()), markdown)
+def define_env(env: Any) -> None:
+    env.filter(generated)
+
+
+def generated(stand_in: str, name: str) -> str:
+    return "\n\n".join(_WRITERS[name]())
+
+
+def _readme() -> Iterator[str]:
+    text = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    yield text.replace("](docs/", "](")
 
 
 def _components() -> Iterator[str]:
@@ -91,4 +100,4 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-_WRITERS = {"components": _components, "presets": _presets, "hooks": _hooks}
+_WRITERS = {"readme": _readme, "components": _components, "presets": _presets, "hooks": _hooks}

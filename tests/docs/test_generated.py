@@ -1,5 +1,7 @@
-"""The catalogue and the hook reference, as the site's hook writes them."""
+"""The home page, the catalogue and the hook reference, as the site's macros write them."""
 
+import functools
+import re
 import runpy
 import tomllib
 
@@ -7,11 +9,18 @@ from diffolve.hookspecs import HOOK_NAMES
 from support.pages import ROOT
 
 
+@functools.cache
 def generated(page):
-    fill_in = runpy.run_path(str(ROOT / "docs" / "site" / "reference.py"))["on_page_markdown"]
-    text = fill_in((ROOT / "docs" / page).read_text(encoding="utf-8"))
-    assert "<!--" not in text
-    return text
+    write = runpy.run_path(str(ROOT / "docs" / "site" / "reference.py"))["generated"]
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return "".join(write("", name) for name in re.findall(r'filter generated\("(\w+)"\)', text))
+
+
+def test_the_home_page_is_the_readme_and_links_to_every_page():
+    links = set(re.findall(r"\]\(([^)#]+)", generated("index.md")))
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"index.md"}
+    assert pages <= links
+    assert [link for link in links if not (ROOT / "docs" / link).exists()] == []
 
 
 def test_the_catalogue_has_each_shipped_component_and_preset():

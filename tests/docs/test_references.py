@@ -1,5 +1,6 @@
 """What the pages point at exists, and the API page leaves nothing out."""
 
+import functools
 import importlib
 import re
 from urllib.parse import unquote, urlsplit
@@ -7,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 from support.pages import PAGES, ROOT, for_each, inline_tokens, tokens
 
 
+@functools.cache
 def anchors(page):
-    """The anchors that a git host gives to the headings. MkDocs checks its own."""
+    """The anchors that a git host gives to the headings. Zensical checks its own."""
     parsed = tokens(page)
     titles = [parsed[i + 1].content for i, t in enumerate(parsed) if t.type == "heading_open"]
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
@@ -18,7 +20,7 @@ def leads_somewhere(page, link):
     url = urlsplit(link)
     if url.scheme:
         return True
-    target = page.parent / unquote(url.path) if url.path else page
+    target = (page.parent / unquote(url.path)).resolve() if url.path else page
     return target.exists() and (not url.fragment or unquote(url.fragment) in anchors(target))
 
 
@@ -26,6 +28,13 @@ def leads_somewhere(page, link):
 def test_relative_links_lead_somewhere(page):
     links = [token.attrs.get("href") or token.attrs.get("src") for token in inline_tokens(page)]
     assert [link for link in links if link and not leads_somewhere(page, link)] == []
+
+
+def test_the_site_navigation_lists_exactly_the_pages():
+    """Zensical checks neither direction."""
+    config = (ROOT / ".zensical.toml").read_text(encoding="utf-8")
+    listed = re.findall(r'"([^"]+\.md)"', config[config.index("nav = [") :])
+    assert {ROOT / "docs" / name for name in listed} == set(PAGES) - {ROOT / "README.md"}
 
 
 def test_the_architecture_page_names_real_files_and_methods():

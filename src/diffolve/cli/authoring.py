@@ -1,41 +1,33 @@
 """`diffolve check` and `diffolve new-plugin`: the commands for authors of plugins."""
 
+import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from diffolve.cli.request import parse_change
 from diffolve.cli.streams import tell
 from diffolve.hookspecs import SLOTS
 
-_SLOT_NAMES = ", ".join(SLOTS)
 
+@click.command()
+@click.argument("name")
+@click.option("--slot", metavar="SLOT", help="Default: every slot that has the name.")
+@click.option(
+    "--set", "options", multiple=True, metavar="OPTION=VALUE", help="An option of the component."
+)
+@click.option("--examples", type=int, metavar="N", help="Runs to try for each rule. Default: 12.")
+def check(name: str, slot: str | None, options: tuple[str, ...], examples: int | None) -> None:
+    """Test a component against the contract of its slot.
 
-def check(
-    name: Annotated[
-        str,
-        typer.Argument(metavar="NAME", help="A registered name, file.py:Name or module:Name."),
-    ],
-    slot: Annotated[
-        str | None,
-        typer.Option("--slot", metavar="SLOT", help="Default: every slot that has the name."),
-    ] = None,
-    options: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="OPTION=VALUE", help="An option of the component."),
-    ] = None,
-    examples: Annotated[
-        int | None, typer.Option(metavar="N", help="Runs to try for each rule. Default: 12.")
-    ] = None,
-) -> None:
-    """Test a component against the contract of its slot. Exits with 1 if it breaks a rule."""
+    NAME is a registered name, file.py:Name or module:Name. Exits with 1 if it breaks a rule.
+    """
     from hypothesis.configuration import set_hypothesis_home_dir
 
     from diffolve.testing.check import EXAMPLES, verdicts
 
-    component = {**dict(map(parse_change, options or ())), "name": name}
+    component = {**dict(map(parse_change, options)), "name": name}
     shown = None
     with tempfile.TemporaryDirectory() as caches:
         set_hypothesis_home_dir(caches)  # or they would land in the user's folder
@@ -48,18 +40,24 @@ def check(
                 print(f"  {verdict:8}{rule.name}: {why}", flush=True)
         except AssertionError as breach:
             tell(str(breach))
-            raise typer.Exit(1) from None
+            sys.exit(1)
 
 
-def new_plugin(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="The distribution, such as diffolve-mine.")
-    ],
-    slot: Annotated[
-        str, typer.Option("--slot", metavar="SLOT", help=f"One of: {_SLOT_NAMES}.")
-    ] = "mutation",
-) -> None:
-    """Write a plugin package in a new folder: a working component, its test and a study."""
+@click.command("new-plugin")
+@click.argument("name")
+@click.option(
+    "--slot",
+    default="mutation",
+    show_default=True,
+    metavar="SLOT",
+    help=f"One of: {', '.join(SLOTS)}.",
+)
+def new_plugin(name: str, slot: str) -> None:
+    """Write a plugin package in a new folder.
+
+    It has a working component, its test and a study. NAME is that of the distribution, such as
+    diffolve-mine.
+    """
     from diffolve.scaffold import write_plugin
 
     plugin = write_plugin(name, slot, Path.cwd())

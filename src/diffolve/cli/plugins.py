@@ -1,27 +1,19 @@
 """`diffolve plugins`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from diffolve.cli.streams import reserve_stdout
 from diffolve.errors import ConfigError
 
 
-def plugins(
-    section: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[SECTION]",
-            help="List only this slot, or presets, suites or problems, or one entry.",
-        ),
-    ] = None,
-    preset: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Print this preset as a TOML file, ready to edit."),
-    ] = None,
-) -> None:
-    """List the installed components with their options, and the presets, suites and problems."""
+@click.command()
+@click.argument("section", required=False)
+@click.option("--preset", metavar="NAME", help="Print this preset as a TOML file, ready to edit.")
+def plugins(section: str | None, preset: str | None) -> None:
+    """List the components, presets, suites and problems.
+
+    SECTION narrows that to one slot, to presets, suites or problems, or to one entry.
+    """
     if preset is None:
         from diffolve.cli.listing import print_listing
 

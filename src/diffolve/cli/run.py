@@ -7,10 +7,10 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import attrs
-import typer
+import click
 
 from diffolve.cli.interrupts import exit_status, interrupt_on_signals
 from diffolve.cli.request import FILES, RunRequest, load_request, parse_change
@@ -27,114 +27,70 @@ _CALLING_MODULES = tuple(
 )
 
 
-def _flag(*names: str, group: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(
-        *names, help=help, metavar=metavar, rich_help_panel=group, show_default=False
-    )
+def _absolute(path: str) -> Path:
+    """As the run moves to its file's folder."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
 
 
+@click.command()
+@click.argument("target", metavar="PROBLEM")
+@click.option(
+    "--set",
+    "changes",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change any key, such as repair=reflect or control.F=0.5. May be repeated.",
+)
+@click.option("--preset", metavar="NAME", help="A preset, DE/x/y/z or a TOML file.")
+@click.option("--dim", type=int, metavar="N", help="The number of variables.")
+@click.option("--budget", type=float, metavar="N", help="The most points to evaluate.")
+@click.option("--seed", type=int, metavar="N", help="Makes the run repeatable.")
+@click.option("--workers", type=int, metavar="N", help="Processes to use; -1 for all cores.")
+@click.option(
+    "--asynchronous/--no-asynchronous",
+    default=None,
+    help="Give each worker a new point as soon as it is free.",
+)
+@click.option("--checkpoint", metavar="FILE", help="Save the run here, and resume from here.")
+@click.option("--record", metavar="FILE", help="Write each evaluation to this CSV file.")
+@click.option("--known", metavar="FILE", help="Start from an earlier run's record.")
+@click.option(
+    "--on-error",
+    metavar="raise|skip",
+    help="Whether a failing evaluation ends the run, or counts as a failed point.",
+)
+@click.option("--timeout", type=float, metavar="SECONDS", help="The limit for one evaluation.")
+@click.option("--cache/--no-cache", default=None, help="Evaluate a repeated point only once.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+@click.option(
+    "--plot",
+    type=_absolute,
+    metavar="FILE.png",
+    help="Draw the convergence and, for two variables, a map; or else the front.",
+)
+@click.option(
+    "--csv", type=_absolute, metavar="FILE", help="Write the front of several objectives."
+)
+@click.option(
+    "--progress/--no-progress", default=None, help="Show a progress bar. The default on a terminal."
+)
 def run(
-    target: Annotated[
-        str,
-        typer.Argument(
-            metavar="PROBLEM",
-            help="A TOML file, a built-in problem such as rastrigin, or model.py:loss.",
-        ),
-    ],
-    changes: Annotated[
-        list[str] | None,
-        _flag(
-            "--set",
-            group="Search",
-            metavar="KEY=VALUE",
-            help="Change any key, such as repair=reflect or control.F=0.5. May be repeated.",
-        ),
-    ] = None,
-    preset: Annotated[
-        str | None, _flag(group="Search", metavar="NAME", help="A preset, DE/x/y/z or a TOML file.")
-    ] = None,
-    dim: Annotated[
-        int | None, _flag(group="Search", metavar="N", help="The number of variables.")
-    ] = None,
-    budget: Annotated[
-        float | None, _flag(group="Search", metavar="N", help="The most points to evaluate.")
-    ] = None,
-    seed: Annotated[
-        int | None, _flag(group="Search", metavar="N", help="Makes the run repeatable.")
-    ] = None,
-    workers: Annotated[
-        int | None,
-        _flag(group="Evaluation", metavar="N", help="Processes to use; -1 for all cores."),
-    ] = None,
-    asynchronous: Annotated[
-        bool | None,
-        _flag(group="Evaluation", help="Give each worker a new point as soon as it is free."),
-    ] = None,
-    checkpoint: Annotated[
-        str | None,
-        _flag(group="Evaluation", metavar="FILE", help="Save the run here, and resume from here."),
-    ] = None,
-    record: Annotated[
-        str | None,
-        _flag(group="Evaluation", metavar="FILE", help="Write each evaluation to this CSV file."),
-    ] = None,
-    known: Annotated[
-        str | None,
-        _flag(group="Evaluation", metavar="FILE", help="Start from an earlier run's record."),
-    ] = None,
-    on_error: Annotated[
-        str | None,
-        _flag(
-            group="Evaluation",
-            metavar="raise|skip",
-            help="Whether a failing evaluation ends the run, or counts as a failed point.",
-        ),
-    ] = None,
-    timeout: Annotated[
-        float | None,
-        _flag(group="Evaluation", metavar="SECONDS", help="The longest one evaluation may take."),
-    ] = None,
-    cache: Annotated[
-        bool | None, _flag(group="Evaluation", help="Evaluate a repeated point only once.")
-    ] = None,
-    as_json: Annotated[
-        bool, _flag("--json", group="Output", help="Print the whole result as JSON.")
-    ] = False,
-    plot: Annotated[
-        Path | None,
-        _flag(
-            group="Output",
-            metavar="FILE.png",
-            help="Draw the convergence and, for two variables, a map; or else the front.",
-        ),
-    ] = None,
-    csv: Annotated[
-        Path | None,
-        _flag(group="Output", metavar="FILE", help="Write the front of several objectives here."),
-    ] = None,
-    progress: Annotated[
-        bool | None, _flag(group="Output", help="Show a progress bar. The default on a terminal.")
-    ] = None,
+    target: str,
+    changes: tuple[str, ...],
+    as_json: bool,
+    plot: Path | None,
+    csv: Path | None,
+    progress: bool | None,
+    **flags: Any,
 ) -> None:
-    """Optimize a problem. Flags win over the file. Ctrl-C prints the best point so far."""
-    flags = {
-        "preset": preset,
-        "dim": dim,
-        "budget": budget,
-        "seed": seed,
-        "workers": workers,
-        "asynchronous": asynchronous,
-        "checkpoint": checkpoint,
-        "record": record,
-        "known": known,
-        "on_error": on_error,
-        "timeout": timeout,
-        "cache": cache,
-    }
+    """Optimize a problem.
+
+    PROBLEM is a TOML file, a built-in problem such as rastrigin, or model.py:loss. Flags win over
+    the file. Ctrl-C prints the best point so far.
+    """
     given = [(key, value) for key, value in flags.items() if value is not None]
     output = reserve_stdout() if as_json else sys.stdout
-    plot, csv = (file and Path(os.path.abspath(os.path.expanduser(file))) for file in (plot, csv))
-    request = load_request(target, [*map(parse_change, changes or ()), *given])
+    request = load_request(target, [*map(parse_change, changes), *given])
     _refuse_to_overwrite(request, plot=plot, table=csv)
     drawing, writers = None, dict[Path, Callable[[Any], None]]()
     if csv:
@@ -164,7 +120,7 @@ def run(
             except OSError as error:
                 tell(f"error: cannot write {path}: {error.strerror}")
                 status = status or 1
-    raise typer.Exit(status)
+    sys.exit(status)
 
 
 def _refuse_to_overwrite(request: RunRequest, **outputs: Path | None) -> None:

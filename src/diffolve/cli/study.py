@@ -3,12 +3,13 @@
 import contextlib
 import datetime
 import math
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from diffolve.cli.interrupts import exit_status, interrupt_on_signals
 from diffolve.cli.streams import tell
@@ -17,40 +18,39 @@ if TYPE_CHECKING:
     from diffolve.study import Estimate, Results, Study
     from diffolve.tune import Tuning, TuningResults
 
-Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Local processes; -1 for all cores. Default: 1.")
+_RUNNING = [
+    click.option(
+        "--workers", type=int, metavar="N", help="Local processes; -1 for all cores. Default: 1."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead."),
+    click.option(
+        "--dry-run", is_flag=True, help="Check the file, count its runs, estimate the time."
+    ),
+    click.option("--retry-failed", is_flag=True, help="Repeat the runs that are stored as failed."),
+    click.option("--progress/--no-progress", default=True, help="Show a progress bar."),
 ]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
-]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Check the file, count its runs, estimate the time.")
-]
-RetryFailed = Annotated[
-    bool, typer.Option("--retry-failed", help="Repeat the runs that are stored as failed.")
-]
-Progress = Annotated[bool, typer.Option(help="Show a progress bar.")]
 
 
-def study(
-    file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study to run.")],
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Gets the runs and the report. Default: STUDY-results."),
-    ] = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    retry_failed: RetryFailed = False,
-    progress: Progress = True,
-) -> None:
+def running_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The flags that a study and a tuning share."""
+    for option in reversed(_RUNNING):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("file", type=Path, metavar="STUDY.toml")
+@click.option(
+    "--out", type=Path, metavar="DIR", help="Gets the runs and the report. Default: STUDY-results."
+)
+@running_options
+def study(file: Path, **options: Any) -> None:
     """Compare variants of an algorithm. Only the runs that DIR lacks are done."""
     from diffolve.study import Study
 
-    plan = Study.from_file(file)
-    results = carry_out(plan, file, out, workers, scheduler, dry_run, retry_failed, progress)
+    results = carry_out(Study.from_file(file), file, **options)
     if results and results.runs["failure"].notna().all():
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def carry_out(
@@ -80,23 +80,24 @@ def carry_out(
             )
     except KeyboardInterrupt as interrupt:
         tell(f"Interrupted. Finished runs are kept in {folder}; the same command goes on.")
-        raise typer.Exit(exit_status(interrupt)) from None
+        sys.exit(exit_status(interrupt))
     _show(results, folder)
     return results
 
 
-def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a study.")],
-    iohanalyzer: Annotated[
-        Path | None,
-        typer.Option(metavar="NEW_DIR", help="Also export the runs in IOHanalyzer's format."),
-    ] = None,
-    traces: Annotated[
-        Path | None,
-        typer.Option(metavar="NEW.csv", help="Also export each run's traces, such as mean F."),
-    ] = None,
-) -> None:
-    """Rebuild a study's report, figures and tables from its stored runs."""
+@click.command()
+@click.argument("folder", type=Path, metavar="DIR")
+@click.option(
+    "--iohanalyzer",
+    type=Path,
+    metavar="NEW_DIR",
+    help="Also export the runs in IOHanalyzer's format.",
+)
+@click.option(
+    "--traces", type=Path, metavar="NEW.csv", help="Also export each run's traces, such as mean F."
+)
+def report(folder: Path, iohanalyzer: Path | None, traces: Path | None) -> None:
+    """Rebuild a study's report from its stored runs."""
     from diffolve.study import export_iohanalyzer, load_results
 
     results = load_results(folder)

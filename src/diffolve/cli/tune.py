@@ -1,28 +1,21 @@
 """`diffolve tune`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from diffolve.cli.study import DryRun, Progress, RetryFailed, Scheduler, Workers, carry_out
+from diffolve.cli.study import carry_out, running_options
 
 
-def tune(
-    file: Annotated[Path, typer.Argument(metavar="TUNE.toml", help="The space and the problems.")],
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Gets best.toml and the report. Default: TUNE-results."),
-    ] = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    retry_failed: RetryFailed = False,
-    progress: Progress = True,
-) -> None:
-    """Search for the best parts and options, and test the winner against the base."""
+@click.command()
+@click.argument("file", type=Path, metavar="TUNE.toml")
+@click.option(
+    "--out", type=Path, metavar="DIR", help="Gets best.toml and the report. Default: TUNE-results."
+)
+@running_options
+def tune(file: Path, **options: Any) -> None:
+    """Search for the best parts and options, and test the winner."""
     from diffolve.tune import Tuning
 
-    carry_out(
-        Tuning.from_file(file), file, out, workers, scheduler, dry_run, retry_failed, progress
-    )
+    carry_out(Tuning.from_file(file), file, **options)

@@ -20,6 +20,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 
+def pytest_pyfunc_call():
+    """This variable changes with each test, and so each would start the workers' server anew."""
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+
+
 def pytest_collection_finish():
     """Unlink the test modules from their packages, or all would travel to each worker."""
     for name in [name for name in sys.modules if name.startswith("tests.")]:

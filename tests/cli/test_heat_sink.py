@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from diffolve import Optimizer
-from support.commands import DIFFOLVE, diffolve, run_json, strict_json, wait_until
+from support.commands import DIFFOLVE, diffolve, run_json, strict_json
+from support.processes import wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "heat_sink"
 # Stalls the solver after eight evaluations, so that the kill comes in the middle of the run.

@@ -10,16 +10,8 @@ import termios
 import pytest
 
 from diffolve import Optimizer
-from support.commands import (
-    DIFFOLVE,
-    diffolve,
-    is_running,
-    refusal,
-    run_json,
-    strict_json,
-    wait_until,
-    write,
-)
+from support.commands import DIFFOLVE, diffolve, refusal, run_json, strict_json, write
+from support.processes import is_alive, wait_until
 
 MODEL = """
     import os, time
@@ -103,7 +95,7 @@ def signalled(file, number, *flags, command=("run", "--json")):
             out, err = process.communicate(timeout=120)
         finally:
             process.kill()
-    wait_until(lambda: not any(map(is_running, pids(stuck))))
+    wait_until(lambda: not any(map(is_alive, pids(stuck))))
     return process.returncode, out, err
 
 
@@ -197,7 +189,7 @@ def test_a_command_that_times_out_leaves_no_child(problem, tmp_path):
     script = "(sleep 600 & echo $! > stuck); sleep 600 & echo $$ $! >> stuck; wait"  # and an orphan
     diffolve("run", problem(["sh", "-c", script]), "--timeout", 2, status=1)
     assert len(pids(tmp_path / "stuck")) == 3
-    wait_until(lambda: not any(map(is_running, pids(tmp_path / "stuck"))))
+    wait_until(lambda: not any(map(is_alive, pids(tmp_path / "stuck"))))
 
 
 @pytest.mark.parametrize(

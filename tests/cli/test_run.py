@@ -81,7 +81,7 @@ def test_nothing_that_the_model_prints_reaches_the_json(tmp_path):
             return float("nan")
     """
     write(tmp_path / "model.py", code)
-    done = diffolve("run", "model.py:loss", *BOX, "--budget", 2, "--json", status=1)
+    done = diffolve("run", "model.py:loss", *BOX, "--budget", 2, "--json", status=1, COLUMNS="80")
     result = strict_json(done.stdout)
     assert (result["fun"], result["nfailed"]) == (None, 2)
     for word in ("loading", "leaving", "python", "original", "compiled", "child"):

@@ -8,7 +8,8 @@ import pytest
 from diffolve import ConfigError
 from diffolve.problems import read_problem
 from diffolve.problems.command import Command, CommandError
-from support.commands import is_running, wait_until, write
+from support.commands import write
+from support.processes import is_alive, wait_until
 
 
 def python(code, *arguments):
@@ -140,7 +141,7 @@ def test_failures(call, code, message):
 def test_a_child_left_in_the_background_is_ended(call, group):
     start = f"subprocess.Popen(['sleep', '600'], process_group={group})"
     child = call(f"import subprocess; print({start}.pid)")
-    wait_until(lambda: not is_running(int(child)))
+    wait_until(lambda: not is_alive(int(child)))
 
 
 def test_the_program_that_passed_the_check_is_the_one_that_runs(tmp_path, monkeypatch):

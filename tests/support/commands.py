@@ -1,27 +1,70 @@
-"""Runs the command line, and watches processes, for real."""
+"""Runs the command line as a real process."""
 
+import atexit
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
-import time
+from pathlib import Path
 
 DIFFOLVE = [sys.executable, "-m", "diffolve"]
+_PATIENCE = 300
+_SEARCH_PATH = [*sys.path]
+_FORKING = multiprocessing.get_context("forkserver")
+_FORKING.set_forkserver_preload(
+    ["pytest", "diffolve.cli", "diffolve.problems", "diffolve.run.front"]
+)
 
 
 def diffolve(*arguments, cwd=None, status=0, **environment):
-    done = subprocess.run(
-        [*DIFFOLVE, *map(str, arguments)],
-        cwd=cwd,
-        env={**os.environ, "COLUMNS": "200", "PYTHONIOENCODING": "utf-8", **environment},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=300,
-    )
+    """With an `environment`, in a new interpreter. Otherwise a fork spares the imports."""
+    arguments = [*map(str, arguments)]
+    env = {**os.environ, "COLUMNS": "200", "PYTHONIOENCODING": "utf-8", **environment}
+    if environment:
+        done = subprocess.run(
+            [*DIFFOLVE, *arguments],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=_PATIENCE,
+        )
+    else:
+        done = _forked(arguments, os.path.abspath(cwd or "."), env)
     assert done.returncode == status, done.stderr
     return done
+
+
+def _forked(arguments, cwd, env):
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        process = _FORKING.Process(target=_main, args=(arguments, cwd, env, _SEARCH_PATH, outputs))
+        process.start()
+        process.join(_PATIENCE)
+        process.kill()
+        texts = (each.read_text(encoding="utf-8") for each in outputs)
+        return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+
+
+def _main(arguments, cwd, env, search_path, outputs):
+    from diffolve.cli import main
+
+    for stream, path in zip((sys.stdout, sys.stderr), outputs, strict=True):
+        with open(path, "ab") as file:
+            os.dup2(file.fileno(), stream.fileno())
+        stream.reconfigure(encoding="utf-8")
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv[1:], sys.path[:] = arguments, [cwd, *search_path]
+    try:
+        main()
+    finally:
+        atexit._run_exitfuncs()
 
 
 def run_json(*arguments, **options):
@@ -48,19 +91,3 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(text), encoding="utf-8")
     return path
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-
-
-def is_running(pid):
-    import psutil
-
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

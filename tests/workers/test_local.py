@@ -6,11 +6,13 @@ import os
 import signal
 import sys
 import time
+from multiprocessing import shared_memory
 
 import psutil
 import pytest
 
 from diffolve import ConfigError, WorkerError
+from diffolve.workers import launch
 from diffolve.workers.local import LocalPool, _readable
 from support.pools import replies_to, values_of
 from support.processes import PATIENCE, is_alive, lines_of, log, started, wait_until
@@ -97,6 +99,48 @@ def test_the_function_is_loaded_once_in_a_worker_with_the_given_environment(tmp_
     assert not (tmp_path / "loads").exists()
     assert values_of(pool, range(20)) == [(None, "red")] * 20
     assert lines_of(tmp_path / "loads") == ["load"]
+
+
+def test_a_worker_takes_after_the_caller_as_it_is_now(tmp_path, monkeypatch):
+    def surroundings(_):
+        return psutil.Process().parent().ppid(), os.getcwd(), sys.path[0], os.getenv("COLOUR")
+
+    ((server, *_),) = values_of(LocalPool(surroundings, 1), [0])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend("models")
+    assert values_of(LocalPool(surroundings, 1), [0]) == [(server, str(tmp_path), "models", None)]
+    monkeypatch.setenv("COLOUR", "blue")
+    ((later, *_, colour),) = values_of(LocalPool(surroundings, 1), [0])
+    assert colour == "blue" and not is_alive(server)
+    with contextlib.closing(LocalPool(lambda n: n or os._exit(3), 1)) as pool:
+        replies_to(pool, [1])
+        os.kill(later, signal.SIGKILL)
+        guilty, replaced = replies_to(pool, [0, 2])
+    assert "status 3" in str(guilty.death) and replaced.value == 2
+
+
+def test_a_worker_flushes_its_files_and_leaves_shared_memory_to_the_caller(tmp_path):
+    files, memory = [], shared_memory.SharedMemory(create=True, size=1)
+
+    def job(_):
+        files.append(open(tmp_path / "log", "w"))  # noqa: SIM115
+        files[0].write("buffered")
+        memory.buf[0] = 7
+        return psutil.Process().children()
+
+    try:
+        assert values_of(LocalPool(job, 1), [0]) == [[]]  # it started no resource tracker
+        assert memory.buf[0] == 7 and (tmp_path / "log").read_text() == "buffered"
+    finally:
+        memory.close()
+        memory.unlink()
+
+
+def test_the_way_of_starting_workers_on_windows(monkeypatch):
+    monkeypatch.setattr("diffolve.workers.local.Process", launch._Spawned)
+    with contextlib.closing(LocalPool(lambda n: n or os._exit(3), 1)) as pool:
+        sound, guilty = replies_to(pool, [1, 0])
+    assert sound.value == 1 and "status 3" in str(guilty.death)
 
 
 def test_a_daemonic_process_is_refused_with_advice():

@@ -10,13 +10,16 @@ import hashlib
 import io
 import itertools
 import pickle
+import signal
 import sys
 import traceback
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 
+from diffolve.errors import ConfigError
 from diffolve.workers.shipping import Copy, pack
 from diffolve.workers.state import GLOBAL_GENERATORS, global_generators_lock
 
@@ -61,6 +64,24 @@ class Receiver(Copy):
             for output in (sys.stdout, sys.stderr):
                 with contextlib.suppress(AttributeError, OSError, ValueError):  # none, or closed
                     output.flush()
+
+
+def serve_pipe(pipe: Connection) -> None:
+    """The life of a local worker. Its first answer says whether it is ready."""
+    # Ctrl-C is for the caller. Not SIG_IGN, which the programs that a job starts would inherit.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # so that a kill loses no line
+        sys.stdout.reconfigure(line_buffering=True)
+    with contextlib.suppress(EOFError, ConnectionError):  # the caller is gone
+        try:
+            receiver = Receiver(pipe.recv_bytes())
+        except ConfigError as error:
+            pipe.send_bytes(greeting(error))
+            return
+        pipe.send_bytes(greeting())
+        with receiver.installed(), receiver.settings.in_thread():
+            while request := pipe.recv_bytes():
+                pipe.send_bytes(receiver.answer(request))
 
 
 def greeting(error: BaseException | None = None) -> bytes:

@@ -6,24 +6,19 @@ comes from outside, as from a batch system, so the job that it ends is done agai
 """
 
 import contextlib
-import io
 import math
 import multiprocessing
-import os
 import signal
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-import loky
-
 from diffolve.errors import ConfigError, WorkerError
-from diffolve.workers.calls import Receiver, Sender, greeting
+from diffolve.workers.calls import Sender
+from diffolve.workers.launch import Process
 from diffolve.workers.pool import Reply
-from diffolve.workers.processes import kill_family, tie_to_parent
 
 _EXIT_SECONDS = 5.0
 _MOST_PIPES = 60  # Windows waits for at most 63 handles at once
@@ -32,7 +27,11 @@ _MOST_SIGTERMS = 3  # a job that meets so many has caused them
 
 def worker_count(count: int) -> int:
     """-1 stands for one on each core that this process may use."""
-    return int(loky.cpu_count()) if count == -1 else count
+    if count != -1:
+        return count
+    import loky
+
+    return int(loky.cpu_count())
 
 
 class LocalPool:
@@ -51,7 +50,7 @@ class LocalPool:
                 "start this job from a concurrent.futures.ProcessPoolExecutor."
             )
         self.width = worker_count(count)
-        self._timeout, self._env = timeout or math.inf, env
+        self._timeout, self._env = timeout or math.inf, env or {}
         self._sender = Sender(function)
         self._workers: list[_Worker] = []
         self._wanted = self._failed_starts = 0
@@ -89,14 +88,15 @@ class LocalPool:
                 worker.send(b"")
             deadline = time.monotonic() + _EXIT_SECONDS
             for worker in leaving:
-                worker.process.join(max(0.0, deadline - time.monotonic()))
+                self._remove(worker, max(0.0, deadline - time.monotonic()))
         finally:
             while self._workers:
                 self._remove(self._workers[-1])
 
     def _idle_worker(self) -> "_Worker | None":
         for worker in self._workers:
-            if worker.ready and not worker.job and worker.process.is_alive():
+            # The pipe of an idle worker is readable only once it has died.
+            if worker.ready and not worker.job and not worker.pipe.poll():
                 return worker
         self._wanted = min(self.width, 2 * len(self._workers) + 2)
         return None
@@ -114,12 +114,12 @@ class LocalPool:
         try:
             answer = worker.pipe.recv_bytes()
         except (EOFError, OSError):
-            self._remove(worker)
-            code = worker.process.exitcode
+            code = self._remove(worker, _EXIT_SECONDS)
             death = f"a worker process {_fate(code)}"
             if not worker.ready:
                 self._failed_starts += 1
-                if code != -signal.SIGTERM or self._failed_starts >= _MOST_SIGTERMS * self.width:
+                from_outside = code in (-signal.SIGTERM, None)
+                if not from_outside or self._failed_starts >= _MOST_SIGTERMS * self.width:
                     raise WorkerError(f"{death} while it was starting") from None
             elif job and code == -signal.SIGTERM and job[2] + 1 < _MOST_SIGTERMS:
                 self._again.append((job[0], job[1], job[2] + 1))
@@ -133,31 +133,19 @@ class LocalPool:
         if job:
             self._replies.append(Reply(job[0], value))
 
-    def _remove(self, worker: "_Worker") -> None:
-        if worker.process.exitcode is None:
-            kill_family(worker.process.pid)
-        worker.lifeline.close()
-        worker.pipe.close()
-        worker.process.join()
+    def _remove(self, worker: "_Worker", patience: float = 0.0) -> int | None:
         self._workers.remove(worker)
+        return worker.process.end(patience)
 
 
 class _Worker:
-    def __init__(self, env: dict[str, str] | None) -> None:
+    def __init__(self, env: dict[str, str]) -> None:
         self.ready = False
         self.job: tuple[Any, bytes, int] | None = None
         """Its ticket, its request, and how often SIGTERM has ended it."""
         self.deadline = math.inf
-        self.pipe, far_pipe = multiprocessing.Pipe()
-        far_lifeline, self.lifeline = multiprocessing.Pipe(duplex=False)
-        with contextlib.ExitStack() as stack, far_pipe, far_lifeline:
-            if sys.stdout is None:  # as under pythonw; loky flushes both
-                stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-            if sys.stderr is None:
-                stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-            context = loky.backend.get_context("loky")
-            self.process = context.Process(target=_serve, args=(far_pipe, far_lifeline), env=env)
-            self.process.start()
+        self.process = Process(env)
+        self.pipe = self.process.pipe
 
     def give(self, job: tuple[Any, bytes, int], timeout: float) -> None:
         self.job = job
@@ -167,25 +155,6 @@ class _Worker:
     def send(self, data: bytes) -> None:
         with contextlib.suppress(OSError):  # reading from it will tell of its death
             self.pipe.send_bytes(data)
-
-
-def _serve(pipe: Connection, lifeline: Connection) -> None:
-    """The life of a worker. Its first answer says whether it is ready."""
-    tie_to_parent(lifeline)
-    if sys.platform != "win32":
-        os.set_inheritable(pipe.fileno(), False)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # so that a kill loses no line
-        sys.stdout.reconfigure(line_buffering=True)
-    with contextlib.suppress(EOFError, ConnectionError):  # the parent is gone
-        try:
-            receiver = Receiver(pipe.recv_bytes())
-        except ConfigError as error:
-            pipe.send_bytes(greeting(error))
-            return
-        pipe.send_bytes(greeting())
-        with receiver.installed(), receiver.settings.in_thread():
-            while request := pipe.recv_bytes():
-                pipe.send_bytes(receiver.answer(request))
 
 
 def _readable(pipes: list[Connection], patience: float) -> list[Any]:
@@ -200,7 +169,9 @@ def _readable(pipes: list[Connection], patience: float) -> list[Any]:
     return found
 
 
-def _fate(exit_code: int) -> str:
+def _fate(exit_code: int | None) -> str:
+    if exit_code is None:
+        return "was lost"
     if -exit_code in set(signal.Signals):
         return f"died of {signal.Signals(-exit_code).name}"
     return f"exited with status {exit_code}"

@@ -1,5 +1,6 @@
 """What a plugin author uses to declare a component."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar, dataclass_transform
 
@@ -26,7 +27,7 @@ def option(
     """
     return attrs.field(
         default=default,
-        validator=_Interval(within) if within else None,
+        validator=_interval(within) if within else None,
         metadata={"within": within, "doc": doc, "slot": slot},
     )
 
@@ -73,16 +74,14 @@ def component(cls: type[_T]) -> type[_T]:
     return attrs.define(cls, eq=False, kw_only=True, auto_attribs=True)
 
 
-@attrs.frozen
-class _Interval:
-    text: str
+def _interval(text: str) -> Callable[[object, "attrs.Attribute[Any]", Any], None]:
+    low, high = map(float, text[1:-1].split(","))
+    above = operator.ge if text[0] == "[" else operator.gt
+    below = operator.le if text[-1] == "]" else operator.lt
 
-    def __call__(self, _: object, field: "attrs.Attribute[Any]", value: Any) -> None:
-        low, high = map(float, self.text[1:-1].split(","))
-        for number in value if isinstance(value, tuple | list) else [value]:
-            if number is None:
-                continue
-            above = number >= low if self.text[0] == "[" else number > low
-            below = number <= high if self.text[-1] == "]" else number < high
-            if not (above and below):
-                raise ValueError(f"{field.name} must be in {self.text}, got {value!r}")
+    def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
+        for number in value if isinstance(value, (tuple, list)) else (value,):
+            if number is not None and not (above(number, low) and below(number, high)):
+                raise ValueError(f"{field.name} must be in {text}, got {value!r}")
+
+    return check

@@ -1,18 +1,14 @@
 """What a generation achieved, for components that adapt."""
 
-import contextvars
 from collections.abc import Mapping
 
 import attrs
 import numpy as np
 
-from diffolve.authoring.arrays import Floats, Mask, PerTrial, Rows, locked
+from diffolve.authoring.arrays import Floats, Mask, PerTrial, Rows, locked, quietly
 from diffolve.authoring.points import Points
 
 _ZERO = np.zeros(())
-# Entering a copy of this context takes a tenth of the time of `np.errstate`.
-_QUIET = contextvars.Context()
-_QUIET.run(np.seterr, all="ignore")
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -46,7 +42,7 @@ def gains(parents: Points, trials: Points, accepted: Rows) -> Floats:
         tied = before.real == after.real
         before, after = (np.where(tied, key.imag, key.real) for key in (before, after))
     gain = np.zeros(len(trials.f))
-    gain[accepted] = np.fmax(_QUIET.copy().run(np.subtract, before, after), _ZERO)
+    gain[accepted] = np.fmax(quietly(np.subtract, before, after), _ZERO)
     if gain.item(gain.argmax()) == np.inf:
         # Replacing a failed point counts like the best finite gain, so that weights stay usable.
         endless = gain == np.inf

@@ -52,6 +52,8 @@ def unaliased(kind: Any) -> Any:
 
 def convert(value: Any, kind: Any, where: str) -> Any:
     """`value` as the annotated type `kind`. Only lossless conversions are made."""
+    if type(value) is kind and kind in (bool, int, str):
+        return value
     kind = unaliased(kind)
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(value, np.generic):

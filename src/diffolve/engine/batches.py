@@ -4,24 +4,44 @@ A point's id is its place among all evaluations: the run's `nfev` when its batch
 row. The search sees nothing of a batch until all its values are there.
 """
 
-import copy
 from typing import Any
 
 import attrs
 import numpy as np
 
-from diffolve.authoring import Floats, Rows
+from diffolve.authoring import Floats, Mask, Rows
 from diffolve.engine.search import Search
 from diffolve.engine.tally import Tally
 
-_NO_TABLES = {"constraints": None, "residuals": None}
+
+@attrs.define(eq=False)
+class _Filling:
+    """The values of the open batch, row for row, while they arrive."""
+
+    arrived: Mask
+    f: Floats
+    constraints: Floats | None = None
+    residuals: Floats | None = None
+
+    def put(
+        self, rows: Rows, f: Floats, constraints: Floats | None, residuals: Floats | None
+    ) -> None:
+        self.f[rows] = f
+        self.constraints = self._with_rows(self.constraints, rows, constraints)
+        self.residuals = self._with_rows(self.residuals, rows, residuals)
+        self.arrived[rows] = True  # last, so that an interrupt leaves no row half filled
+
+    def _with_rows(self, table: Floats | None, rows: Rows, new: Floats | None) -> Floats | None:
+        if new is not None:
+            table = np.full((len(self.f), new.shape[1]), np.nan) if table is None else table
+            table[rows] = new
+        return table
 
 
 class Batches:
     def __init__(self, search: Search) -> None:
         self.search = search
-        self.told: dict[str, Any] | None = None
-        """While the batch is told in part: which rows are `known`, their `f` and their tables."""
+        self._filling: _Filling | None = None
         self.handed = 0
         """The ids below this have been handed out."""
         self._suggested = 0
@@ -33,9 +53,8 @@ class Batches:
 
     @property
     def nfev(self) -> int:
-        return self.search.run.nfev + (
-            int(np.count_nonzero(self.told["known"])) if self.told else 0
-        )
+        arrived = int(np.count_nonzero(self._filling.arrived)) if self._filling else 0
+        return self.search.run.nfev + arrived
 
     @property
     def waiting_count(self) -> int:
@@ -45,22 +64,19 @@ class Batches:
     def waiting(self) -> Rows:
         """The ids of the batch that have no value yet."""
         first, x = self.search.run.nfev, self.search.points
-        if self.told:
-            return first + np.flatnonzero(~self.told["known"])
+        if self._filling:
+            return first + np.flatnonzero(~self._filling.arrived)
         return np.arange(first, first + (0 if x is None else len(x)))
 
     def is_open(self, ids: Rows) -> Any:
         rows, x = ids - self.search.run.nfev, self.search.points
         found = (rows >= 0) & (rows < (0 if x is None else len(x))) & (ids < self.handed)
-        return found & ~self.told["known"].take(rows, mode="clip") if self.told else found
+        return found & ~self._filling.arrived.take(rows, mode="clip") if self._filling else found
 
     def suggest(self, n: int) -> Rows:
         ids = self.waiting()
-        ids = ids[
-            (ids >= self._suggested) | np.isin(ids, self._again)
-            if self._again
-            else ids >= self._suggested
-        ][:n]
+        due = ids >= self._suggested
+        ids = ids[due | np.isin(ids, self._again) if self._again else due][:n]
         if len(ids):
             self._again = [each for each in self._again if each not in ids]
             self._suggested = max(self._suggested, ids.item(-1) + 1)
@@ -75,7 +91,7 @@ class Batches:
         x = self.search.points
         assert x is not None
         self.handed = self._suggested = self.search.run.nfev + len(x)
-        return x[~self.told["known"]] if self.told else x
+        return x[~self._filling.arrived] if self._filling else x
 
     def points(self, ids: Rows) -> Floats:
         assert self.search.points is not None
@@ -86,8 +102,8 @@ class Batches:
 
     def constrain(self, inequalities: int, equalities: int) -> None:
         self.search.constrain(inequalities, equalities)
-        if self.told:  # only failed points came before
-            self.told["constraints"] = None
+        if self._filling:  # only failed points came before
+            self._filling.constraints = None
 
     def take(
         self, ids: Rows, f: Floats, constraints: Floats | None, residuals: Floats | None = None
@@ -96,42 +112,39 @@ class Batches:
         assert self.search.points is not None
         search, size = self.search, len(self.search.points)
         rows = ids - search.run.nfev
-        told = self.told or {"known": np.zeros(size, bool), "f": np.empty(size), **_NO_TABLES}
-        told["f"][rows] = f
-        wanted = search.phase == "proposal" and search.wants_residuals(search.proposer)
-        for name, table in zip(
-            _NO_TABLES, (constraints, residuals if wanted else None), strict=True
-        ):
-            if table is not None:
-                if told[name] is None:
-                    told[name] = np.full((size, table.shape[1]), np.nan)
-                told[name][rows] = table
-        told["known"][rows] = True  # last, so that an interrupt leaves no row half told
-        self.told = told
+        if search.phase != "proposal" or not search.wants_residuals(search.proposer):
+            residuals = None
+        if self._filling is None and rows.tobytes() == np.arange(size).tobytes():
+            tables = [None if each is None else each.copy() for each in (constraints, residuals)]
+            self._filling = _Filling(rows >= 0, f.copy(), *tables)
+            return
+        filling = self._filling or _Filling(np.zeros(size, bool), np.empty(size))
+        filling.put(rows, f, constraints, residuals)
+        self._filling = filling
 
     def proceed(self) -> None:
         """Go on if the batch is complete, or if the search has paused."""
         if self.search.phase == "paused":
             self.search.plan()
-        elif (told := self.told) and np.count_nonzero(told["known"]) == len(told["known"]):
-            self.told = None
-            self.search.advance(told["f"], told["constraints"], told["residuals"])
+        elif (batch := self._filling) and np.count_nonzero(batch.arrived) == len(batch.f):
+            self._filling = None
+            self.search.advance(batch.f, batch.constraints, batch.residuals)
 
     def stop(self, reason: str) -> None:
         self.search.stop(reason)
 
     def reopen(self, budget: int) -> None:
-        pieces, self.told = self._pieces(), None
+        pieces, self._filling = self._pieces(), None
         self.search.reopen(budget)
         if pieces:
             self.take(**pieces)
 
     def tally(self) -> Tally:
-        """With the values told so far."""
+        """With the values that have arrived so far."""
         tally = self.search.tally
         if pieces := self._pieces():
             ids, f, constraints, _ = pieces.values()
-            tally = attrs.evolve(tally, history=copy.copy(tally.history))
+            tally = attrs.evolve(tally, history=[*tally.history])
             tally.count(self.search.run, self.points(ids), f, constraints, ids)
         return tally
 
@@ -156,8 +169,12 @@ class Batches:
             self.take(**state["told"])
 
     def _pieces(self) -> dict[str, Any] | None:
-        """What has been told, as `take` takes it."""
-        if not (told := self.told) or not len(rows := np.flatnonzero(told["known"])):
+        """What has arrived, as `take` takes it."""
+        if not (batch := self._filling) or not len(rows := np.flatnonzero(batch.arrived)):
             return None
-        tables = {name: None if told[name] is None else told[name][rows] for name in _NO_TABLES}
-        return {"ids": rows + self.search.run.nfev, "f": told["f"][rows], **tables}
+        return {
+            "ids": rows + self.search.run.nfev,
+            "f": batch.f[rows],
+            "constraints": None if batch.constraints is None else batch.constraints[rows],
+            "residuals": None if batch.residuals is None else batch.residuals[rows],
+        }

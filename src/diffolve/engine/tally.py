@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring import Best, Floats, Points, Rows, Run
-from diffolve.authoring.arrays import locked
+from diffolve.authoring.arrays import locked, quietly
 
 # The history keeps one entry for each 3% step in evaluations: under 1,000 at the largest budget.
 _HISTORY_STEPS_PER_E_FOLD = 30
@@ -63,11 +63,7 @@ class Tally:
     def columns(self, constraints: Floats, tolerance: float) -> dict[str, Floats]:
         m, split = len(self.signs), self.constraint_counts[0]
         g, h = constraints[:, m:split], constraints[:, split:]
-        with np.errstate(over="ignore"):
-            violation = np.maximum(g, 0).sum(axis=1)
-            if h.size:
-                violation += np.maximum(abs(h) - tolerance, 0).sum(axis=1)
-        violation[np.isnan(violation)] = np.inf
+        violation = quietly(_violation, g, h, tolerance)
         columns = {
             "violation": locked(violation),
             "inequalities": locked(g),
@@ -79,6 +75,13 @@ class Tally:
                 np.where(valued, constraints[:, :m] * self.signs, np.inf)
             )
         return columns
+
+
+def _violation(g: Floats, h: Floats, tolerance: float) -> Floats:
+    total: Floats = np.add.reduce(np.maximum(g, 0.0), 1)
+    if h.size:
+        total += np.add.reduce(np.maximum(abs(h) - tolerance, 0.0), 1)
+    return np.fmin(total, np.inf)  # which turns NaN into inf
 
 
 def _history_step(nfev: int) -> int:

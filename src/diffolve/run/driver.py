@@ -16,7 +16,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import attrs
 import numpy as np
 
 from diffolve.authoring import Floats, Rows
@@ -26,16 +25,14 @@ from diffolve.engine.batches import Batches
 from diffolve.engine.overlap import Overlap
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
-from diffolve.run.archive import Archive
-from diffolve.run.conclusion import front_of, result_of
 from diffolve.run.goals import with_parts_for
+from diffolve.run.intake import Intake
 from diffolve.run.known import Known
 from diffolve.run.ledger import Ledger
 from diffolve.run.rehearsal import check_asynchronous, check_several_objectives
-from diffolve.run.start import Start
 from diffolve.space.goal import Goal
 from diffolve.space.space import Space
-from diffolve.space.values import NO_NAMES, Values, at_rows, covers, table_of
+from diffolve.space.values import Values
 
 if TYPE_CHECKING:
     from diffolve.run.recorder import Recorder
@@ -98,7 +95,7 @@ class Driver:
         self.watched = self._progress or checkpoint is not None or record is not None
         """Whether values are wanted well before their batch is complete."""
         self.in_engine = _with_own_float_errors()
-        self.width, self.sign = width or 0, -1.0 if goal.maximize else 1.0
+        self.width = width or 0
         self._settings = {"budget": budget, "equality_tolerance": tolerance}
         self.task: dict[str, Any] | None = None
         """What is declared of the user's functions, where they are known."""
@@ -115,27 +112,27 @@ class Driver:
         )
         search.pauses = self.callback is not None
         self.flow = Overlap(search, self.width) if self.width else Batches(search)
-        self.ledger, self._turns, self.asked = Ledger(self.goal.names), 0, False
-        self._archive = Archive() if self.goal.objectives else None
-        self._start = Start.of(known, search)
-        self._record_state: dict[str, Any] | None = None
+        self._intake = Intake(
+            self.space, self.flow, known, self._recorder, self.autosave, self.in_engine
+        )
+        self._turns, self.asked = 0, False
         self._snapshots: Snapshots | None = None
         self.direct = False
         """Whether a whole batch of plain values needs nothing but passing on."""
-        if self._archive:
+        if self.goal.objectives:
             self.in_engine(check_several_objectives, search, seed)
         if self.width:
             self.in_engine(check_asynchronous, search, seed)
-        first = self._start.points(self.space, math.inf if self.stored else search.run.budget)
-        self.in_engine(self.flow.start, first, self._start.known is not None)
+        start = self._intake.start
+        first = start.points(self.space, math.inf if self.stored else search.run.budget)
+        self.in_engine(self.flow.start, first, start.known is not None)
 
     def begin(self) -> None:
         """Take over the checkpoint, and leave the search with points to ask for, or finished."""
         search, budget = self.search, self._settings["budget"]
         if budget > search.run.budget + search.run.reserved or search.run.stop_reason == "callback":
             self.in_engine(self.flow.reopen, budget)
-        if self._recorder:
-            self._recorder.check(self.flow, self._record_state, self._start.digest is not None)
+        self._intake.check_record()
         if self.autosave and search.phase != "done":
             self.asked = False  # what was last handed out may be newer than the file
             self.autosave.begin(self._write)
@@ -172,32 +169,13 @@ class Driver:
         if plain and not (self.autosave and time.monotonic() >= self.autosave.due):
             with self._lock:
                 self.asked = False
-                self.in_engine(search.advance, -f if self.sign < 0 else f)
+                self.in_engine(search.advance, -f if self.goal.maximize else f)
             if self.watched:
                 self._publish()
             return
         with self._lock:
             self.direct = False
-            if details and details.residuals is not None:
-                self.ledger.count_residuals(details.residuals.shape[1])
-            ids = flow.waiting()[: len(f)] if ids is None else ids
-            table = self._table(values) if details or search.run.constrained else None
-            if self._start.known and 0 in ids and not self._confirms(f, table, ids):
-                flow.suggest_again(0)
-                f, details = at_rows(values, rest := np.flatnonzero(ids))
-                ids, table = ids[rest], None if table is None else table[rest]
-            if self._recorder and len(ids):
-                self._recorder.add(ids, (f, details), table, self.ledger.names)
-            if self._archive and table is not None:
-                self._archive.add(search, flow.points(ids), (f, details), table)
-            f, ledger = self.sign * f, self.ledger
-            if search.run.nfev >= ledger.witness_due:
-                ledger.offer_witnesses(
-                    self.space.decode(flow.points(ids)), search.run.nfev, f, table
-                )
-            if details and details.outputs:
-                ledger.keep_outputs(ids, details.outputs)
-            self.in_engine(flow.take, ids, f, table, details and details.residuals)
+            self._intake.take(values, flow.waiting()[: len(f)] if ids is None else ids)
             # Before the components see a batch, so that no value is lost if one of them fails.
             if self.autosave and time.monotonic() >= self.autosave.due:
                 self.autosave.try_to_save()
@@ -225,29 +203,8 @@ class Driver:
                     self.in_engine(flow.proceed)
         if self.watched:
             self._publish()
-        if whole and not (self.callback or self._recorder or search.run.constrained):
-            self.direct = self.ledger.witness_due == math.inf
-
-    def _table(self, values: Values) -> Floats | None:
-        """The constraint values in the run's columns. Those may grow until a point has a value."""
-        names = values[1].names if values[1] else NO_NAMES
-        grows = not covers(self.ledger.names, names) and covers(names, self.ledger.names)
-        if grows and self.flow.tally().best.f == math.inf:
-            self.ledger = attrs.evolve(self.ledger, names=names, violating=None)
-            self.in_engine(self.flow.constrain, *map(len, names))
-        return table_of(values, self.ledger.names)
-
-    def _confirms(self, f: Floats, table: Floats | None, ids: Rows) -> bool:
-        at = ids.tolist().index(0)
-        row = np.append(f[at], [] if table is None else table[at])
-        try:
-            return self._start.confirmed_by(row, self.ledger.names, self.search, self.space)
-        except ConfigError:
-            if self.autosave:  # which would stand in the way of the mended call
-                self.autosave.discard()
-            if self._recorder:
-                self._recorder.file.set_aside()
-            raise
+        if whole:
+            self.direct = not self.callback and self._intake.idle
 
     def _publish(self) -> None:
         """Let the checkpoint and the progress bar follow a change."""
@@ -274,13 +231,16 @@ class Driver:
         ended = self.search.phase == "done" and run.stop_reason != "callback"
         return ended and self.search.tally.best.f == math.inf
 
+    @property
+    def ledger(self) -> Ledger:
+        return self._intake.ledger
+
     def witnesses(self) -> tuple[list[Any], list[Any]]:
-        return self.ledger.witnesses(self.space, self.flow.tally(), self.sign)
+        return self._intake.witnesses()
 
     def result(self) -> Any:
         """A `Result`, or else a `Front`."""
-        found = self.space, self.config, self.search, self.flow.tally(), self.flow.nfev, self.ledger
-        return front_of(*found, self._archive) if self._archive else result_of(*found)
+        return self._intake.result(self.config)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from diffolve.storage import file
@@ -297,16 +257,7 @@ class Driver:
     def snapshot(self) -> tuple[dict[str, Any], list[Any]]:
         if self.search.phase == "busy":
             raise RuntimeError("cannot save a run that is halfway through tell()")
-        if self._archive:
-            self._archive.filter()
-        own = {
-            "archive": self._archive and attrs.asdict(self._archive, recurse=False),
-            "asked": self.asked,
-            "flow": self.flow.capture(),
-            "ledger": attrs.asdict(self.ledger, recurse=False),
-            "start": self._start.capture(),
-            "record": self._recorder.capture() if self._recorder else self._record_state,
-        }
+        own = {"asked": self.asked, "flow": self.flow.capture(), **self._intake.capture()}
         return self._storage().take(own, self.task)
 
     def _write(self, path: Path, writer: str) -> bool:
@@ -321,11 +272,9 @@ class Driver:
         with stored.refusing_surprises():
             own = snapshots.restore(stored)
             self.flow.restore(own["flow"], as_it_was)
-            self.asked, self.ledger = own["asked"], Ledger(**own["ledger"])
-            self.task, self._record_state = stored.document["task"], own["record"]
-            self._start = Start.restored(own["start"], self.space)
-            self._archive = self._archive and Archive(**own["archive"])
-        if known and len(known.f) and known.digest != self._start.digest:
+            self._intake.restore(own)
+            self.asked, self.task = own["asked"], stored.document["task"]
+        if known and len(known.f) and known.digest != self._intake.start.digest:
             raise stored.refusal("it is from a run with other known points")
 
     def _storage(self) -> "Snapshots":

@@ -43,6 +43,11 @@ class Ledger:
         if not uncounted(newest := next(reversed(self.outputs))):
             self.outputs = {id: self.outputs[id] for id in (best, newest) if id in self.outputs}
 
+    def wants_witnesses(self, nfev: int, table: Floats | None) -> bool:
+        if nfev < self.witness_due:
+            return False
+        return table is None or len(self.first) < _FIRST_POINTS or bool((table > 0).any())
+
     def offer_witnesses(self, points: Floats, nfev: int, f: Floats, table: Floats | None) -> None:
         rows = f[:, None] if table is None else np.column_stack([f, table])
         for row in np.flatnonzero(np.isfinite(rows).all(axis=1))[: _FIRST_POINTS - len(self.first)]:

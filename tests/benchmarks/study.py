@@ -1,15 +1,20 @@
 """What a study costs beyond its runs, and how often it reports a difference that is not there.
 
-    python tests/benchmarks/study.py [speed] [report] [calibration]
+    python tests/benchmarks/study.py [command] [runs] [report] [estimate] [calibration]
 
-speed: 600 runs of 20,000 evaluations of the built-in, vectorized 10-D Rastrigin, which is as
-cheap as runs get. A plain loop over `Problem.solve` is timed beside `Study(...).run(folder)`, which
-also checks the variants, starts workers, commits each run and computes the statistics. Writing the
-report is a fixed cost, and is timed apart. Each time is the least of two rounds. CPU time covers
-all processes, and says more than wall time on a busy machine.
+Times are CPU seconds of all processes. Studies have one worker.
 
-report: `diffolve report` in a process of its own, on stores of 10,000 runs in two shapes. The
-runs are drawn from 100 real ones of 20,000 evaluations, so the traces have their real size.
+command: the whole of `diffolve study` on 80 runs of 1,000 evaluations, then the same command again,
+which finds all runs stored, and `--dry-run`.
+
+runs: `Study(...).run(folder, report=False)` on whole suites in 10 variables, beside a plain loop of
+`Problem.solve` over the same problems and seeds. Each is a process of its own.
+
+report: `diffolve report` on stores in three shapes. The runs are drawn from 20 real ones of 20,000
+evaluations, so the traces have their real size.
+
+estimate: the dry run of a study of `auto` whose runs stop at a target, beside the time of its runs.
+Both are wall time.
 
 calibration: whole studies of real runs, whose levels are one algorithm on different random
 streams: 3 x 2 levels, 8 seeds, and 3 problems of which one has many ties and one is constrained.
@@ -18,14 +23,14 @@ studies draw their runs from 1,000 real ones on each problem, and have three mor
 Friedman's test needs. Then a real effect is planted: a population of 10 against one of 20.
 """
 
-import os
+import contextlib
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
+import psutil
 from scipy import stats
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -36,79 +41,93 @@ from diffolve.study import Study
 from diffolve.study.running.job import solve
 from support.studies import SAME, claims_a_difference, comparison, fill, really
 
-RASTRIGIN = read_problem({"objective": "rastrigin", "dim": 10})
-BUDGET = 20_000
-REPAIRS = ["clip", "reflect", "reinitialize"]
-SEEDS = 200
-NULL_STUDIES = 400
-RESAMPLED_STUDIES = 2000
-# Prints the peak memory of the process itself: a child's `ru_maxrss` may be its parent's.
-REPORT = """
-import atexit, sys
-status = lambda: open("/proc/self/status").read()
-atexit.register(lambda: print(status().split("VmHWM:")[1].split()[0], file=sys.stderr))
-from diffolve.cli import main
-main()
+NULL_STUDIES = 200
+RESAMPLED_STUDIES = 1000
+SMALL = """
+budget = 1000
+seeds = 10
+baselines = ["random"]
+problems = [{ objective = "rastrigin", dim = 3 }, { suite = "bbob", functions = [5], dim = 3 }]
+[factors]
+repair = ["clip", "reflect", "reinitialize"]
+"""
+STUDY = """
+from diffolve.study import Study
+study = Study(problems=[{{"suite": "{suite}"}}], budget={budget}, seeds={seeds})
+study.run("{suite}-{budget}", report=False)
+"""
+LOOP = """
+from diffolve_{suite} import suite
+problems = suite()
+for seed in range({seeds}):
+    for problem in problems:
+        problem.solve(budget={budget}, seed=seed)
 """
 
 
-def timed(work):
-    """Wall and CPU seconds."""
-    wall, cpu = time.perf_counter(), sum(os.times()[:4])
-    with tempfile.TemporaryDirectory() as folder:
-        work(Path(folder))
-    return np.array([time.perf_counter() - wall, sum(os.times()[:4]) - cpu])
+def cost(*arguments):
+    """CPU seconds of Python with these arguments and of its descendants, and its peak megabytes."""
+    seconds, memory = {}, 0
+    with psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL) as process:
+        while process.status() != psutil.STATUS_ZOMBIE:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                memory = max(memory, process.memory_info().rss)
+                for each in [process, *process.children(recursive=True)]:
+                    seconds[each.pid] = sum(each.cpu_times()[:2])
+            time.sleep(0.05)
+        seconds[process.pid] = sum(process.cpu_times()[:2])
+        assert process.wait() == 0
+    return sum(seconds.values()), memory / 1e6
 
 
-def speed():
-    def loop(_):
-        for repair in REPAIRS:
-            config = Config({"repair": repair})
-            for seed in range(SEEDS):
-                RASTRIGIN.solve(config=config, budget=BUDGET, seed=seed)
+def command():
+    Path("small.toml").write_text(SMALL)
+    for name, more in (("dry run", ["--dry-run"]), ("study", []), ("again", [])):
+        seconds, _ = cost("-m", "diffolve", "study", "small.toml", "--no-progress", *more)
+        print(f"{name}: {seconds:.1f} s")
 
-    results = []
 
-    def study(workers):
-        def work(folder):
-            plan = Study(
-                problems=[RASTRIGIN], factors={"repair": REPAIRS}, budget=BUDGET, seeds=SEEDS
+def runs():
+    for suite, problems in (("bbob", 24), ("cec", 30)):
+        for budget, seeds in ((1000, 20), (100_000, 1)):
+            settings, count = {"suite": suite, "budget": budget, "seeds": seeds}, problems * seeds
+            loop, study, again = (cost("-c", c.format(**settings))[0] for c in (LOOP, STUDY, STUDY))
+            print(
+                f"{suite}, {count} runs of {budget:,}: {count / study:.1f} a second, and "
+                f"{count / loop:.1f} in a loop; finding them stored takes {again:.1f} s"
             )
-            results.append(plan.run(folder, workers=workers, report=False))
-
-        return work
-
-    rounds = [[timed(work) for work in (loop, study(1), study(2))] for _ in range(2)]
-    plain, one, two = np.min(rounds, axis=0)
-    print(
-        f"plain loop: {plain[0]:.1f} s, {plain[1] / SEEDS / len(REPAIRS) * 1e3:.0f} ms of CPU a run"
-    )
-    print("overhead of a study: {:.1%} of wall time, {:.1%} of CPU time".format(*one / plain - 1))
-    print(f"two workers against one: {one[0] / two[0]:.2f} times, on {two[1] / two[0]:.2f} cores")
-    print(f"writing the report: {timed(results[0].write_report)[0]:.1f} s")
 
 
 def report():
-    real = [solve(RASTRIGIN, Config({"control.CR": 0.1}), BUDGET, seed) for seed in range(100)]
-    for levels, problems, seeds in ((10, 20, 25), (20, 125, 2)):
+    rastrigin = read_problem({"objective": "rastrigin", "dim": 10})
+    real = [solve(rastrigin, Config("jade"), 20_000, seed) for seed in range(20)]
+    for levels, problems, seeds in ((10, 10, 5), (10, 20, 25), (20, 125, 2)):
         study = Study(
             problems=[{"objective": "rastrigin", "name": f"problem {i}"} for i in range(problems)],
-            factors={"population": range(20, 20 + levels), "repair": REPAIRS[:2]},
-            budget=BUDGET,
+            factors={"population": range(20, 20 + levels), "repair": ["clip", "reflect"]},
+            budget=20_000,
             seeds=seeds,
         )
-        with tempfile.TemporaryDirectory() as folder:
-            runs = len(fill(study, Path(folder), lambda run: real[run.seed % len(real)]).runs)
-            started = sum(os.times()[:4])
-            command = [sys.executable, "-c", REPORT, "report", folder]
-            done = subprocess.run(command, check=True, capture_output=True, text=True)
-            seconds, kilobytes = sum(os.times()[:4]) - started, int(done.stderr.split()[-1])
-            sizes = [Path(folder, name).stat().st_size for name in ("study.sqlite", "report.html")]
-            print(
-                f"report of {runs:,} runs ({2 * levels} variants, {problems} problems): "
-                f"{seconds:.1f} s of CPU, {kilobytes / 1e3:.0f} MB; "
-                f"the store has {sizes[0] / 1e6:.0f} MB, and the page {sizes[1] / 1e6:.1f} MB"
-            )
+        folder = Path(f"report-{problems}")
+        fill(study, folder, lambda run: real[run.seed % len(real)])
+        seconds, megabytes = cost("-m", "diffolve", "report", folder)
+        sizes = [(folder / name).stat().st_size / 1e6 for name in ("study.sqlite", "report.html")]
+        print(
+            f"{2 * levels * problems * seeds:,} runs ({2 * levels} variants, {problems} problems): "
+            f"{seconds:.1f} s, {megabytes:.0f} MB; "
+            f"the store has {sizes[0]:.0f} MB, and the page {sizes[1]:.1f} MB"
+        )
+
+
+def estimate():
+    names = ["sphere", "rosenbrock", "rastrigin", "ackley", "griewank"]
+    study = Study(
+        problems=[{"objective": name, "dim": 5} for name in names],
+        algorithm={"preset": "auto", "stopping": {"target": {"value": 1e-8}}},
+        seeds=5,
+    )
+    print(f"estimated: {study.estimate().seconds:.1f} s; ", end="")
+    print(f"the runs took {study.run().runs['seconds'].sum():.1f} s")
 
 
 def calibration():
@@ -148,6 +167,7 @@ def calibration():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (speed, report, calibration)}
-    for name in sys.argv[1:] or sections:
-        sections[name]()
+    sections = {each.__name__: each for each in (command, runs, report, estimate, calibration)}
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for name in sys.argv[1:] or sections:
+            sections[name]()

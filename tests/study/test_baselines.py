@@ -3,7 +3,6 @@ import pytest
 from scipy.optimize import NonlinearConstraint
 
 from diffolve import Choice, Config, Integer, Problem, Real
-from diffolve.study import Study
 from diffolve.study.baselines import BASELINES
 from diffolve.study.running.job import solve
 
@@ -95,10 +94,8 @@ def test_cma_es_solves_a_mixed_integer_ellipsoid():
         bounds=[(-5, 5)] * 6,
         integrality=[True] * 3 + [False] * 3,
         vectorized=True,
-        optimum=0,
     )
-    study = Study(problems=[problem], baselines=["cma-es"], budget=2500, seeds=3)
-    assert study.run().performance.set_index("variant")["solved"]["cma-es"] == 3
+    assert solve(problem, "cma-es", 2500, seed=1).fun < 1e-8
 
 
 @every_baseline

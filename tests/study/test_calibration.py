@@ -8,10 +8,10 @@ from support.studies import SAME, claims_a_difference, comparison, fill
 PROBLEMS = [{"objective": "sphere", "dim": 2}, {"objective": "step", "dim": 1}]
 
 
-@pytest.mark.slow
-def test_one_algorithm_on_different_streams_rarely_differs_from_itself(tmp_path):
+@pytest.mark.parametrize(("studies", "most"), [(3, 1), pytest.param(60, 6, marks=pytest.mark.slow)])
+def test_one_algorithm_on_different_streams_rarely_differs_from_itself(tmp_path, studies, most):
     alarms = 0
-    for seed in range(60):
+    for seed in range(studies):
         study = Study(
             problems=PROBLEMS,
             algorithm={"population": 10},
@@ -24,7 +24,7 @@ def test_one_algorithm_on_different_streams_rarely_differs_from_itself(tmp_path)
         assert results.runs["seed"].is_unique
         assert not results.comparisons["too_few_seeds"].any()
         alarms += claims_a_difference(results)
-    assert alarms <= 6  # 3 would be expected at exactly 5%
+    assert alarms <= most  # 3 of 60 would be expected at exactly 5%
 
 
 def test_clipping_wins_where_the_optimum_lies_on_a_bound(tmp_path):
@@ -40,5 +40,6 @@ def test_the_best_scale_factor_depends_on_the_mutation(tmp_path):
         algorithm={"population": 20},
         factors={"mutation": ["rand", "best"], "control.F": [0.2, 0.6]},
         budget=600,
+        seeds=10,
     )
     assert fill(study, tmp_path).interactions["significant"].all()

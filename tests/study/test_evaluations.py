@@ -66,6 +66,6 @@ def test_stored_runs_are_kept_until_a_constraint_changes(tmp_path, monkeypatch):
     counts = []
     for least in ("3", "3", "2"):
         Path("least").write_text(least)
-        study.run("out", workers=1)
+        study.run("out", report=False)
         counts.append(len(stored(Path("out"))))
     assert counts == [6, 6, 12]

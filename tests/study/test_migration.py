@@ -76,11 +76,11 @@ def test_a_killed_study_goes_on_and_a_path_keeps_its_candidates(old, name, total
     ],
 )
 def test_runs_of_another_study_are_not_adopted(old, before, after):
-    assert study(old, "killed").estimate(old / "killed").missing < 8
     assert study(old, "killed", before, after).estimate(old / "killed").missing == 8
 
 
 def test_runs_on_other_data_are_not_adopted(old):
+    assert study(old, "killed").estimate(old / "killed").missing < 8
     (old / "data.csv").write_text("1.001")
     assert study(old, "killed").estimate(old / "killed").missing == 8
 

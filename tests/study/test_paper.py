@@ -103,7 +103,7 @@ def test_runs_without_an_error_are_not_left_out_in_silence(tmp_path):
     ("problems", "names", "pages"),
     [
         (30, ["mine", "no archive", "no restart", "jSO", "RDEx", "L-SHADE"], 1),
-        (110, [f"v{i}" for i in range(4)], None),
+        pytest.param(110, [f"v{i}" for i in range(4)], None, marks=pytest.mark.slow),
         (9, [*(f"variant {i}" for i in range(22)), "W" * 200, r"50%_a&b#{$ \x ~^ " * 9], None),
     ],
 )

@@ -6,7 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from diffolve.study.statistics.rank_test import Stratum, effect, effect_interval, holm, p_value
+from diffolve.study.statistics.rank_test import (
+    Stratum,
+    effect,
+    effect_interval,
+    holm,
+    p_value,
+    ranks,
+)
 
 tied_samples = st.lists(st.integers(0, 3), min_size=1, max_size=4).map(np.array)
 
@@ -39,7 +46,14 @@ def test_one_stratum_is_scipys_test(n, method):
     assert p_value([Stratum.of(level, reference)]) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("strata", "n", "solved"), [(1, 40, 0.9), (12, 3, 0.5), (5, 15, 0.97)])
+@pytest.mark.parametrize(
+    ("strata", "n", "solved"),
+    [
+        (1, 40, 0.9),
+        pytest.param(12, 3, 0.5, marks=pytest.mark.slow),
+        pytest.param(5, 15, 0.97, marks=pytest.mark.slow),
+    ],
+)
 def test_heavy_ties_do_not_inflate_the_error_rate(strata, n, solved):
     rng = np.random.default_rng(1)
     samples = (rng.random((1000, strata, 2, n)) > solved).astype(float)
@@ -80,3 +94,9 @@ def test_holm_matches_its_definition(p):
     rising = sorted(p)
     expected = [min(1, max((len(p) - i) * q for i, q in enumerate(rising) if q <= x)) for x in p]
     assert holm(p).tolist() == pytest.approx(expected)
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, np.inf, -np.inf, np.nan]), min_size=12, max_size=12))
+def test_ranks_are_scipys(values):
+    table = np.reshape(values, (2, 6)).astype(float)
+    np.testing.assert_array_equal(ranks(table), stats.rankdata(table, axis=1, nan_policy="omit"))

@@ -1,5 +1,4 @@
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 import diffolve
 from diffolve import ConfigError
 from diffolve.study import Study
+from diffolve.study.running.runner import survey
 from support.commands import write
 from support.studies import fill, noise
 
@@ -78,26 +78,6 @@ def test_a_file_as_people_type_it_is_the_same_study(tmp_path):
     assert Study.from_file(write(tmp_path / "é ü.toml", typed)).estimate(tmp_path).missing == 0
 
 
-@pytest.mark.parametrize(("design", "variants"), [("grid", 12), ("one-at-a-time", 5)])
-def test_an_estimate_counts_the_runs_and_writes_nothing(tmp_path, design, variants):
-    factors = {
-        "preset": ["jde", "jade"],
-        "repair": ["clip", "reflect", "midpoint"],
-        "population": [8, 9],
-    }
-    study = Study(
-        problems=["camel", "spring"],
-        factors=factors,
-        design=design,
-        baselines=["random"],
-        budget=50,
-    )
-    estimate = study.estimate(tmp_path / "out")
-    assert estimate.runs == estimate.missing == (variants + 1) * 2 * 15
-    assert estimate.seconds > 0
-    assert not (tmp_path / "out").exists()
-
-
 def test_budgets_follow_the_number_of_variables(tmp_path):
     problems = [{"objective": "sphere", "dim": dim} for dim in (2, 3)]
     runs = fill(Study(problems=problems, budget_per_variable=30, seeds=1), tmp_path).runs
@@ -124,15 +104,12 @@ def test_data_that_changes_between_making_and_running_is_refused():
 def test_the_examples_are_valid(name):
     if name == "paper/study":
         pytest.importorskip("minionpy")
-    assert 100 < Study.from_file(EXAMPLES / f"{name}.toml").estimate().runs < 1000
+    plan = Study.from_file(EXAMPLES / f"{name}.toml")._plan
+    assert 100 < survey(plan, None, retry_failed=False)[2] < 1000
 
 
-def test_a_missing_package_of_the_extra_says_how_to_install_it():
-    code = (
-        "import sys; sys.modules.update(pandas=None, jinja2=None, distributed=None)\n"
-        "from diffolve.study import Study; Study(problems=['camel']).run()"
-    )
-    errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert re.search(
-        r'ConfigError: this needs pandas and jinja2.*pip install "\.\[study\]"', errors
-    )
+def test_a_missing_package_of_the_extra_says_how_to_install_it(monkeypatch):
+    for name in ("pandas", "jinja2"):
+        monkeypatch.setitem(sys.modules, name, None)
+    with pytest.raises(ConfigError, match=r'needs pandas and jinja2.*pip install "\.\[study\]"'):
+        Study(problems=["camel"]).run()

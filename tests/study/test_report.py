@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import re
+import shutil
 import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -19,6 +20,7 @@ from diffolve import ConfigError
 from diffolve.study import Study, export_iohanalyzer, load_results
 from diffolve.study.report import figures
 from diffolve.study.report.files import write_tables
+from diffolve.study.report.tables import detail_tables
 from diffolve.study.store import RunRecord
 from support.commands import diffolve, refusal, strict_json, write
 from support.studies import assert_compiles, fill, noise, really, stored, unknown
@@ -48,16 +50,23 @@ def unbroken(path):
     return re.sub(r"\\penalty\d+\{\}", "", path.read_text(encoding="ascii"))
 
 
-def test_the_commands_write_the_tables_that_the_api_returns(tmp_path):
-    text = 'budget = 900\nseeds = 3\nproblems = ["spring"]\n[factors]\n"control.F" = [0.5, 0.9]'
-    write(tmp_path / "s.toml", text)
-    dry = diffolve("study", "s.toml", "--dry-run", cwd=tmp_path).stdout
+@pytest.fixture(scope="module")
+def commanded(tmp_path_factory):
+    """The folder of a study that the command ran after a dry run, and what both printed."""
+    folder = tmp_path_factory.mktemp("commanded")
+    text = 'budget = 200\nseeds = 3\nproblems = ["camel"]\n[factors]\n"control.F" = [0.5, 0.9]'
+    write(folder / "s.toml", text)
+    dry = diffolve("study", "s.toml", "--dry-run", cwd=folder)
+    assert not (folder / "s-results").exists()
+    return folder / "s-results", dry, diffolve("study", "s.toml", cwd=folder)
+
+
+def test_the_commands_write_the_tables_that_the_api_returns(commanded, tmp_path):
+    original, dry, done = commanded
+    out = shutil.copytree(original, tmp_path / "s-results")
     assert re.fullmatch(
-        r"6 runs: 0 stored, 6 to do\. Estimated time: about .* on 1 worker\.\n", dry
+        r"6 runs: 0 stored, 6 to do\. Estimated time: about .* on 1 worker\.\n", dry.stdout
     )
-    out = tmp_path / "s-results"
-    assert not out.exists()
-    done = diffolve("study", "s.toml", cwd=tmp_path)
     assert "too few seeds" in done.stdout
     assert "6/6" in done.stderr
     results = load_results(out)
@@ -69,9 +78,12 @@ def test_the_commands_write_the_tables_that_the_api_returns(tmp_path):
     files = {path: path.read_bytes() for path in out.rglob("*.*") if path.stem != "study"}
     names = {"effects", "heatmap", "convergence", "ecdf", "traces", "report", "table", "errors"}
     assert names <= {path.stem for path in files}
+    assert "as always the same: mean CR and population size" in (out / "report.html").read_text(
+        "utf-8"
+    )
     for svg in out.glob("figures/*.svg"):
         assert files[svg.with_suffix(".pdf")].startswith(b"%PDF")
-    for path in [*files, tmp_path / "s.toml"]:
+    for path in files:
         path.unlink()
     exports = "--iohanalyzer", "ioh", "--traces", "traces.csv"
     assert diffolve("report", "s-results", *exports, cwd=tmp_path).stdout == done.stdout
@@ -179,8 +191,8 @@ def test_final_values_are_errors_or_keep_the_digits_that_differ(tmp_path):
     results = fill(study, tmp_path, lambda run: ends[run.problem][run.levels["control.F"] == 0.9])
     assert results.performance["median_error"][:4].tolist() == pytest.approx([0, 2e-5, 0, 0.25])
     assert results.performance["median"][1] == 79.48002
-    results.write_report(tmp_path)
-    assert {"2e-05", "0.25", "1000000.0123"} <= set(Page(tmp_path / "report.html").text)
+    shown = {cell for t in detail_tables(results._analysis) for row in t.rows for cell in row}
+    assert {"2e-05", "0.25", "1000000.0123"} <= shown
 
 
 def rank_bars(folder, problems, value):
@@ -227,9 +239,10 @@ def test_there_is_no_diagram_whose_order_contradicts_a_verdict(tmp_path):
     assert joined is None
 
 
-def test_no_text_overlaps_or_is_cut_off_with_30_variants(tmp_path):
-    factors = {"repair": ["clip", "reflect", "reinitialize"], "population": range(10, 110, 10)}
-    problems = [unknown(f"a problem with a long name, number {i}") for i in range(6)]
+@pytest.mark.parametrize(("sizes", "count"), [(2, 1), pytest.param(10, 6, marks=pytest.mark.slow)])
+def test_no_text_overlaps_or_is_cut_off(tmp_path, sizes, count):
+    factors = {"repair": ["clip", "reflect", "reinitialize"], "population": range(10, 10 + sizes)}
+    problems = [unknown(f"a problem with a long name, number {i}") for i in range(count)]
     study = Study(problems=problems, factors=factors, budget=100, seeds=3)
     analysis = fill(study, tmp_path, noise)._analysis
     with matplotlib.style.context(["default", figures.STYLE]):
@@ -246,7 +259,9 @@ def test_no_text_overlaps_or_is_cut_off_with_30_variants(tmp_path):
 def drawn_texts(figure):
     """Ticks outside an axis's range exist too, so note what is really drawn."""
     canvas, drawn = FigureCanvasAgg(figure), set()
-    canvas.draw()
+    figure.set_dpi(100)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
     figure.set_layout_engine("none")
     renderer = canvas.get_renderer()
     with pytest.MonkeyPatch.context() as patch:
@@ -296,16 +311,14 @@ def test_the_export_has_the_layout_that_iohs_own_logger_writes(tmp_path):
         export_iohanalyzer(tmp_path, tmp_path / "ours")
 
 
-def test_only_the_reports_own_old_figures_are_removed(tmp_path):
-    study = Study(problems=[unknown("a")], factors={"repair": ["clip", "reflect"]}, seeds=2)
-    fill(study, tmp_path, noise).write_report(tmp_path)
-    figures = tmp_path / "figures"
+def test_only_the_reports_own_old_figures_are_removed(commanded, tmp_path):
+    figures = shutil.copytree(commanded[0] / "figures", tmp_path / "figures")
     (figures / "ecdf-2024.svg").write_bytes((figures / "ecdf.svg").read_bytes())
     (figures / "effects-2.svg").write_text("<svg/>")
-    assert (figures / "variation.svg").exists()
+    assert (figures / "heatmap.svg").exists()
     fill(Study(problems=[unknown("a")], seeds=2), tmp_path, noise).write_report(tmp_path)
     assert (figures / "ecdf-2024.svg").exists() and (figures / "effects-2.svg").exists()
-    assert not [*figures.glob("variation.*")]
+    assert not [*figures.glob("heatmap.*")]
 
 
 @pytest.mark.parametrize("name", ["table.tex", "errors.csv", "figures/convergence.pdf"])

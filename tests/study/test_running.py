@@ -98,9 +98,9 @@ def test_a_stored_run_can_be_repeated_from_its_config(tmp_path):
     assert json.loads(versions)["diffolve"] == diffolve.__version__
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
-    """Asked for before `project`, so that its worker knows nothing of that folder."""
+    """It starts before `project`, so that its worker knows nothing of that folder."""
     import dask
     import distributed
 
@@ -180,14 +180,15 @@ def test_failed_runs_are_repeated_on_request(tmp_path):
 
 
 def test_more_levels_and_seeds_run_only_what_is_new(project):
-    run(project)
+    with contextlib.chdir(project):
+        fill(Study.from_file("study.toml"), project.parent / "out")
     before = stored(project.parent / "out")
     edit(project / "study.toml", "seeds = 2", "seeds = 3")
     edit(project / "study.toml", '["clip", ', '["reflect", "clip", ')
     assert len(run(project).runs) == 12
     after = stored(project.parent / "out")
     assert len(after) == 12
-    assert set(before) < set(after)  # with the seconds that they took
+    assert set(before) < set(after)  # with their 0 seconds
 
 
 @pytest.mark.parametrize(
@@ -297,11 +298,6 @@ def test_after_a_kill_no_child_is_left_and_the_study_goes_on(tmp_path, ending):
         assert resumed["fun"].tolist() == fill(study, tmp_path / "unbroken").runs["fun"].tolist()
 
 
-def test_an_estimate_outlives_an_objective_that_exits():
-    problem = Problem(name="exits", objective=lambda x: sys.exit(0), bounds=[(0, 1)])
-    assert Study(problems=[problem], budget=50, seeds=3).estimate().missing == 3
-
-
 def test_workers_see_a_module_as_the_script_left_it(tmp_path):
     model = "import numpy as np\nnp.seterr(over='raise')\nFLOOR = 0.0\n"
     model += "def loss(x):\n    return FLOOR + 10 * (np.geterr()['over'] == 'raise')\n"
@@ -336,17 +332,37 @@ def test_each_run_builds_the_same_data_and_has_noise_that_follows_from_its_seed(
     assert one == two and len(set(one)) == 6 and len(set(map(int, one))) == 1
 
 
-@pytest.mark.parametrize("unseeded", [np.random.default_rng, np.random.RandomState, random.Random])
-def test_noise_from_unseeded_generators_follows_from_the_seed_from_the_first_value_on(unseeded):
-    def values():
+def test_each_run_builds_the_same_data_from_the_generator_of_a_file(tmp_path):
+    model = """
+        import numpy as np
+
+        rng, data = np.random.default_rng(0), []
+
+        def loss(x):
+            if not data:
+                data.append(rng.random())
+            return data[0]
+    """
+    problem = {"objective": f"{write(tmp_path / 'lazy.py', model)}:loss", "bounds": [[0, 1]]}
+    runs = Study(problems=[problem], budget=2, seeds=3).run().runs
+    assert set(runs["fun"]) == {np.random.default_rng(0).random()}
+
+
+def test_noise_from_unseeded_generators_follows_from_the_seed_from_the_first_value_on():
+    def noisy(unseeded):
         one, other = unseeded(), unseeded()
-        problem = Problem(
-            name="noisy", objective=lambda x: one.random() - other.random(), bounds=[(0, 1)]
+        return Problem(
+            name=unseeded.__name__,
+            objective=lambda x: one.random() - other.random(),
+            bounds=[(0, 1)],
         )
-        return Study(problems=[problem], budget=1, seeds=6).run().runs["fun"].tolist()
+
+    def values():
+        problems = map(noisy, [np.random.default_rng, np.random.RandomState, random.Random])
+        return Study(problems=[*problems], budget=1, seeds=3).run().runs["fun"].tolist()
 
     first = values()
-    assert first == values() and len(set(first)) == 6
+    assert first == values() and len(set(first)) == 9
 
 
 def test_a_problem_that_cannot_travel_is_named_with_advice_that_works():

@@ -7,7 +7,7 @@ from scipy import stats
 from diffolve.study import Study
 from diffolve.study.statistics.rank_test import holm
 from diffolve.study.store import RunRecord
-from support.studies import comparison, ending_at, fill, noise, unknown
+from support.studies import comparison, ending_at, fill, noise, stored, unknown
 
 REPAIRS = {"repair": ["clip", "reflect"]}
 TWO_FACTORS = {**REPAIRS, "control.F": [0.5, 0.9]}
@@ -248,11 +248,13 @@ def test_a_path_takes_the_greatest_gain_first_and_divides_the_gap(tmp_path):
     results = fill(plan, tmp_path, value)
     assert results.path["factor"].tolist() == ["repair", "control", "crossover"]
     assert results.path["share"].sum() == pytest.approx(1)
+    assert len({*stored(tmp_path, "seed")}) == 15 * (3 + 2 + 4)  # candidates, and the path anew
     levels = ["reflect", "dither", "exponential", "target"]
     verdicts = [comparison(results, level)["verdict"] for level in levels]
     assert verdicts == ["better", "better", "inconclusive", "better"]
 
 
+@pytest.mark.slow
 def test_the_step_that_a_path_picks_is_not_flattered_by_its_luck(tmp_path):
     target = {"repair": "reflect", "control": "dither", "crossover": "exponential", "population": 9}
     effects = []

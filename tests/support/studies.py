@@ -41,24 +41,16 @@ def making_up(plan, folder, outcome_of):
         kept._connection.execute("PRAGMA synchronous = OFF")  # made-up runs need not reach the disk
 
         def complete(trials):
+            runs = []
             for trial in trials:
                 problem, info = trial.case.info.name, trial.variant.info
-                seed = trial.variant.seed(problem, plan.master_seed, trial.replicate)
-                found = outcome_of(
-                    Wanted(problem, info.levels, info.name, trial.replicate, seed, trial)
+                run = Wanted(
+                    problem, info.levels, info.name, trial.replicate, plan.seed(trial), trial
                 )
-                if found is not None:
-                    kept.add(
-                        found if isinstance(found, RunRecord) else ending_at(found),
-                        trial.case.info.identity,
-                        key=trial.key,
-                        problem=problem,
-                        variant=info.name,
-                        replicate=trial.replicate,
-                        seed=seed,
-                        config="{}",
-                        versions="{}",
-                    )
+                if (found := outcome_of(run)) is not None:
+                    outcome = found if isinstance(found, RunRecord) else ending_at(found)
+                    runs.append((plan.columns(trial), outcome))
+            kept.add(runs)
             return kept
 
         yield kept, complete

@@ -49,7 +49,7 @@ def study(file: Path, **options: Any) -> None:
     from diffolve.study import Study
 
     results = carry_out(Study.from_file(file), file, **options)
-    if results and results.runs["failure"].notna().all():
+    if results and (runs := results.to_dict()["runs"])["failed"] == runs["stored"]:
         sys.exit(1)
 
 
@@ -115,8 +115,9 @@ def _described(estimate: "Estimate") -> str:
     if not estimate.missing:
         return counts
     time = datetime.timedelta(seconds=min(math.ceil(estimate.seconds), 10**13))
-    workers = estimate.workers
-    return f"{counts} Estimated time: about {time} on {workers} worker{'s' * (workers != 1)}."
+    where = f"{estimate.workers} worker{'s' * (estimate.workers != 1)}"
+    doubt = ", or less if long runs stop before their budget" * estimate.extrapolated
+    return f"{counts} Estimated time: about {time} on {where}{doubt}."
 
 
 def _show(results: "Results | TuningResults", folder: Path) -> None:

@@ -1,9 +1,10 @@
-"""Reading the arguments of a study or a tuning, from Python or from a file."""
+"""Reads and checks the arguments of a study or a tuning, from Python or from a file."""
 
 import contextlib
 import inspect
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,9 +18,12 @@ from diffolve.problems.table import allow_imports_from
 from diffolve.run.driver import BUDGET_PER_VARIABLE
 from diffolve.run.goals import with_preset_for
 from diffolve.space.goal import Goal
-from diffolve.study import extra, limits
 from diffolve.workers.local import worker_count
 
+MAX_RUNS = 200_000
+MAX_VARIANTS = MAX_PROBLEMS = MAX_SEEDS = 1_000
+MAX_WORKERS = 256
+FOR_REPORTS = ("pandas", "jinja2")
 _T = TypeVar("_T")
 _TABLES = ("algorithm", "factors", "target", "variants", "space")
 
@@ -50,6 +54,31 @@ def _refuse_misplaced_keys(settings: Mapping[str, Any], own: Collection[str]) ->
             is_variant = table == "variants" and isinstance(value, Mapping)
             if canonical(key) in own and not is_variant:
                 raise ConfigError(f"{key} is under [{table}]; move it above the first table")
+
+
+def flattened(
+    table: Mapping[str, Any], is_nested: Callable[[Mapping[str, Any]], bool], prefix: str = ""
+) -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values. TOML reads an unquoted `control.F` as a table in a table."""
+    for key, value in table.items():
+        if isinstance(value, Mapping) and is_nested(value):
+            yield from flattened(value, is_nested, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def refuse_above(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise ConfigError(f"the study has {count:,} {what}; the limit is {limit:,}")
+
+
+def require(*packages: str) -> None:
+    """Say how to install those of the `study` extra that are missing, and import none."""
+    if missing := [name for name in packages if find_spec(name) is None]:
+        raise ConfigError(
+            f"this needs {' and '.join(missing)}, from the study extra. "
+            'In the diffolve folder, run: pip install ".[study]"'
+        )
 
 
 def within(value: Any, kind: type, name: str, low: float, high: float) -> Any:
@@ -86,7 +115,7 @@ def config(algorithm: ConfigLike, key: str, goal: Goal) -> Config:
 
 def processes(workers: int | None) -> int:
     count = 1 if workers is None else worker_count(workers)
-    return int(within(count, int, "workers", 1, limits.MAX_WORKERS))
+    return int(within(count, int, "workers", 1, MAX_WORKERS))
 
 
 def place(workers: int | None, scheduler: str | None) -> int | str:
@@ -95,5 +124,5 @@ def place(workers: int | None, scheduler: str | None) -> int | str:
         return processes(workers)
     if workers is not None:
         raise ConfigError("give workers or a scheduler, not both")
-    extra.require("distributed")
+    require("distributed")
     return str(convert(scheduler, str, "scheduler"))

@@ -24,7 +24,7 @@ from diffolve.space.space import Space
 from diffolve.space.task import Task
 from diffolve.space.values import Names
 from diffolve.storage.sources import data_digest, digest, source_digest
-from diffolve.study import limits
+from diffolve.study import arguments
 from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
 
@@ -96,7 +96,7 @@ def read_cases(
         except ConfigError as error:
             raise ConfigError(f"problem {number}: {error}") from None
         found += [(problem, versions) for problem in problems]
-        limits.refuse_above(len(found), limits.MAX_PROBLEMS, "problems")
+        arguments.refuse_above(len(found), arguments.MAX_PROBLEMS, "problems")
     every = [*earlier, *(problem for problem, _ in found)]
     names = _distinct_names(every)
     kinds = {problem.objectives is None: name for problem, name in zip(every, names, strict=True)}

@@ -1,19 +1,21 @@
-"""Factors, and the designs that cross them: a full grid, or one factor at a time."""
+"""The designs that fix their variants beforehand: a grid, one factor at a time, or by name."""
 
 import itertools
 import math
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from diffolve.config.config import Config
-from diffolve.config.names import canonical
+from diffolve import defaults
+from diffolve.config.config import Config, given_settings
+from diffolve.config.names import canonical, match
 from diffolve.errors import ConfigError
+from diffolve.study import arguments
 from diffolve.study.labels import checked_name, label, level_of
-from diffolve.study.layout import Contrast, Level
+from diffolve.study.layout import VARIANT, Contrast, Level
 from diffolve.study.variants import Validator, Variant, VariantMaker
 
 
@@ -42,20 +44,11 @@ def read_factors(table: Mapping[str, Any]) -> list[Factor]:
     if not isinstance(table, Mapping):
         raise ConfigError(f"factors must be a table of lists, got {reprlib.repr(table)}")
     factors: dict[str, Factor] = {}
-    for key, values in _flattened(table, ""):
+    for key, values in arguments.flattened(table, bool):
         if canonical(key) in factors:
             raise ConfigError(f"the factor {key!r} is given twice")
         factors[canonical(key)] = _factor(key, values)
     return list(factors.values())
-
-
-def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `control.F` as a table within a table."""
-    for key, value in table.items():
-        if isinstance(value, Mapping) and value:
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _factor(key: str, values: Any) -> Factor:
@@ -127,3 +120,54 @@ def _variant(
     except ConfigError as error:
         raise ConfigError(f"variant {name}: {error}") from None
     return maker.make(validator.completed(config), name, levels)
+
+
+def named_design(base: Config, table: Mapping[str, Any], validator: Validator) -> Design:
+    """Algorithms by name, each compared with the first and checked on every problem."""
+    if not isinstance(table, Mapping) or not table:
+        raise ConfigError(
+            'variants must be a table of names and algorithms, such as jso = { preset = "jso" }; '
+            f"got {reprlib.repr(table)}"
+        )
+    arguments.refuse_above(len(table), arguments.MAX_VARIANTS, "variants")
+    configs: dict[str, Config] = {}
+    for name, given in table.items():
+        checked_name(name, "a variant")
+        try:
+            configs[name] = _named_config(given, base, configs)
+            validator.check(configs[name])
+        except ConfigError as error:
+            raise ConfigError(f"variant {name!r}: {error}") from None
+    maker, (reference, *others) = VariantMaker(), configs
+    contrasts = [
+        Contrast(factor=VARIANT, level=name, reference=reference, pairs=[[number, 0]])
+        for number, name in enumerate(others, 1)
+    ]
+    variants = [maker.make(validator.completed(each), name, {}) for name, each in configs.items()]
+    return Design({}, variants, contrasts)
+
+
+def _named_config(given: Any, base: Config, earlier: dict[str, Config]) -> Config:
+    if isinstance(given, str):
+        given = {"preset": given}
+    if not isinstance(given, Mapping):
+        implied = ("preset", defaults.FRONT_PRESET)
+        _refuse_to_mix([each[0] for each in given_settings(base).items() if each != implied])
+        return Config(given)
+    changes, keys = dict(given), {canonical(str(key)): key for key in given}
+    if "from" in keys:
+        name = changes.pop(keys["from"])
+        name = name if name in [*earlier] else match(name, earlier, "earlier variant in from")
+        return earlier[name].replace(changes)
+    if "preset" in keys:
+        _refuse_to_mix([key for key in given_settings(base) if key not in ("preset", "stopping")])
+    return base.replace(changes)
+
+
+def _refuse_to_mix(shared: list[str]) -> None:
+    """Whether those parts are meant for this variant too, only its author knows."""
+    if shared:
+        raise ConfigError(
+            f"it is an algorithm of its own, but [algorithm] sets {', '.join(shared)}. Move that "
+            'into the variants that it is for; one can build on another with from = "NAME"'
+        )

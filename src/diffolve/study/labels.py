@@ -13,9 +13,9 @@ from diffolve.config.names import canonical
 from diffolve.config.parts import Part
 from diffolve.config.values import option_fields, options_of
 from diffolve.errors import ConfigError
-from diffolve.study import limits
 from diffolve.study.layout import Level
 
+_MAX_NAME_LENGTH = 200
 _FOLDER_OF_REFERENCE = re.compile(r"^.*[/\\](?=[^/\\]+\.py:[\w.<>]+$)")
 
 
@@ -30,7 +30,11 @@ def level_of(value: Any) -> Level:
         value = value.item()
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    text, room = label(value), limits.MAX_NAME_LENGTH - 10  # a namesake gets a number added
+    return shortened(label(value), _MAX_NAME_LENGTH - 10)  # a namesake gets a number added
+
+
+def shortened(text: str, room: int) -> str:
+    """Too long a text loses its middle, since names often differ only at their ends."""
     return text if len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"
 
 
@@ -70,6 +74,6 @@ def checked_name(name: object, what: str) -> str:
         raise ConfigError(f"{what} needs a name, got {name!r}")
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise ConfigError(f"{what}: {name!r} has a line break or another control character")
-    if len(name) > limits.MAX_NAME_LENGTH:
-        raise ConfigError(f"{what}: {name:.40}... is over {limits.MAX_NAME_LENGTH} characters long")
+    if len(name) > _MAX_NAME_LENGTH:
+        raise ConfigError(f"{what}: {name:.40}... is over {_MAX_NAME_LENGTH} characters long")
     return name

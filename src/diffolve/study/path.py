@@ -60,6 +60,10 @@ class Route:
             )
 
     @property
+    def configs(self) -> list[Config]:
+        return [self.base, self.target]
+
+    @property
     def most_variants(self) -> int:
         """The candidates of all steps but the last, which has no choice, and the path itself."""
         steps = len(self.slots)

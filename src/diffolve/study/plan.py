@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
 
-from diffolve.study.cases import StudyProblem
+from diffolve.study.cases import StudyProblem, declared
 from diffolve.study.designs import Design
-from diffolve.study.layout import BASELINE, Contrast, Layout, run_key
+from diffolve.study.layout import BASELINE, Contrast, Layout, run_key, to_json
 from diffolve.study.path import Route
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Store
-from diffolve.study.variants import Variant, VariantMaker
+from diffolve.study.variants import Variant, VariantMaker, code_digest, code_of
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +46,14 @@ class Plan:
     alpha: float
     folder: Path
     """Where runs take place."""
+    made_from: list[str] = attrs.field()
+    """The `digests` when the plan was made."""
+
+    @made_from.default
+    def digests(self) -> list[str]:
+        """Of the code and data of its parts and problems, as they are now."""
+        code = code_digest([code_of(config.parts) for config in self.source.configs])
+        return [code, *(declared(case.problem) for case in self.cases)]
 
     def lay_out(self, obtain: Obtain) -> tuple[Layout, list[Variant]]:
         """The final variants, with the baselines. A path needs runs to find them."""
@@ -80,6 +89,21 @@ class Plan:
 
     def seed(self, trial: Trial) -> int:
         return trial.variant.seed(trial.case.info.name, self.master_seed, trial.replicate)
+
+    def columns(self, trial: Trial) -> dict[str, Any]:
+        """What the store keeps of a run besides its outcome."""
+        problem, variant, seed = trial.case.info, trial.variant.info, self.seed(trial)
+        config = {"budget": problem.budget, "seed": seed, "algorithm": variant.algorithm}
+        return {
+            "key": trial.key,
+            "identity": problem.identity,
+            "problem": problem.name,
+            "variant": variant.name,
+            "replicate": trial.replicate,
+            "seed": seed,
+            "config": to_json(config),
+            "versions": to_json(trial.versions),
+        }
 
     def trials(self, variants: Sequence[Variant]) -> Iterator[Trial]:
         """One replicate of everything before the next, so that an unfinished study is balanced."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from diffolve.errors import ConfigError
-from diffolve.study import extra, store
+from diffolve.study import arguments, store
 from diffolve.study.statistics.sample import gather_all
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Results:
         """A row for each run at each 2% of its budget, and a column for each trace."""
         from diffolve.study.report.exports import trace_table
 
-        return trace_table(self._analysis)
+        return _table(trace_table(self._analysis))
 
     def to_dict(self) -> dict[str, Any]:
         """What summary.json holds."""
@@ -115,7 +115,7 @@ class Results:
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
     """Analyse the study in a folder, finished or not. This runs none of the user's code."""
-    extra.require(*extra.FOR_REPORTS)
+    arguments.require(*arguments.FOR_REPORTS)
     from diffolve.study.statistics.analysis import Analysis
 
     with store.reading(Path(folder)) as kept:
@@ -128,13 +128,13 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
 
 def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike[str]) -> int:
     """Write the study's traces into a new folder for IOHanalyzer, and return their number."""
-    extra.require(*extra.FOR_REPORTS)
+    arguments.require(*arguments.FOR_REPORTS)
     from diffolve.study.report.iohanalyzer import export
 
     return export(Path(folder), Path(target))
 
 
-def _table(rows: list[dict[str, Any]]) -> "DataFrame":
+def _table(rows: list[dict[str, Any]] | dict[str, Any]) -> "DataFrame":
     from pandas import DataFrame
 
     return DataFrame(rows)

@@ -22,8 +22,8 @@ import numpy as np
 
 from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
+from diffolve.study.history import SHARES
 from diffolve.study.layout import Layout, to_json
-from diffolve.study.traces import SHARES
 
 FILE_NAME = "study.sqlite"
 _LOCK_NAME = "study.lock"
@@ -69,7 +69,7 @@ class RunRecord:
     witnesses: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
     """Rows of a point, its value and its constraint values: the best point, and then others."""
     traces: dict[str, Floats] = attrs.field(factory=dict)
-    """What the algorithm reported, at the steps of `traces.SHARES`."""
+    """What the algorithm reported, at the steps of `SHARES`."""
     fronts: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
     """With several objectives: rows of (evaluations, objectives), for the front at a few moments.
     `fun` is then 0, or -inf if no point had values, until the analysis scores the run."""
@@ -97,24 +97,27 @@ class Store:
         query = "SELECT key FROM runs WHERE ? OR feasible OR abs(fun) < ?"
         return {key for (key,) in self.query(query, with_failed, np.inf)}
 
-    def add(self, outcome: RunRecord, identity: str, **about: Any) -> None:
-        """Commit one run of the problem with this identity. `about` has the other columns."""
-        row = about | attrs.asdict(outcome, recurse=False)
+    def add(self, runs: Iterable[tuple[dict[str, Any], RunRecord]]) -> None:
+        """Commit these runs, each with its `Plan.columns`, in one wait for the disk."""
+        with self._transaction():
+            for columns, outcome in runs:
+                self._insert(columns | attrs.asdict(outcome, recurse=False), outcome)
+
+    def _insert(self, row: dict[str, Any], outcome: RunRecord) -> None:
         for name in ("x", "trace", "witnesses", "fronts"):
             row[name] = row[name].astype(_FLOATS).tobytes()
-        witnesses = row["key"], identity, len(outcome.witnesses), row.pop("witnesses")
+        witnesses = row["key"], row.pop("identity"), len(outcome.witnesses), row.pop("witnesses")
         fronts = row["key"], outcome.fronts.shape[1], row.pop("fronts")
         with np.errstate(over="ignore"):
             numbers = np.array([*row.pop("traces").values()], _SHORT_FLOATS).tobytes()
         traces = row["key"], json.dumps([*outcome.traces]), numbers
         marks = ", ".join("?" * len(row))
         query = f"INSERT OR REPLACE INTO runs ({', '.join(row)}) VALUES ({marks})"
-        with self._transaction():
-            self.query(query, *row.values())
-            self.query("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", *witnesses)
-            self.query("INSERT OR REPLACE INTO traces VALUES (?, ?, ?)", *traces)
-            if outcome.fronts.size:
-                self.query("INSERT OR REPLACE INTO fronts VALUES (?, ?, ?)", *fronts)
+        self.query(query, *row.values())
+        self.query("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", *witnesses)
+        self.query("INSERT OR REPLACE INTO traces VALUES (?, ?, ?)", *traces)
+        if outcome.fronts.size:
+            self.query("INSERT OR REPLACE INTO fronts VALUES (?, ?, ?)", *fronts)
 
     def witnessed(self) -> dict[str, list[tuple[str, float | None]]]:
         """For each problem's identity, the key and value of its runs that have witnesses."""

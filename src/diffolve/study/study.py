@@ -1,8 +1,6 @@
 """`Study`: a checked plan of runs."""
 
-import contextlib
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,17 +10,17 @@ from diffolve.config.names import match
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.study import arguments, extra, limits, store
+from diffolve.study import arguments, store
 from diffolve.study.baselines import BASELINES
-from diffolve.study.cases import declared, read_cases
-from diffolve.study.designs import Design, count_cells, cross, read_factors
-from diffolve.study.named import named_design
+from diffolve.study.cases import read_cases
+from diffolve.study.designs import Design, count_cells, cross, named_design, read_factors
 from diffolve.study.path import Route
 from diffolve.study.plan import Plan
 from diffolve.study.results import Results, load_results
 from diffolve.study.running.estimate import Estimate, estimate
 from diffolve.study.running.runner import run_plan
-from diffolve.study.variants import Validator, code_digest, code_of
+from diffolve.study.variants import Validator
+from diffolve.study.writing import folder_or_temporary
 
 DesignName = Literal["grid", "one-at-a-time", "path"]
 
@@ -79,17 +77,15 @@ class Study:
         if variants is not None and (factors or design != "grid"):
             raise ConfigError("variants take the place of factors and of a design; give only them")
         budgets = arguments.budgets(budget, budget_per_variable)
-        seeds = arguments.within(seeds, int, "seeds", 1, limits.MAX_SEEDS)
+        seeds = arguments.within(seeds, int, "seeds", 1, arguments.MAX_SEEDS)
         statistics = arguments.statistics(master_seed, precision, alpha)
         names = _baseline_names(baselines)
         cases = read_cases(problems, Path.cwd(), *budgets)
         if names and cases[0].info.objectives:
             raise ConfigError(f"the baseline {names[0]!r} cannot serve several objectives")
         validator = Validator(cases)
-        base, varied = (
-            arguments.config(algorithm, "algorithm", validator.goal),
-            read_factors(factors or {}),
-        )
+        base = arguments.config(algorithm, "algorithm", validator.goal)
+        varied = read_factors(factors or {})
         source: Design | Route | None = None
         if variants is not None:
             source = named_design(base, variants, validator)
@@ -102,8 +98,8 @@ class Study:
         else:
             count = count_cells(design, varied)  # before they are made, which takes time
         count += len(names)
-        limits.refuse_above(count, limits.MAX_VARIANTS, "variants")
-        limits.refuse_above(count * len(cases) * seeds, limits.MAX_RUNS, "runs")
+        arguments.refuse_above(count, arguments.MAX_VARIANTS, "variants")
+        arguments.refuse_above(count * len(cases) * seeds, arguments.MAX_RUNS, "runs")
         self._plan = Plan(
             design=design if variants is None else "variants",
             source=source or cross(design, base, varied, validator),
@@ -113,13 +109,6 @@ class Study:
             folder=Path.cwd(),
             **statistics,
         )
-        self._digests = self._current_digests()
-
-    def _current_digests(self) -> list[str]:
-        source = self._plan.source
-        configs = [source.base, source.target] if isinstance(source, Route) else source.configs
-        code = code_digest([code_of(config.parts) for config in configs])
-        return [code, *(declared(case.problem) for case in self._plan.cases)]
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Study":
@@ -133,7 +122,7 @@ class Study:
         workers: int | None = None,
         retry_failed: bool = False,
     ) -> Estimate:
-        """The runs that `run(out)` would do and, from a few evaluations, their time."""
+        """The runs that `run(out)` would do and, from a sample of them, their time."""
         folder = None if out is None else Path(out)
         return estimate(self._plan, folder, arguments.processes(workers), retry_failed)
 
@@ -157,19 +146,12 @@ class Study:
             progress: Show a progress bar on standard error.
             report: Write the report, figures and tables into `out`.
         """
-        where = arguments.place(workers, scheduler)
-        if self._current_digests() != self._digests:
-            raise ConfigError("the study's code or data changed after it was made; make it again")
-        extra.require(*extra.FOR_REPORTS)
-        with contextlib.ExitStack() as stack:
-            folder = Path(
-                stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-            )
+        with folder_or_temporary(out) as folder:
             if store.holds_other_files(folder):
                 from diffolve.study.report.files import refuse_to_overwrite
 
                 refuse_to_overwrite(folder)
-            with run_plan(self._plan, folder, where, retry_failed=retry_failed, progress=progress):
+            with run_plan(self._plan, folder, workers, scheduler, retry_failed, progress):
                 results = load_results(folder)
                 if report and out is not None:
                     results.write_report(folder)
@@ -181,5 +163,5 @@ def _baseline_names(given: Sequence[str]) -> list[str]:
     for name in names:
         if names.count(name) > 1:
             raise ConfigError(f"the baseline {name!r} is given twice")
-        extra.require(*BASELINES[name].packages)
+        arguments.require(*BASELINES[name].packages)
     return names

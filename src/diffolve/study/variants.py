@@ -25,6 +25,15 @@ from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
 
 _ALWAYS_USED = ("diffolve", "numpy", "scipy")
+_SEEN_BY_THE_ENGINE = [
+    "bounds",
+    "x0",
+    "integrality",
+    "equality_tolerance",
+    "maximize",
+    "objectives",
+    "size",
+]
 
 
 @functools.cache
@@ -108,15 +117,7 @@ class Validator:
         self.goal = goal if goal.objectives else Goal()
         """Several objectives have their own default algorithm. A study does not mix the kinds."""
         for case in cases:
-            names: tuple[str, ...] = (
-                "bounds",
-                "x0",
-                "integrality",
-                "equality_tolerance",
-                "maximize",
-            )
-            names += ("objectives", "size")
-            settings = {name: getattr(case.problem, name) for name in names}
+            settings = {name: getattr(case.problem, name) for name in _SEEN_BY_THE_ENGINE}
             settings["budget"] = case.info.budget
             key = digest([search_settings(case.problem), case.info.budget])
             self._settings.setdefault(key, (case.info.name, settings))

@@ -4,7 +4,7 @@ import math
 import reprlib
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from diffolve.config.parts import Part, child_options
 from diffolve.config.values import convert, option_fields, unaliased
 from diffolve.errors import ConfigError
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from diffolve.study.arguments import flattened
 
 Parts = Mapping[str, Sequence[Part]]
 _RANGE_KEYS = {"low": float, "high": float, "log": bool}
@@ -158,7 +159,7 @@ def read_parameters(table: Mapping[str, Any]) -> list[Parameter]:
         example = '"control.F" = { low = 0.1, high = 1.2 }'
         raise ConfigError(f"a tuning needs a table [space], with keys such as {example}")
     found: dict[tuple[str, ...], Parameter] = {}
-    for key, given in _flattened(anchor_references(table, Path.cwd()), ""):
+    for key, given in flattened(anchor_references(table, Path.cwd()), _holds_keys):
         try:
             refuse_control_option(key)
             slot, *steps = map(canonical, steps_of(key))
@@ -171,13 +172,9 @@ def read_parameters(table: Mapping[str, Any]) -> list[Parameter]:
     return sorted(found.values(), key=lambda p: (p.path != ["preset"], len(p.path), p.path))
 
 
-def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `control.F` as a table within a table."""
-    for key, value in table.items():
-        if isinstance(value, Mapping) and any(map(_holds_values, value.values())):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+def _holds_keys(table: Mapping[str, Any]) -> bool:
+    """Whether it is a table of further keys, and not a range."""
+    return any(map(_holds_values, table.values()))
 
 
 def _holds_values(value: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from diffolve.config.config import Config
 from diffolve.study.layout import to_json
 from diffolve.study.store import Store
+from diffolve.study.writing import write
 from diffolve.tune.best import best_toml
 from diffolve.tune.plan import TuningPlan
 
@@ -54,15 +55,13 @@ class TuningResults:
 
     def write_report(self, folder: str | os.PathLike[str]) -> None:
         """Write best.toml, summary.json and report.html."""
-        from diffolve.study.report.files import write_text
-
         best, page, summary = (Path(folder, name) for name in FILES)
         if self._best_toml is None:
             best.unlink(missing_ok=True)  # of an earlier tuning
         else:
-            write_text(best, self._best_toml)
-        write_text(summary, json.dumps(self.to_dict(), indent=1) + "\n")
-        write_text(page, self._report.page())
+            write(best, self._best_toml)
+        write(summary, json.dumps(self.to_dict(), indent=1) + "\n")
+        write(page, self._report.page())
 
     def __str__(self) -> str:
         from diffolve.study.report.terminal import laid_out

@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
-from scipy.stats import rankdata
 
 from diffolve.authoring.arrays import Floats
+from diffolve.study.statistics.rank_test import ranks
 from diffolve.tune.space import AlgorithmSpace, Candidate, Draw
 
 Compare = Callable[[Sequence[Candidate], range], Floats]
@@ -147,8 +147,8 @@ class Racing:
 
 def mean_ranks(results: Floats) -> Floats:
     """Of each column, over the rows."""
-    ranks: Floats = rankdata(results, axis=1).mean(axis=0)
-    return ranks
+    mean: Floats = ranks(results).mean(axis=0)
+    return mean
 
 
 def _heats(size: int) -> int:

@@ -1,9 +1,7 @@
 """`Tuning`: a checked search for the best algorithm, and its test."""
 
-import contextlib
 import math
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +10,13 @@ from diffolve.config.config import ConfigLike
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.study import arguments, extra, limits, store
-from diffolve.study.cases import declared, read_cases
+from diffolve.study import arguments, store
+from diffolve.study.cases import read_cases
 from diffolve.study.designs import Design
 from diffolve.study.running.estimate import Estimate, estimate
 from diffolve.study.running.runner import run_plan
-from diffolve.study.variants import Validator, code_digest, code_of
+from diffolve.study.variants import Validator
+from diffolve.study.writing import folder_or_temporary, refuse_existing
 from diffolve.tune.best import run_settings
 from diffolve.tune.plan import TuningPlan
 from diffolve.tune.results import FILES, TuningResults
@@ -67,7 +66,7 @@ class Tuning:
         precision: float | None = None,
         alpha: float = 0.05,
     ) -> None:
-        runs = arguments.within(runs, int, "runs", _FEWEST_RUNS, limits.MAX_RUNS)
+        runs = arguments.within(runs, int, "runs", _FEWEST_RUNS, arguments.MAX_RUNS)
         score = convert(score, Score, "score")
         statistics = arguments.statistics(master_seed, precision, alpha)
         budgets, folder = arguments.budgets(budget, budget_per_variable), Path.cwd()
@@ -81,8 +80,8 @@ class Tuning:
         if test_seeds is None:
             enough = math.ceil(_TEST_RUNS / tested)
             test_seeds = min(max(enough, _FEWEST_TEST_SEEDS), _MOST_TEST_SEEDS)
-        seeds = arguments.within(test_seeds, int, "test_seeds", 1, limits.MAX_SEEDS)
-        limits.refuse_above(2 * tested * seeds, limits.MAX_RUNS, "runs in its test")
+        seeds = arguments.within(test_seeds, int, "test_seeds", 1, arguments.MAX_SEEDS)
+        arguments.refuse_above(2 * tested * seeds, arguments.MAX_RUNS, "runs in its test")
         validator = Validator([*cases, *unseen])
         checked = AlgorithmSpace(
             arguments.config(algorithm, "algorithm", validator.goal), space, validator
@@ -102,11 +101,6 @@ class Tuning:
             searched=len(cases),
         )
         self._run_settings = run_settings(problems, cases[0], budgets[0])
-        self._digests = self._current_digests()
-
-    def _current_digests(self) -> list[str]:
-        code = code_digest(code_of(self._plan.space.base.config.parts))
-        return [code, *(declared(case.problem) for case in self._plan.cases)]
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Tuning":
@@ -120,7 +114,7 @@ class Tuning:
         workers: int | None = None,
         retry_failed: bool = False,
     ) -> Estimate:
-        """About the runs that `run(out)` would do and, from a few evaluations, their time."""
+        """About the runs that `run(out)` would do and, from a sample of them, their time."""
         folder = None if out is None else Path(out, _STUDY_FOLDER)
         return estimate(self._plan, folder, arguments.processes(workers), retry_failed)
 
@@ -139,21 +133,14 @@ class Tuning:
         The arguments are those of `Study.run`. With `report`, `out` gets best.toml, report.html
         and summary.json.
         """
-        where = arguments.place(workers, scheduler)
-        if self._current_digests() != self._digests:
-            raise ConfigError("the tuning's code or data changed after it was made; make it again")
-        extra.require(*extra.FOR_REPORTS)
-        from diffolve.study.report.files import refuse_existing
-
-        with contextlib.ExitStack() as stack:
-            top = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
+        with folder_or_temporary(out) as top:
             folder = top / _STUDY_FOLDER
             if not (folder / store.FILE_NAME).is_file():
                 refuse_existing([top / name for name in FILES])
-            running = run_plan(
-                self._plan, folder, where, retry_failed=retry_failed, progress=progress
-            )
-            with running as plan, store.reading(folder) as kept:
+            with (
+                run_plan(self._plan, folder, workers, scheduler, retry_failed, progress) as plan,
+                store.reading(folder) as kept,
+            ):
                 results = TuningResults(plan, kept, self._run_settings)
                 if report and out is not None:
                     results.write_report(top)

@@ -9,7 +9,7 @@ from diffolve.problems import Problem
 from diffolve.run.ledger import Ledger
 from diffolve.space.values import NO_NAMES, NOTHING, covers, table_of
 from diffolve.study.cases import sorted_names, task_of
-from diffolve.study.milestones import Milestones
+from diffolve.study.history import Milestones
 from diffolve.study.store import RunRecord
 
 _TRACE_STEP = 1.03

@@ -9,11 +9,10 @@ from typing import Any
 
 import attrs
 import numpy as np
-import pandas
 
+from diffolve.study.history import SHARES
 from diffolve.study.report.findings import cautions, findings
 from diffolve.study.statistics.analysis import Analysis
-from diffolve.study.traces import SHARES
 
 SUMMARY_FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -27,7 +26,8 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     return text if text.isascii() else f"\ufeff{text}"
 
 
-def trace_table(analysis: Analysis) -> pandas.DataFrame:
+def trace_table(analysis: Analysis) -> dict[str, Any]:
+    """Its columns, with a row for each run and step."""
     sample, layout = analysis.sample, analysis.layout
     p, v, r = np.array([row["at"] for row in sample.rows if row["traces"]], int).reshape(-1, 3).T
     budgets = np.array([problem.budget for problem in layout.problems])
@@ -40,7 +40,7 @@ def trace_table(analysis: Analysis) -> pandas.DataFrame:
     columns["nfev"] = np.rint(budgets[p, None] * SHARES).astype(int).ravel()
     for name in sample.trace_names:
         columns[f"trace {name}" if name in columns else name] = sample.trace(name)[p, v, r].ravel()
-    return pandas.DataFrame(columns)
+    return columns
 
 
 def _cell(value: Any) -> Any:

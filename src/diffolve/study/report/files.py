@@ -15,6 +15,7 @@ from diffolve.study.report.figures.canvas import Drawing, signature
 from diffolve.study.report.findings import cautions, description, findings
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
+from diffolve.study.writing import refuse_existing, write
 
 _OWN_FIGURE = re.compile(rf"({'|'.join(PAINTERS)})(-\d+)?\.(svg|pdf)")
 _FIRST_FILES = ("runs.csv", "summary.json", "table.tex", "report.html")
@@ -28,12 +29,6 @@ def refuse_to_overwrite(folder: Path) -> None:
     )
 
 
-def refuse_existing(paths: list[Path]) -> None:
-    for path in paths:
-        if path.exists():
-            raise ConfigError(f"the report would overwrite {path}; move it, or use another folder")
-
-
 def _figures_in(folder: Path) -> list[Path]:
     return [path for path in folder.glob("figures/*") if _OWN_FIGURE.fullmatch(path.name)]
 
@@ -41,7 +36,7 @@ def _figures_in(folder: Path) -> list[Path]:
 def write_report(analysis: Analysis, folder: Path) -> None:
     matrices = write_tables(analysis, folder)
     drawings = _write_figures(analysis, folder)
-    write_text(folder / "report.html", _page(analysis, matrices, drawings))
+    write(folder / "report.html", _page(analysis, matrices, drawings))
 
 
 def write_tables(analysis: Analysis, folder: Path) -> dict[str, paper.Matrix]:
@@ -51,15 +46,15 @@ def write_tables(analysis: Analysis, folder: Path) -> dict[str, paper.Matrix]:
         pdfs = [path for path in _figures_in(folder) if path.suffix == ".pdf"]
         refuse_existing([*(folder / name for name in _PAPER_FILES), *pdfs])
     _write_rows(folder / "runs.csv", analysis.runs)
-    write_text(summary, json.dumps(exports.summary(analysis), indent=1, allow_nan=False) + "\n")
-    write_text(folder / "table.tex", latex.typeset(tables.main_table(analysis)))
+    write(summary, json.dumps(exports.summary(analysis), indent=1, allow_nan=False) + "\n")
+    write(folder / "table.tex", latex.typeset(tables.main_table(analysis)))
     matrices = {"errors": paper.error_table(analysis), "speed": paper.speed_table(analysis)}
     for (name, matrix), rows in zip(
         matrices.items(), (analysis.errors, analysis.speed), strict=True
     ):
         if rows:
             _write_rows(folder / f"{name}.csv", rows)
-            write_text(folder / f"{name}.tex", latex.typeset_matrix(matrix))
+            write(folder / f"{name}.tex", latex.typeset_matrix(matrix))
         else:  # of an earlier study
             for ending in ("csv", "tex"):
                 (folder / f"{name}.{ending}").unlink(missing_ok=True)
@@ -73,8 +68,8 @@ def _write_figures(analysis: Analysis, folder: Path) -> list[Drawing]:
             if signature(old.stem).encode() in old.read_bytes().replace(b"\\", b""):  # PDF escapes
                 old.unlink()
     for drawing in drawings:
-        write_text(folder / "figures" / f"{drawing.name}.svg", drawing.svg)
-        _write(folder / "figures" / f"{drawing.name}.pdf", drawing.pdf)
+        write(folder / "figures" / f"{drawing.name}.svg", drawing.svg)
+        write(folder / "figures" / f"{drawing.name}.pdf", drawing.pdf)
     return drawings
 
 
@@ -82,25 +77,13 @@ def write_traces(analysis: Analysis, path: Path) -> None:
     if path.exists():
         raise ConfigError(f"the traces would overwrite {path}; move it, or use another name")
     table = exports.trace_table(analysis)
-    if table.empty:
+    if not len(table["nfev"]):
         raise ConfigError("no run of this study has traces; baselines and runs of 0.1.0 have none")
-    write_text(path, exports.as_csv(table, zip(*(table[c].to_numpy() for c in table), strict=True)))
+    write(path, exports.as_csv(table, zip(*table.values(), strict=True)))
 
 
 def _write_rows(path: Path, rows: list[Row]) -> None:
-    write_text(path, exports.as_csv(rows[0], map(dict.values, rows)))
-
-
-def write_text(path: Path, text: str) -> None:
-    _write(path, text.encode())
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+    write(path, exports.as_csv(rows[0], map(dict.values, rows)))
 
 
 def templates(*packages: str) -> jinja2.Environment:

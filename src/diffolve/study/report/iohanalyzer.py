@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from diffolve.errors import ConfigError
 from diffolve.study import store
 from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
-from diffolve.study.report.files import write_text
 from diffolve.study.store import RunRecord, Store
+from diffolve.study.writing import write
 
 _FORMAT_VERSION = "0.3.18"  # of the `ioh` logger whose layout this is
 _FIRST_OWN_ID = 1001
@@ -37,7 +37,7 @@ def export(source: Path, target: Path) -> int:
             worst = (min if problems[0].maximize else max)(firsts, default=0.0)
             # Folders and files are numbered, so that no name of the user's becomes a path.
             for v, (variant, runs) in enumerate(zip(layout.variants, found, strict=True), 1):
-                _write(runs, worst, variant, function, target / f"variant-{v}")
+                _write_function(runs, worst, variant, function, target / f"variant-{v}")
                 written += len(runs)
     return written
 
@@ -59,7 +59,9 @@ def _points(problem: ProblemInfo, run: RunRecord) -> list[tuple[int, float]]:
     return [(int(nfev), value - offset) for nfev, value in run.trace.tolist()]
 
 
-def _write(traced: _Runs, worst: float, variant: VariantInfo, function: int, folder: Path) -> None:
+def _write_function(
+    traced: _Runs, worst: float, variant: VariantInfo, function: int, folder: Path
+) -> None:
     runs: dict[int, list[dict[str, Any]]] = {}
     lines: dict[int, list[str]] = {}
     for problem, run in traced:
@@ -81,7 +83,7 @@ def _write(traced: _Runs, worst: float, variant: VariantInfo, function: int, fol
     first = traced[0][0]
     paths = {dim: f"data_f{function}/IOHprofiler_f{function}_DIM{dim}.dat" for dim in runs}
     for dim, path in paths.items():
-        write_text(folder / path, "\n".join(lines[dim]) + "\n")
+        write(folder / path, "\n".join(lines[dim]) + "\n")
     index = {
         "version": _FORMAT_VERSION,
         "suite": "diffolve",
@@ -92,4 +94,4 @@ def _write(traced: _Runs, worst: float, variant: VariantInfo, function: int, fol
         "attributes": ["evaluations", "raw_y"],
         "scenarios": [{"dimension": dim, "path": paths[dim], "runs": runs[dim]} for dim in runs],
     }
-    write_text(folder / f"IOHprofiler_f{function}.json", json.dumps(index, indent=1))
+    write(folder / f"IOHprofiler_f{function}.json", json.dumps(index, indent=1))

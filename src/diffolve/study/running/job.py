@@ -1,6 +1,7 @@
-"""One run, as a worker does it."""
+"""The workers of a study, and one run as they do it."""
 
 import contextlib
+import math
 import random
 import time
 import traceback
@@ -13,7 +14,7 @@ import numpy as np
 
 from diffolve import Floats, Front, Points, Result, Run, component, hookimpl
 from diffolve.config.config import Config
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, WorkerError
 from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.driver import Driver
@@ -22,13 +23,18 @@ from diffolve.run.scheduler import file_uses
 from diffolve.space.values import labels
 from diffolve.study.baselines import run_baseline
 from diffolve.study.cases import sorted_names, task_of
-from diffolve.study.milestones import Milestones
+from diffolve.study.history import Milestones, thinned
 from diffolve.study.store import RunRecord
-from diffolve.study.traces import thinned
 from diffolve.study.variants import installed_version, parts_of
+from diffolve.workers.local import LocalPool
+from diffolve.workers.pool import Pool
 from diffolve.workers.shipping import Copy, pack
 from diffolve.workers.state import global_generators_lock
 
+_CONNECT_SECONDS = 10
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 _MAX_ERROR_LENGTH = 4000
 _FRONT_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
 """Of the budget, at which the front so far is kept."""
@@ -73,9 +79,48 @@ def packed(content: object, kind: str, name: str) -> bytes:
 
 
 @contextlib.contextmanager
+def pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
+    """So many local processes, or the cluster of the Dask scheduler at this address."""
+    if isinstance(where, int):
+        with contextlib.closing(LocalPool(function, where, env=_ONE_THREAD)) as local:
+            yield local
+        return
+    import distributed
+
+    from diffolve.workers.dask import DaskPool
+
+    dask: Any = distributed
+    try:
+        # A client that is given a malformed address takes long to give up.
+        dask.comm.get_address_host_port(where, strict=False)
+        client = dask.Client(where, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"cannot reach a Dask scheduler at {where!r}: {error}") from None
+    # Workers may spend hours in a batch queue, and a study loses nothing by waiting.
+    with (
+        contextlib.closing(client),
+        contextlib.closing(DaskPool(function, client, deserted_seconds=math.inf)) as pool,
+    ):
+        try:
+            yield pool
+        except WorkerError as error:
+            raise ConfigError(f"{where}: {error}. Finished runs are kept.") from error
+
+
+@contextlib.contextmanager
 def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem, Any]]:
-    """New copies, so that no run inherits state from another. Their noise follows from the seed."""
-    parts, task = Copy(method), Copy(problem)
+    """New copies, so that no run inherits state from another."""
+    parts = Copy(method)
+    with parts.installed():
+        parts.reseed(seed + 1, forget=True)  # now, or it would reach the problem's modules too
+        with fresh_problem(problem, seed) as copy:
+            yield copy, parts.content
+
+
+@contextlib.contextmanager
+def fresh_problem(problem: bytes, seed: int) -> Iterator[Problem]:
+    """A new copy, whose noise follows from the seed."""
+    task = Copy(problem)
     objective, first = task.content.objective, True
 
     def reseeding(point: Any, *args: Any) -> Any:
@@ -91,17 +136,16 @@ def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem
             task.reseed(seed, forget=True)
         return objective(point, *args) if drew else value  # all runs would share that noise
 
-    with parts.installed(), task.installed(), task.settings.in_thread():
-        parts.reseed(seed + 1, forget=True)
+    with task.installed(), task.settings.in_thread():
         random.seed(seed)
         np.random.seed(seed % 2**32)  # noqa: NPY002
-        yield attrs.evolve(task.content, objective=reseeding), parts.content
+        yield attrs.evolve(task.content, objective=reseeding)
 
 
 def perform(problems: dict[str, bytes], order: Order) -> Any:
     """A worker that is unfit for the order raises `ConfigError`."""
     _check_versions(order.versions)
-    # They and the current folder belong to the process, so its threads take turns.
+    # The global generators and the current folder belong to the process, so threads take turns.
     with global_generators_lock, contextlib.chdir(order.folder if order.folder.is_dir() else "."):
         return order.work(problems[order.problem])
 

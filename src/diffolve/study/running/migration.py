@@ -97,17 +97,10 @@ class Adoption:
     def adopt(self, missing: Sequence[Trial]) -> bool:
         """Store the old runs that are shown to be among these, and say whether there are any."""
         shown = self.shown(missing)
-        for trial, (old, outcome) in shown.items():
+        if shown:
             self._kept.add(
-                outcome,
-                trial.case.info.identity,
-                key=trial.key,
-                problem=trial.case.info.name,
-                variant=trial.variant.info.name,
-                replicate=trial.replicate,
-                seed=self._plan.seed(trial),
-                config=old.config,
-                versions=old.versions,
+                (self._plan.columns(trial) | {"versions": old.versions}, outcome)
+                for trial, (old, outcome) in shown.items()
             )
         self._adopted += len(shown)
         return bool(shown)
@@ -144,10 +137,8 @@ class Adoption:
                     replays.append((seed, [], [(batch, np.array([value]))]))
         name, reason = case.info.name, "no run shows its box"
         if replays:
-            best, others = (
-                [p[0] for p in points.values()],
-                [w for p in points.values() for w in p[1:]],
-            )
+            best = [each[0] for each in points.values()]
+            others = [witness for each in points.values() for witness in each[1:]]
             verdict = self._ask(case, Check([(replays[0][0], best, others), *replays]))
             if verdict.failure:
                 raise ConfigError(

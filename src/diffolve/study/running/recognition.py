@@ -20,9 +20,8 @@ from diffolve.storage.sources import digest, files_digest
 from diffolve.storage.witnesses import Witness, disagreement
 from diffolve.study.cases import StudyProblem, sorted_names, task_of
 from diffolve.study.plan import Plan
-from diffolve.study.running.job import headline, unpacked
+from diffolve.study.running.job import fresh_problem, headline
 from diffolve.study.store import Store
-from diffolve.workers.shipping import pack
 
 _MOST_EDITIONS_TRIED = 8
 _RUNS_CHECKED_ALONE = 8
@@ -46,7 +45,7 @@ class Check:
         failures: list[str | None] = []
         for seed, picked, unpicked in self.runs:
             try:
-                with unpacked(problem, pack(None), seed) as (copy, _):
+                with fresh_problem(problem, seed) as copy:
                     probe = _Probe(copy, [row for _, row in [*picked, *unpicked]], failures)
                     if found := disagreement(picked, unpicked, probe):
                         return Verdict(difference=str(found))

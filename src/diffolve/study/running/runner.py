@@ -1,8 +1,14 @@
-"""Does the runs that the store lacks, and commits each as it finishes."""
+"""Does the runs that the store lacks, and commits each within half a second of its end.
+
+A commit waits for the disk for longer than a short run takes, so such runs share one. Stored runs
+are checked against their problems before any is used, on a pool that is otherwise idle.
+"""
 
 import contextlib
 import functools
+import math
 import sys
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,32 +17,43 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from diffolve.errors import WorkerError
-from diffolve.study import store
+from diffolve.errors import ConfigError, WorkerError
+from diffolve.study import arguments, store
 from diffolve.study.cases import StudyProblem
-from diffolve.study.layout import Layout, to_json
+from diffolve.study.layout import Layout
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running import migration
-from diffolve.study.running.job import Order, RunRequest, packed, perform
-from diffolve.study.running.places import pool_at
+from diffolve.study.running.job import Order, RunRequest, packed, perform, pool_at
 from diffolve.study.running.recognition import Ask, Check, Verdict, check_alone, recognize
 from diffolve.study.store import RunRecord, Store
 from diffolve.study.variants import Variant
 from diffolve.workers.pool import Pool, Reply
 
 _P = TypeVar("_P", bound=Plan)
-_POLL_SECONDS = 1.0
+_Answer = tuple[RunRecord, bool]
+_POLL_SECONDS = 0.25
 _WORKER_DIED = RunRecord(error="the worker process died during this run, twice"), False
 
 
 @contextlib.contextmanager
 def run_plan(
-    plan: _P, folder: Path, where: int | str, *, retry_failed: bool, progress: bool
+    plan: _P,
+    folder: Path,
+    workers: int | None,
+    scheduler: str | None,
+    retry_failed: bool,
+    progress: bool,
 ) -> Iterator[_P]:
-    """Run on `where` processes, or at that address. The folder stays locked within the block.
+    """Do the runs that the folder lacks. It stays locked within the block.
 
     It gives the plan as it was run, with the identities under which its problems are stored.
     """
+    where = arguments.place(workers, scheduler)
+    if plan.digests() != plan.made_from:
+        raise ConfigError(
+            "the code or data of this study or tuning changed after it was made; make it again"
+        )
+    arguments.require(*arguments.FOR_REPORTS)
     # Each worker gets all problems once, as they may hold much data.
     problems = {c.info.name: packed(c.problem, "problem", c.info.name) for c in plan.cases}
     with store.writing(folder) as kept:
@@ -106,7 +123,7 @@ class _Runner:
         self._done: dict[StudyProblem, list[str]] = {}
         self._failed: dict[StudyProblem, dict[Trial, int]] = {}
         self._using_files: set[StudyProblem] = set()
-        self.advance: Callable[[RunRecord], None] = lambda outcome: None
+        self._advance: Callable[[RunRecord], None] = lambda outcome: None
 
     def run(self, ask: Ask, progress: bool) -> None:
         plan, kept = self._plan, self._kept
@@ -115,13 +132,12 @@ class _Runner:
             layout, missing, _ = survey(plan, kept, retry_failed=self._retry_failed)
             if not adoption.adopt(missing):
                 break
-        before = None if migration.is_old(kept.layout()) else kept.layout()
-        for note in filter(None, [adoption.note(), _changes(before, layout)]):
+        for note in filter(None, [adoption.note(), _changes(kept.layout(), layout)]):
             warnings.warn(note, stacklevel=5)
         self._stored = kept.keys(with_failed=not self._retry_failed)
         with contextlib.ExitStack() as stack:
             if progress and missing and sys.stderr:
-                self.advance = stack.enter_context(_progress_bar(len(missing)))
+                self._advance = stack.enter_context(_progress_bar(len(missing)))
             layout, variants = plan.lay_out(self.complete)
             kept.set_layout(layout)
             self.complete([*plan.trials(variants)])
@@ -158,28 +174,29 @@ class _Runner:
         self._stored.update(trial.key for trial in missing)
         self._methods |= {  # what cannot travel is refused before the first run
             variant: packed(variant.method, "variant", variant.info.name)
-            for variant in {trial.variant for trial in missing}
+            for variant in {trial.variant for trial in missing} - self._methods.keys()
         }
-        waiting, left = deque(missing), len(missing)
+        waiting, left, committed = deque(missing), len(missing), -math.inf
         died: set[Trial] = set()
-        ended: list[tuple[Trial, tuple[RunRecord, bool]]] = []
-        while left:
-            try:
+        ended: list[tuple[Trial, _Answer]] = []
+        try:
+            while left:
                 while waiting and self._pool.offer(waiting[0], self._order(waiting[0])):
                     waiting.popleft()
-            finally:  # after the offers, so that no worker waits for the disk
-                for trial, (outcome, uses_files) in ended:
-                    self._using_files.update([trial.case] * uses_files)
-                    self._record(trial, outcome)
-                    self.advance(outcome)
-            left -= len(ended)
-            ended = []
-            for reply in self._pool.collect(_POLL_SECONDS) if left else ():
-                if reply.death and self._retry_deaths and reply.ticket not in died:
-                    died.add(reply.ticket)
-                    waiting.appendleft(reply.ticket)
-                else:
-                    ended.append((reply.ticket, _WORKER_DIED if reply.death else reply.value))
+                # After the offers, so that no worker waits for the disk.
+                if ended and time.monotonic() - committed >= _POLL_SECONDS:
+                    self._record(ended)
+                    ended, committed = [], time.monotonic()
+                for reply in self._pool.collect(_POLL_SECONDS):
+                    if reply.death and self._retry_deaths and reply.ticket not in died:
+                        died.add(reply.ticket)
+                        waiting.appendleft(reply.ticket)
+                    else:
+                        ended.append((reply.ticket, _WORKER_DIED if reply.death else reply.value))
+                        left -= 1
+        finally:
+            if ended:
+                self._record(ended)
         return self._kept
 
     def _order(self, trial: Trial) -> Order:
@@ -191,24 +208,15 @@ class _Runner:
         )
         return Order(trial.case.info.name, trial.versions, self._plan.folder, job)
 
-    def _record(self, trial: Trial, outcome: RunRecord) -> None:
-        problem, variant, seed = trial.case.info, trial.variant.info, self._plan.seed(trial)
-        self._done.setdefault(trial.case, []).append(trial.key)
-        if outcome.error and not isinstance(trial.variant.method, str):  # a baseline's has no count
-            self._failed.setdefault(trial.case, {})[trial] = outcome.nfev
-        self._kept.add(
-            outcome,
-            problem.identity,
-            key=trial.key,
-            problem=problem.name,
-            variant=variant.name,
-            replicate=trial.replicate,
-            seed=seed,
-            config=to_json(
-                {"budget": problem.budget, "seed": seed, "algorithm": variant.algorithm}
-            ),
-            versions=to_json(trial.versions),
-        )
+    def _record(self, ended: list[tuple[Trial, _Answer]]) -> None:
+        self._kept.add((self._plan.columns(trial), outcome) for trial, (outcome, _) in ended)
+        for trial, (outcome, uses_files) in ended:
+            self._done.setdefault(trial.case, []).append(trial.key)
+            if uses_files:
+                self._using_files.add(trial.case)
+            if outcome.error and not isinstance(trial.variant.method, str):  # baselines lack nfev
+                self._failed.setdefault(trial.case, {})[trial] = outcome.nfev
+            self._advance(outcome)
 
 
 def _first_of(names: list[str]) -> str:
@@ -217,7 +225,7 @@ def _first_of(names: list[str]) -> str:
 
 def _changes(old: Layout | None, new: Layout) -> str | None:
     """Says which names now stand for something else than they did in the stored runs."""
-    if old is None:
+    if old is None or migration.is_old(old):
         return None
     found = []
     for what, cause, before, now in (

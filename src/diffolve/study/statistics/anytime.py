@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Floats
+from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.sample import Sample
 
 TARGETS = 51
@@ -36,8 +37,7 @@ def by_anytime(sample: Sample) -> Sample:
     order = sample.order.copy()
     for p, present in enumerate(sample.present):
         scores = _reached(sample, p).mean(axis=2).round(12)
-        keys = np.column_stack([-scores[present], order[p][present]])
-        order[p][present] = np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1)
+        order[p][present] = rank_test.places(-scores[present], order[p][present])
     return attrs.evolve(sample, order=order, measure="anytime")
 
 

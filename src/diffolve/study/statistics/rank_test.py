@@ -2,21 +2,39 @@
 
 A stratum is a pair of independent samples from one problem, whose variants differ in one factor.
 Runs are only ever ranked within a stratum, so the scales of problems do not matter.
+This does without `scipy.stats`, whose import takes longer than the runs of a small study.
 """
 
+import bisect
 import functools
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import attrs
 import numpy as np
-from scipy import optimize, special, stats
 
 from diffolve.authoring.arrays import Floats
 
-CONFIDENCE = 0.95
-_Z = float(special.ndtri((1 + CONFIDENCE) / 2))
+_Z = NormalDist().inv_cdf(0.975)
+_STEPS = 1 << 30
+"""From 0 to 1, to which an interval's ends are found."""
 _EXACT_RUNS = 60
+
+
+def ranks(values: Floats) -> Floats:
+    """From 1, along the last axis. Equal values share their mean rank, and NaN stays NaN."""
+    rows = values.reshape(-1, values.shape[-1])
+    doubled = [
+        rising.searchsorted(row) + rising.searchsorted(row, side="right") + 1
+        for row, rising in zip(rows, np.sort(rows), strict=True)
+    ]
+    return np.where(np.isnan(values), np.nan, np.reshape(doubled, values.shape) / 2)
+
+
+def places(*keys: Floats) -> Floats:
+    """From 0, by the first key and then by the next. Those equal in all keys share a place."""
+    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel().astype(float)
 
 
 @attrs.frozen
@@ -36,10 +54,10 @@ class Stratum:
         """Lower is better."""
         both = np.concatenate([level, reference])
         _, group, sizes = np.unique(-both, return_inverse=True, return_counts=True)
-        m, ranks = len(level), (sizes.cumsum() - (sizes - 1) / 2)[group]
+        m, rank = len(level), (sizes.cumsum() - (sizes - 1) / 2)[group]
         own = np.bincount(group[:m], minlength=len(sizes))
-        wins = ranks[:m].sum() - m * (m + 1) / 2
-        return cls(m, len(reference), wins, tuple(sizes.tolist()), int(own @ (sizes - own)))
+        wins = rank[:m].sum() - m * (m + 1) / 2
+        return cls(m, len(reference), float(wins), tuple(sizes.tolist()), int(own @ (sizes - own)))
 
     @property
     def variance(self) -> float:
@@ -70,16 +88,23 @@ def effect_interval(strata: Sequence[Stratum]) -> tuple[float, float]:
     observed, pairs = effect(strata), sum(s.m * s.n for s in strata)
     others = sum(s.m * s.n * ((s.m + s.n) / 2 - 1) for s in strata) / pairs
     untied = sum(s.variance for s in strata) / sum(s.m * s.n * (s.m + s.n + 1) / 12 for s in strata)
+    return _score_interval(observed, pairs, others, untied)
 
-    def excess(a: float) -> float:
+
+@functools.lru_cache(maxsize=4096)
+def _score_interval(
+    observed: float, pairs: int, others: float, untied: float
+) -> tuple[float, float]:
+    def holds(step: int) -> bool:
+        a = step / _STEPS
         variance = a * (1 - a) * (1 + others * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
-        variance *= min(max(untied, 1e-12) + 3 * abs(a - 0.5), 1)
-        return float(abs(a - observed) - _Z * math.sqrt(variance))
+        variance *= min(untied + 3 * abs(a - 0.5), 1)
+        return (a - observed) ** 2 <= _Z**2 * variance
 
-    inner = min(max(observed, 1e-13), 1 - 1e-13)
-    low = optimize.brentq(excess, 0, inner) if observed > 0 else 0.0
-    high = optimize.brentq(excess, inner, 1) if observed < 1 else 1.0
-    return low, high
+    steps, inner = range(_STEPS + 1), round(observed * _STEPS)
+    low = bisect.bisect(steps, False, 0, inner, key=holds)
+    high = bisect.bisect(steps, False, inner + 1, key=lambda step: not holds(step)) - 1
+    return low / _STEPS, high / _STEPS
 
 
 def p_value(strata: Sequence[Stratum]) -> float:
@@ -92,7 +117,7 @@ def p_value(strata: Sequence[Stratum]) -> float:
         # Half of the smallest step that the sum can take, which ties make wider.
         step = min(a + b for s in strata for a, b in zip(s.ties, s.ties[1:], strict=False)) / 2
         z = max(distance - step / 2, 0) / math.sqrt(sum(s.variance for s in strata))
-        return float(2 * stats.norm.sf(z))
+        return math.erfc(z / math.sqrt(2))
     law = functools.reduce(np.convolve, (_law_of_doubled_wins(s.m, s.ties) for s in strata))
     doubled_distances = abs(np.arange(len(law)) - len(law) // 2)
     return min(float(law[doubled_distances >= round(2 * distance)].sum()), 1.0)

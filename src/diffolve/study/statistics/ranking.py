@@ -7,9 +7,9 @@ import math
 
 import attrs
 import numpy as np
-from scipy import stats
 
 from diffolve.authoring.arrays import Floats
+from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.anytime import mean_present
 from diffolve.study.statistics.sample import Sample
 
@@ -37,9 +37,11 @@ def rank(sample: Sample, alpha: float) -> Ranking | None:
     n, k = blocks.shape
     if n == 0 or k < 2:
         return None
-    ranks = stats.rankdata(blocks, axis=1)
+    ranks = rank_test.ranks(blocks)
     if n < FEWEST_PROBLEMS:
         return Ranking(ranks.mean(axis=0), n)
+    from scipy import stats
+
     q = stats.studentized_range.ppf(1 - alpha, k, np.inf)
     difference = float(q * math.sqrt(k * (k + 1) / (12 * n)))
     statistic = p = None

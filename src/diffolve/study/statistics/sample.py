@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Floats, Mask
-from diffolve.study import traces
+from diffolve.study.history import SHARES
 from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
-from diffolve.study.statistics import hypervolume
+from diffolve.study.statistics import hypervolume, rank_test
 from diffolve.study.store import Store
 
 _CHECKPOINTS = 50
@@ -70,10 +70,8 @@ class Sample:
     @functools.cached_property
     def standing(self) -> Floats:
         """The share of the problem's other runs that a run beats, with ties as halves."""
-        from scipy.stats import rankdata
-
         flat = self.order.reshape(len(self.order), -1)
-        ranks = rankdata(flat, axis=1, nan_policy="omit").reshape(self.order.shape)
+        ranks = rank_test.ranks(flat).reshape(self.order.shape)
         counts = self.present.sum(axis=(1, 2), keepdims=True)
         beaten: Floats = 0.5 + ((counts + 1) / 2 - ranks) / np.maximum(counts - 1, 1)
         return beaten
@@ -83,8 +81,8 @@ class Sample:
         return list(dict.fromkeys(name for row in self.rows for name in row["traces"]))
 
     def trace(self, name: str) -> Floats:
-        """With the steps of `traces.SHARES` along a fourth axis. NaN for a run that lacks it."""
-        values = np.full((*self.order.shape, len(traces.SHARES)), np.nan, np.float32)
+        """With the steps of `SHARES` along a fourth axis. NaN for a run that lacks it."""
+        values = np.full((*self.order.shape, len(SHARES)), np.nan, np.float32)
         for row in self.rows:
             values[row["at"]] = row["traces"].get(name, np.nan)
         return typing.cast(Floats, values)
@@ -217,6 +215,5 @@ def _order(
     second = np.where((kind == 0) & exact, value, 0.0)
     present = ~np.isnan(value)
     order = np.full(value.shape, np.nan)
-    keys = np.column_stack([kind[present], first[present], second[present]])
-    order[present] = np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1)
+    order[present] = rank_test.places(kind[present], first[present], second[present])
     return order

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import stats
 
 from diffolve.authoring.arrays import Floats
 from diffolve.study.layout import Layout
+from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.comparisons import Row
 from diffolve.study.statistics.sample import Sample
 
@@ -24,7 +24,7 @@ def shares(layout: Layout, sample: Sample) -> list[Row]:
     by_problem: dict[str | None, dict[str, float]] = {}
     for name, order in _cells(layout, sample):
         if order.shape[-1] > 1 and np.ptp(order):
-            ranks = stats.rankdata(order).reshape(order.shape)
+            ranks = rank_test.ranks(order.ravel()).reshape(order.shape)
             noise = float(ranks.var(axis=-1, ddof=1).mean())
             # Means of few runs vary by chance; that part of a term's spread is taken off.
             parts = {
@@ -106,14 +106,16 @@ def interactions(layout: Layout, sample: Sample) -> list[Row]:
 
 
 def _interaction_p(grids: list[Floats], ranked: int, other: int) -> float:
+    from scipy.special import chdtrc  # the upper tail of chi-squared
+
     statistic, freedom = 0.0, 0
     for grid in grids:
         grid = np.moveaxis(grid, (other, ranked), (0, -2))  # other, the rest, ranked, replicates
-        ranks = stats.rankdata(grid.reshape(*grid.shape[:-2], -1), axis=-1)
+        ranks = rank_test.ranks(grid.reshape(*grid.shape[:-2], -1))
         variance = ranks.var(axis=-1, ddof=1).reshape(len(grid), -1).mean(axis=1)
         if variance.any():
             term = _term(ranks.reshape(grid.shape), (0, grid.ndim - 2))
             # The largest variance, since a level whose runs all tie would pull a mean down.
             statistic += np.square(term).mean() * grid.size / variance.max()
             freedom += (term.shape[0] - 1) * (term.shape[1] - 1)
-    return float(stats.chi2.sf(statistic, freedom)) if freedom else 1.0
+    return float(chdtrc(freedom, statistic)) if freedom else 1.0

@@ -1,12 +1,21 @@
 """What all figures share: size, colours, and the way to SVG and PDF."""
 
 import io
+import tempfile
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
+import matplotlib
+from fontTools.ttLib import TTFont
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
+from matplotlib.text import Text
+
+from diffolve.study.labels import shortened
 
 _T = TypeVar("_T")
 WIDTH = 9.0
@@ -25,6 +34,8 @@ STYLE: dict[str, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # spares the search for a free place
+    "figure.dpi": 72,  # that of SVG, so that text is measured once
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -54,14 +65,34 @@ class Drawing:
 
     @classmethod
     def of(cls, name: str, page: Page) -> "Drawing":
-        text, data = io.StringIO(), io.BytesIO()
+        figure, text, data = page.figure, io.StringIO(), io.BytesIO()
+        if engine := figure.get_layout_engine():  # or `savefig` draws once more, for each format
+            FigureCanvasSVG(figure)
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         metadata = {"Date": None, "Creator": None, "Identifier": signature(name)}
-        page.figure.savefig(text, format="svg", metadata=metadata)
-        page.figure.set_layout_engine(None)  # it is laid out now, which is half of the work
-        page.figure.savefig(
-            data, format="pdf", metadata={"CreationDate": None, "Subject": signature(name)}
-        )
+        figure.savefig(text, format="svg", metadata=metadata)
+        font = _plain_font()
+        for each in figure.findobj(Text):
+            each.get_fontproperties().set_file(font)
+        metadata = {"CreationDate": None, "Subject": signature(name)}
+        figure.savefig(data, format="pdf", metadata=metadata)
         return cls(name, page.title, page.caption, text.getvalue(), data.getvalue())
+
+
+def _plain_font() -> Path:
+    """DejaVu Sans without its tables for shaping, which would take most of a PDF's time."""
+    path = Path(matplotlib.get_cachedir(), "diffolve-DejaVuSans.ttf")
+    if not path.exists():
+        with (
+            TTFont(findfont("DejaVu Sans"), recalcTimestamp=False) as font,
+            tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file,
+        ):
+            for table in ("GDEF", "GPOS", "GSUB", "MATH"):
+                del font[table]
+            font.save(file)
+        Path(file.name).replace(path)  # at once, as another report may be looking for it
+    return path
 
 
 def signature(name: str) -> str:
@@ -74,15 +105,10 @@ def new_figure(height: float) -> Figure:
 
 
 def wrapped(text: str, width: int, lines: int = 2) -> str:
-    """Too long a text loses its middle, since names often differ only at their ends."""
     room = width * lines
-    while len(rows := textwrap.wrap(_shortened(text, room), width, break_on_hyphens=False)) > lines:
+    while len(rows := textwrap.wrap(shortened(text, room), width, break_on_hyphens=False)) > lines:
         room -= 2
     return "\n".join(rows)
-
-
-def _shortened(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"
 
 
 def row_height(labels: Sequence[str]) -> float:

@@ -8,11 +8,12 @@ from matplotlib.ticker import PercentFormatter
 
 from diffolve.authoring.arrays import Floats
 from diffolve.run.plot import spans_decades
+from diffolve.study.history import SHARES
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, new_figure, wrapped
 from diffolve.study.report.figures.lines import Lines, label_log_axis, quartiles
+from diffolve.study.report.words import listed
 from diffolve.study.statistics.analysis import Analysis
-from diffolve.study.traces import SHARES
 
 _MOST_PROBLEMS = 3
 _MOST_TRACES = 18
@@ -21,12 +22,15 @@ _TRACES_ON_A_PAGE = 6
 
 def traces(analysis: Analysis) -> Iterator[Page]:
     """A row for each trace, and a column for each problem, or for all together and two of them."""
-    problems, names = analysis.layout.problems, analysis.sample.trace_names
+    problems, every = analysis.layout.problems, analysis.sample.trace_names
+    names = [name for name in every if _varies(analysis.sample.trace(name))]
     columns = {problem.name: [p] for p, problem in enumerate(problems)}
     caption = (
-        "The median of what the runs reported, in a band from the first to the third quartile."
+        "The median of what the runs reported, in a band from the first to the third quartile. "
+        "A run that stopped early counts until then."
     )
-    caption += " A run that stopped early counts until then."
+    if constant := [name for name in every if name not in names]:
+        caption += f" Not shown, as always the same: {listed(constant)}."
     if len(problems) > _MOST_PROBLEMS:
         ends = {problems[p].name: [p] for p in (0, -1)}
         columns = {f"All {len(problems):,} problems": [*range(len(problems))], **ends}
@@ -47,6 +51,11 @@ def traces(analysis: Analysis) -> Iterator[Page]:
             bottom.xaxis.set_major_formatter(PercentFormatter(1))
         lines.add_legend(figure)
         yield Page(figure, "Traces", caption + lines.note)
+
+
+def _varies(values: Floats) -> bool:
+    known = values[~np.isnan(values)]
+    return bool((known != known[:1]).any())
 
 
 def _paint(axes: Axes, lines: Lines, values: Floats) -> None:

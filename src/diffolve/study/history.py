@@ -1,7 +1,8 @@
-"""The exact evaluations at which a run got somewhere, which a thinned history only comes near."""
+"""What a study keeps of the course of a run: its best values, and its components' traces."""
 
 import bisect
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,12 +10,17 @@ from numpy.typing import ArrayLike
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 
+SHARES = np.arange(1, 51) / 50
+"""Of the budget, at which traces are kept."""
 _DECADES = [math.nan, *(float(f"1e{power}") for power in range(-300, 309))]
-_MOST = 60
+_MOST_MILESTONES = 60
 
 
 class Milestones:
-    """Notes the first feasible value, and each error that is the first within a power of ten."""
+    """Notes the first feasible value, and each error that is the first within a power of ten.
+
+    They have their exact evaluation, which the thinned history of a result only comes near.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._sign = -1 if problem.maximize else 1
@@ -35,7 +41,7 @@ class Milestones:
             row = int(reached.argmax())
             self._rows.append((spent + row + 1, self._sign * f.item(row)))
             below = _DECADES[bisect.bisect_left(_DECADES, errors[row], lo=1) - 1]
-            self._bar = below if self._known and len(self._rows) < _MOST else math.nan
+            self._bar = below if self._known and len(self._rows) < _MOST_MILESTONES else math.nan
 
     def trace(self, history: ArrayLike) -> Floats:
         """With the history's rows of (evaluations, best value), from the first feasible one on."""
@@ -43,3 +49,13 @@ class Milestones:
         start = self._rows[0][0] if self._rows else math.inf
         trace: Floats = rows[(rows[:, 0] >= start) & np.isfinite(rows[:, 1])]
         return trace
+
+
+def thinned(traces: Mapping[str, Floats], budget: int, nfev: int) -> dict[str, Floats]:
+    """The latest number at each step. It is NaN before the first, and after the run's end."""
+    steps = np.rint(SHARES * budget)
+    found = {}
+    for name, rows in traces.items():
+        latest = np.append(np.nan, rows[:, 1])[rows[:, 0].searchsorted(steps, side="right")]
+        found[name] = np.where(steps <= nfev, latest, np.nan)
+    return found

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Box, Floats, Points, Run, component, hookimpl, option
+from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import OPENING, SideSearch
-from diffolve_auto.cma_es import Strategy
+from diffolve_auto.cma_es import Strategy, in_the_box, usual_size
 from diffolve_auto.starts import centre_of_better_half, is_blind
 from diffolve_auto.surrogate import Surrogate
 
@@ -30,9 +30,9 @@ class Watch:
 
     def sees_the_end(self, run: Run, strategy: Strategy, f: Floats, violation: Floats) -> bool:
         """`f` and `violation` are those of the latest generation, from best to worst."""
-        size, (least, most) = len(f), strategy.sigma * strategy.lengths[[0, -1]]
+        size, least, most = len(f), strategy.narrowest, strategy.widest
         top, median = f.item(0), f.item(size // 2)
-        lags = not violation.any() and top - run.best.f > 50 * (median - top)
+        lags = not np.count_nonzero(violation) and top - run.best.f > 50 * (median - top)
         self.behind = self.behind + 1 if lags else 0
         if self.behind > 3 or not 1e-13 < most < 10 or least < max(2e-8 * most, 1e-15):
             return True
@@ -179,7 +179,7 @@ class Cma(SideSearch):
     def _next_strategy(self, run: Run, rng: Generator) -> Strategy:
         box, free = run.box, run.box.width > 0
         d = int(free.sum())
-        usual, sigma, self.independent = 4 + int(3 * math.log(d)), _WIDE_SIGMA, True
+        usual, sigma, self.independent = usual_size(d), _WIDE_SIGMA, True
         margin = np.where(box.unordered[free], 0.0, 0.25)
         mean = rng.uniform(margin, 1 - margin)
         if not self.account.spent:
@@ -198,13 +198,3 @@ class Cma(SideSearch):
             sigma /= 10 ** rng.uniform(0.8, 1.8)
             size = usual * rng.uniform(2.5, 5)
         return Strategy.around(mean, sigma, max(int(size), usual, run.in_flight // 2))
-
-
-def in_the_box(box: Box, samples: Floats) -> Floats:
-    """Mirroring the landscape at the bounds leaves the distribution undistorted.
-
-    A choice has no ends, so it repeats instead.
-    """
-    shares, free = np.zeros((len(samples), len(box.width))), box.width > 0
-    shares[:, free] = np.where(box.unordered[free], samples % 1, 1 - abs(samples % 2 - 1))
-    return box.from_unit(shares)

@@ -3,13 +3,14 @@
 The reference library's state could only be saved by pickle.
 """
 
+import functools
 import math
 
 import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Rows
+from diffolve import Box, Floats, Rows
 
 
 @attrs.frozen(eq=False)
@@ -24,6 +25,10 @@ class Rates:
     rank_many: float
     step_path: float
     damping: float
+
+    @functools.cached_property
+    def total(self) -> float:
+        return float(self.weights.sum())
 
     @classmethod
     def default(cls, size: int, d: int) -> "Rates":
@@ -79,6 +84,15 @@ class Strategy:
         return len(self.rates.weights)
 
     @property
+    def narrowest(self) -> float:
+        """The least deviation in any direction."""
+        return self.sigma * self.lengths.item(0)
+
+    @property
+    def widest(self) -> float:
+        return self.sigma * self.lengths.item(-1)
+
+    @property
     def whitening(self) -> Floats:
         """Turns a sample's offset from the mean into standard normal coordinates."""
         return self.axes / (self.sigma * self.lengths)
@@ -91,7 +105,8 @@ class Strategy:
 
     @property
     def samples(self) -> Floats:
-        return self.mean + self.sigma * (self.normals * self.lengths) @ self.axes.T
+        offsets: Floats = (self.sigma * (self.normals * self.lengths)).dot(self.axes.T)
+        return self.mean + offsets
 
     def normals_of(self, samples: Floats) -> Floats:
         return (samples - self.mean) @ self.whitening
@@ -101,36 +116,54 @@ class Strategy:
         self.normals = rng.standard_normal((size or self.size, len(self.mean)))
         if guess is not None:
             normal = self.normals_of(guess)
-            if 0 < (length := math.hypot(*normal)) < math.inf:
+            if 0 < (length := math.hypot(*normal.tolist())) < math.inf:
                 self.normals[0] = normal * min(self.reach / length, 1.0)
         return self.samples
 
     def update(self, order: Rows) -> None:
         """Learn from the last sample, given its rows from best to worst."""
-        rates, d = self.rates, len(self.mean)
-        normals = self.normals[order]
-        steps = (normals * self.lengths) @ self.axes.T
-        good = rates.weights[: rates.parents]
-        step, white = good @ steps[: len(good)], self.axes @ (good @ normals[: len(good)])
+        # `dot` and `take` start in half the time of `@` and indexing, which counts at these sizes.
+        rates, d, parents = self.rates, len(self.mean), self.rates.parents
+        normals, good = self.normals.take(order, 0), rates.weights[:parents]
+        steps = (normals * self.lengths).dot(self.axes.T)
+        step, white = good.dot(steps[:parents]), self.axes.dot(good.dot(normals[:parents]))
         self.generation += 1
         self.mean = self.mean + self.sigma * step
         self.step_path = _faded(self.step_path, white, rates.step_path, rates.effective)
         typical = math.sqrt(d) * (1 - 1 / (4 * d) + 1 / (21 * d * d))
-        ratio = math.sqrt(self.step_path @ self.step_path) / typical
+        ratio = math.sqrt(self.step_path.dot(self.step_path)) / typical
         warmed_up = math.sqrt(1 - (1 - rates.step_path) ** (2 * self.generation))
         steady = ratio < (1.4 + 2 / (d + 1)) * warmed_up
-        self.path = _faded(self.path, step * steady, rates.path, rates.effective)
+        self.path = _faded(self.path, step, rates.path, rates.effective * steady)
         weights = rates.weights.copy()
-        weights[len(good) :] *= d / np.square(normals[len(good) :]).sum(axis=1)
+        weights[parents:] *= d / np.add.reduce(np.square(normals[parents:]), 1)
         lost = (not steady) * rates.path * (2 - rates.path)
-        self.covariance *= 1 - rates.rank_one * (1 - lost) - rates.rank_many * rates.weights.sum()
-        self.covariance += rates.rank_one * np.outer(self.path, self.path)
-        self.covariance += rates.rank_many * (steps.T * weights) @ steps
+        self.covariance *= 1 - rates.rank_one * (1 - lost) - rates.rank_many * rates.total
+        self.covariance += rates.rank_one * self.path[:, None].dot(self.path[None])
+        self.covariance += (rates.rank_many * (steps.T * weights)).dot(steps)
         self.sigma *= math.exp(min(1.0, rates.step_path / rates.damping * (ratio - 1)))
         if self.generation % math.ceil(0.5 / (d * (rates.rank_one + rates.rank_many))) == 0:
             variances, self.axes = np.linalg.eigh(self.covariance)
-            self.lengths = np.sqrt(variances.clip(1e-16 * variances[-1]))
+            self.lengths = np.sqrt(np.maximum(variances, 1e-16 * variances.item(-1)))
 
 
 def _faded(path: Floats, step: Floats, rate: float, effective: float) -> Floats:
     return (1 - rate) * path + math.sqrt(rate * (2 - rate) * effective) * step
+
+
+def usual_size(d: int) -> int:
+    return 4 + int(3 * math.log(d))
+
+
+def in_the_box(box: Box, samples: Floats) -> Floats:
+    """Mirroring the landscape at the bounds leaves the distribution undistorted.
+
+    A choice has no ends, so it repeats instead. Samples have no entries for fixed variables.
+    """
+    if samples.shape[1] < len(box.width):
+        given, samples = samples, np.zeros((len(samples), len(box.width)))
+        samples[:, box.width > 0] = given
+    shares = 1 - abs(samples - 2 * np.floor(samples / 2) - 1)  # `% 2` takes four times as long
+    if np.count_nonzero(box.unordered):
+        shares = np.where(box.unordered, samples % 1, shares)
+    return box.from_unit(shares)

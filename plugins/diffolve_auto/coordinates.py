@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
-from diffolve_auto.linearize import changed_values, one_at_a_time, smooth_variables
+from diffolve_auto.linearize import changed_values
 from diffolve_auto.starts import is_blind
 
 _MOST_ROUNDS = 400
@@ -110,7 +110,7 @@ class Coordinates(SideSearch):
             return None
         if not self.exact and self.account.spent > self.share * run.nfev:
             return None
-        box, free = run.box, smooth_variables(run.box)
+        box, free = run.box, run.box.smooth_rows
         if self.profiles is None:
             self.done = run.constrained or not len(free) or run.dim > self.max_variables
             if self.done or is_blind(run):
@@ -124,7 +124,7 @@ class Coordinates(SideSearch):
             return box.clip(x)[None]
         with np.errstate(all="ignore"):
             positions = self._next_positions(run, self.profiles, rng).T
-        return one_at_a_time(box, self.base, box.lower[free] + positions * box.width[free])
+        return box.one_at_a_time(self.base, box.lower[free] + positions * box.width[free])
 
     def _next_positions(self, run: Run, profiles: Profiles, rng: Generator) -> Floats:
         n = len(profiles.positions)

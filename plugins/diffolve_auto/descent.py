@@ -26,7 +26,7 @@ MAX_VARIABLES_DOC = "It stays idle with more variables than this, or a fifth of 
 
 def can_descend(run: Run, max_variables: int) -> bool:
     most = max_variables // 5 if run.constrained else max_variables
-    return run.dim <= most and run.best.f < np.inf and len(linearize.smooth_variables(run.box)) > 0
+    return run.dim <= most and run.best.f < np.inf and len(run.box.smooth_rows) > 0
 
 
 @attrs.define(eq=False)

@@ -91,7 +91,7 @@ def _needs_repair(points: Points, level: float) -> Mask:
 
 
 def _draw_repairs(run: Run, rng: Generator, chance: float, level: float) -> list[Repair]:
-    if not len(linearize.smooth_variables(run.box)) or run.dim > _MOST_REPAIRED_VARIABLES:
+    if not len(run.box.smooth_rows) or run.dim > _MOST_REPAIRED_VARIABLES:
         return []
     members = run.population
     lucky = rng.random(len(members)) < chance

@@ -8,7 +8,6 @@ from numpy.random import Generator
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
-from diffolve_auto.linearize import smooth_variables
 
 _BATCH = 20
 _DECADES = 3
@@ -39,7 +38,7 @@ class Exchange(SideSearch):
     def propose(self, run: Run, rng: Generator) -> Floats | None:
         if run.stop_reason or not self.account.has_credit(run, self.share, self.share):
             return None
-        free, best = smooth_variables(run.box), run.best
+        free, best = run.box.smooth_rows, run.best
         if len(free) < 2 or best.f == np.inf:
             return None
         n, x = max(_BATCH, run.in_flight // 2), best.x

@@ -69,12 +69,14 @@ class InverseHessian:
         if not 0 < curvature < np.inf:
             return
         parts, along = np.array([self.guessed, self.learnt]), step / curvature
-        expected = np.array([self.scale, 1.0]) @ (parts @ change @ change)
+        expected = np.array([self.scale, 1.0]).dot((parts @ change).dot(change))
         # BFGS mends steps that are too long quickly, but those that are too short only slowly.
         parts[1] *= min(max(curvature / expected, 1.0), _MOST_STRETCH)
-        parts -= (parts @ change)[:, :, None] * along
-        parts -= along[:, None] * (change @ parts)[:, None]
-        parts[1] += along[:, None] * step
+        # An outer product by `dot` is several times as fast as by broadcasting.
+        parts -= (parts @ change).reshape(-1, 1).dot(along[None]).reshape(parts.shape)
+        for part, row in zip(parts, change @ parts, strict=True):
+            part -= along[:, None].dot(row[None])
+        parts[1] += along[:, None].dot(step[None])
         if np.isfinite(parts).all():
             self.guessed, self.learnt = parts
             self.scale, self.fresh = _BOLDNESS * float(step @ along), False

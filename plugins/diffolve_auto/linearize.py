@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffolve import Box, Floats, Points, Rows, Run
+from diffolve import Box, Floats, Points, Run
 
 _RELATIVE_STEP = 1e-8
 
@@ -13,21 +13,16 @@ def has_equality(run: Run) -> bool:
     return run.constrained and run.population.equalities.size > 0
 
 
-def smooth_variables(box: Box) -> Rows:
-    """The variables that can move by a small step."""
-    return box.smooth.nonzero()[0]
-
-
 def step_to(box: Box, x: Floats, end: Floats) -> Floats:
     """The way from x to `end` in the smooth variables."""
-    step: Floats = ((end - x) / box.unit)[box.smooth]
+    step: Floats = ((end - x) / box.unit)[box.smooth_rows]
     return step
 
 
 def moved_by(box: Box, x: Floats, step: Floats) -> Floats:
     """Where a step in the smooth variables leads from x, clipped to the box."""
     steps = np.zeros(len(x))
-    steps[box.smooth] = np.minimum(np.maximum(step, -1.0), 1.0)
+    steps[box.smooth_rows] = np.minimum(np.maximum(step, -1.0), 1.0)
     return box.clip(x + steps * box.width)
 
 
@@ -41,7 +36,7 @@ def table_of(run: Run, points: Points) -> Floats:
 
 def probe_sizes(box: Box, x: Floats) -> Floats:
     """The steps that suit exact values, in box widths."""
-    at, width = abs(x[box.smooth]), box.width[box.smooth]
+    at, width = abs(x[box.smooth_rows]), box.width[box.smooth_rows]
     scale = np.minimum(np.maximum(at, np.minimum(width / 100, 1.0)), width)
     sizes: Floats = np.maximum(_RELATIVE_STEP * scale, 64 * np.spacing(at)) / width
     return np.minimum(sizes, 0.5)
@@ -49,32 +44,24 @@ def probe_sizes(box: Box, x: Floats) -> Floats:
 
 def probes(box: Box, x: Floats, both_sides: bool, least: Floats | float = 0.0) -> Floats:
     """Points in the box that each differ from x in one smooth variable, by at least `least`."""
-    free = smooth_variables(box)
+    free = box.smooth_rows
     at, size = x[free], np.maximum(probe_sizes(box, x), least) * box.width[free]
     step = np.where(at + size <= box.upper[free], size, -size)
-    return one_at_a_time(box, x, np.array([at + step, at - step] if both_sides else [at + step]))
-
-
-def one_at_a_time(box: Box, x: Floats, values: Floats) -> Floats:
-    """For each row of `values`, a copy of x for each smooth variable, which has its value."""
-    free, points = smooth_variables(box), np.empty((*values.shape, len(x)))
-    points[:] = x
-    points[:, np.arange(len(free)), free] = values
-    return box.clip(points.reshape(-1, len(x)))
+    return box.one_at_a_time(x, np.array([at + step, at - step] if both_sides else [at + step]))
 
 
 def changed_values(box: Box, points: Floats) -> Floats:
-    """The `values` of `one_at_a_time`, as they were evaluated."""
-    free = smooth_variables(box)
+    """The `values` of `Box.one_at_a_time`, as they were evaluated."""
+    free = box.smooth_rows
     return points.reshape(-1, len(free), points.shape[1])[:, np.arange(len(free)), free]
 
 
+@np.errstate(all="ignore")
 def slopes(box: Box, x: Floats, row: Floats, probed: Floats, rows: Floats) -> Floats:
     """The derivatives of each entry of `row`, one row for each, from the finite probes."""
-    steps = (changed_values(box, probed) - x[box.smooth]) / box.width[box.smooth]
-    with np.errstate(all="ignore"):
-        quotients = (rows.reshape(*steps.shape, -1) - row) / steps[..., None]
-        usable = np.isfinite(quotients)
-        total = np.where(usable, quotients, 0).sum(axis=0)
-    mean: Floats = total / np.maximum(usable.sum(axis=0), 1)
+    steps = (changed_values(box, probed) - x[box.smooth_rows]) / box.width[box.smooth_rows]
+    quotients = (rows.reshape(*steps.shape, -1) - row) / steps[..., None]
+    usable = np.isfinite(quotients)
+    total = np.add.reduce(np.where(usable, quotients, 0.0))
+    mean: Floats = total / np.maximum(np.add.reduce(usable), 1)
     return mean.T

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
-from diffolve_auto.cma import in_the_box
-from diffolve_auto.cma_es import Strategy
+from diffolve_auto.cma_es import Strategy, in_the_box, usual_size
 from diffolve_auto.starts import centre_of_better_half
 
 _FIRST_SIGMA, _WIDEST = 0.2, 0.3  # in box widths
@@ -57,7 +56,7 @@ class NoisyCma:
         if (d := int(free.sum())) > self.max_variables or not run.box.smooth.any():
             return None
         if self.strategy is None:
-            size = max(int(run.remaining / (100 * math.sqrt(d))), 4 + int(3 * math.log(d)))
+            size = max(int(run.remaining / (100 * math.sqrt(d))), usual_size(d))
             start = run.given[0] if len(run.given) else centre_of_better_half(run)
             mean = run.box.to_unit(start)[free]
             self.strategy = Strategy.around(mean, _FIRST_SIGMA, max(min(size, 2000), run.in_flight))
@@ -83,7 +82,7 @@ class NoisyCma:
         if len(valued) and np.isfinite([scatter := valued.std(), one - other]).all():
             self.scatter += _FADING * (scatter - self.scatter)
             self.noise += _FADING * (math.sqrt(math.pi) / 2 * abs(one - other) - self.noise)
-        if self.scatter < self.signal * self.noise and _width(strategy) < _WIDEST:
+        if self.scatter < self.signal * self.noise and strategy.widest < _WIDEST:
             strategy.sigma *= _WIDENING
         near_the_end = run.remaining < 3 * len(points) + 2 * len(run.population)
         if near_the_end or run.nfev > 1.2 * self.nominated_at or _has_collapsed(strategy):
@@ -107,13 +106,9 @@ class NoisyCma:
         return np.where(abs(centre - centre.round()) < 0.2 * deviations, centre.round(), centre)
 
 
-def _width(strategy: Strategy) -> float:
-    return float(strategy.sigma * strategy.lengths[-1])
-
-
 def _has_collapsed(strategy: Strategy) -> bool:
     """As where the noise vanishes at the optimum."""
-    return not 1e-13 < _width(strategy) < 100
+    return not 1e-13 < strategy.widest < 100
 
 
 def _step_to_minimum(z: Floats, f: Floats) -> Floats:

@@ -29,11 +29,11 @@ def centre_of_better_half(run: Run) -> Floats:
     return np.where(run.box.unordered, better[0], centre)
 
 
-def of_any_magnitude(box: Box, x: Floats, rng: Generator) -> Floats:
-    """The points, pulled towards zero: all by up to 2 decades, each coordinate by 0.7 more.
+def of_any_magnitude(box: Box, x: Floats, rng: Generator, together: bool = True) -> Floats:
+    """The points, pulled towards zero: by up to 2 decades, and each coordinate by 0.7 more.
 
-    Choices stay as they are.
+    `together` gives all points the same pull. Choices stay as they are.
     """
     zero = box.clip(np.zeros(x.shape[1]))
-    decades = 2 * rng.random() + 0.7 * rng.random(x.shape)
+    decades = 2 * rng.random((1 if together else len(x), 1)) + 0.7 * rng.random(x.shape)
     return np.where(box.unordered, x, box.clip(zero + (x - zero) * 10**-decades))

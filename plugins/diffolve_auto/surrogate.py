@@ -34,22 +34,25 @@ class Quadratic:
     def fitted(cls, x: Floats, f: Floats, centre: Floats, whitening: Floats) -> "Quadratic":
         """By least squares on the best three quarters. What they leave open stays spherical."""
         kept = f.argsort()[: (3 * len(f) + 3) // 4]
-        z, f, d = (x[kept] - centre) @ whitening, f[kept], len(centre)
-        first, second = _pairs(d)
-        weights, z = np.linspace(1, 0.05, len(f)), z.T.copy()
-        terms = np.vstack([np.ones(len(f)), (z * z).sum(axis=0), z, z[first] * z[second]]) * weights
+        z, f, d = (x.take(kept, 0) - centre).dot(whitening).T.copy(), f[kept], len(centre)
+        (first, second), weights = _pairs(d), _weights(len(f))
+        terms = np.empty((d + 2 + len(first), len(f)))
+        terms[0], terms[1], terms[2 : d + 2] = 1.0, np.add.reduce(z * z), z
+        np.multiply(z.take(first, 0), z.take(second, 0), out=terms[d + 2 :])
+        terms *= weights
         normal = terms @ terms.T
-        ridge = 1e-13 * normal.diagonal()
-        ridge[d + 2 :] += 1e-8 * normal[0, 0]
-        normal.flat[:: len(normal) + 1] += ridge
+        diagonal = normal.ravel()[:: len(normal) + 1]
+        ridge = 1e-13 * diagonal
+        ridge[d + 2 :] += 1e-8 * normal.item(0)
+        diagonal += ridge
         found = np.linalg.solve(normal, terms @ (weights * (f - f[0]) / (f[-1] - f[0])))
         curvature = found[1] * np.eye(d)
         curvature[first, second] += found[d + 2 :]
         return cls(centre, whitening, found[2 : d + 2], (curvature + curvature.T) / 2)
 
     def __call__(self, x: Floats) -> Floats:
-        z = (x - self.centre) @ self.whitening
-        values: Floats = ((z @ self.curvature + self.gradient) * z).sum(axis=1)
+        z = (x - self.centre).dot(self.whitening)
+        values: Floats = np.add.reduce((z.dot(self.curvature) + self.gradient) * z, 1)
         return values
 
     def stationary_point(self) -> Floats:
@@ -60,6 +63,11 @@ class Quadratic:
 @functools.cache
 def _pairs(d: int) -> tuple[Rows, Rows]:
     return np.triu_indices(d)
+
+
+@functools.lru_cache(maxsize=16)
+def _weights(n: int) -> Floats:
+    return np.linspace(1, 0.05, n)
 
 
 @attrs.define(eq=False)
@@ -83,7 +91,7 @@ class Surrogate:
             self.agreement += (tau - self.agreement) / 2
         d, usable = x.shape[1], np.isfinite(f)
         most = max(_POINTS_PER_TERM * (d + 1) * (d + 2) // 2, 2 * len(f))
-        self.x = np.vstack([self.x, x[usable]])[-most:]
+        self.x = np.concatenate([self.x, x.compress(usable, 0)])[-most:]
         self.f = np.concatenate([self.f, f[usable]])[-most:]
 
     def take_guess(self) -> Floats | None:
@@ -110,7 +118,7 @@ class Surrogate:
             if trust > 0:
                 self.guess = guess
                 for _ in range(round(most * trust)):
-                    if strategy.sigma * strategy.lengths[0] < _FINEST:
+                    if strategy.narrowest < _FINEST:
                         break
                     strategy.update(model(strategy.sample(rng)).argsort())
 

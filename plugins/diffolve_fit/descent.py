@@ -1,20 +1,27 @@
 """One Levenberg-Marquardt descent on finite differences, within the box.
 
 SciPy's `least_squares` owns its loop, so it could neither share the budget nor be saved midway.
-A Jacobian costs an evaluation for each variable, so each one serves for several trial steps.
+A Jacobian costs an evaluation for each variable, so each one serves for several trial steps. Steps
+are worked out along its singular vectors, where their cost is free of the number of residuals.
 """
+
+import math
 
 import attrs
 import numpy as np
+from numpy import maximum, minimum
 
 from diffolve import Box, Floats, Points, Rows
 
 _MOST_TRIES, _MOST_CORRECTIONS = 10, 2
 _CONVERGED = 1e-11  # of the sum of squares
+_IDLE = 0.01  # of the residuals' length
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Place:
+    """An evaluated point."""
+
     x: Floats
     f: float
     violation: float
@@ -22,26 +29,35 @@ class Place:
 
     @classmethod
     def of(cls, points: Points, row: int) -> "Place":
-        x, residuals = points.x[row].copy(), points.residuals[row].copy()
-        return cls(x, points.f.item(row), points.violation.item(row), residuals)
+        violation = points.violation.item(row) if "violation" in points.columns else 0.0
+        return cls(
+            points.x[row].copy(), points.f.item(row), violation, points.residuals[row].copy()
+        )
 
     def beats(self, other: "Place") -> bool:
         return self.f < np.inf and (self.violation, self.f) < (other.violation, other.f)
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Model:
-    """The Jacobian as U·diag(s)·Vᵀ, in scaled variables."""
+    """The Jacobian as U·diag(s)·Vᵀ in scaled variables. A step z moves the variables by z·Vᵀ."""
 
     left: Floats
     singular: Floats
     right: Floats
-    """Vᵀ, with the scale undone."""
+    """Vᵀ, with the scale undone, and with a column for every variable."""
+    residuals: Floats
+    """Uᵀ·r."""
 
-    def step(self, residuals: Floats, damping: float) -> Floats:
+    def damped(self, damping: float) -> Floats:
+        """The factors that turn residuals along U into the step against them."""
         s = self.singular
-        step: Floats = -(residuals @ self.left * s / (s * s + damping * s[0] ** 2)) @ self.right
-        return step
+        return s / (-damping * s.item(0) ** 2 - s * s)  # type: ignore[no-any-return]
+
+    def promise(self, damped: Floats) -> float:
+        """The fall in the sum of squares that it expects of that step."""
+        change = self.singular * damped * self.residuals
+        return -float(2 * change.dot(self.residuals) + change.dot(change))
 
 
 @attrs.define(eq=False)
@@ -49,17 +65,19 @@ class Descent:
     """Alternates between probing the slopes at `here`, and trying steps from there."""
 
     here: Place
-    free: Rows
-    """The variables that it moves."""
     relative: bool
     """Whether steps are measured against the variables' sizes, or else against their effects."""
     probe: float
     """The finite differences' step, as a share of each variable's size."""
     damping: float = 1e-3
-    effects: Floats | None = None
-    jacobian: Floats | None = None
+    sizes: Floats = attrs.field(init=False)
+    effects: Floats | float = 0.0
+    """The steepest that each variable has been."""
     model: Model | None = None
-    step: Floats | None = None
+    """None while it is probing."""
+    damped: Floats = attrs.field(init=False)
+    promise: float = 0.0
+    step: Floats = attrs.field(init=False)
     corrections: int = 0
     tries: int = 0
     found: Place | None = None
@@ -72,99 +90,90 @@ class Descent:
     """Whether it ended though its slopes were all 0, or promised a gain."""
 
     def ask(self, box: Box) -> Floats:
-        x, free = self.here.x, self.free
-        if self.step is not None:
-            points = x[None].copy()
-            points[0, free] += self.step
-            return box.clip(points)
-        size = np.minimum(self.probe * self._sizes(box), box.width[free] / 2)
-        points = np.tile(x, (len(free), 1))
-        points[np.arange(len(free)), free] += np.where(
-            x[free] + size > box.upper[free], -size, size
-        )
-        return box.clip(points)
+        if self.model:
+            return box.clip(self.here.x + self.step.dot(self.model.right))[None]
+        free = box.smooth_rows
+        x, width = self.here.x[free], box.width[free]
+        self.sizes = minimum(maximum(abs(x), minimum(width * 1e-3, 1.0)), width)
+        offsets = self.probe * self.sizes
+        ahead = x + offsets
+        return box.one_at_a_time(self.here.x, np.where(ahead > box.upper[free], x - offsets, ahead))
 
     @np.errstate(all="ignore")
     def tell(self, box: Box, points: Points) -> None:
-        if self.step is None:
-            self._linearize(box, points)
+        if self.model:
+            self._judge(self.model, Place.of(points, 0))
         else:
-            self._judge(Place.of(points, 0))
-        self.done |= self.step is not None and not np.isfinite(self.step).all()
-
-    def _sizes(self, box: Box) -> Floats:
-        width = box.width[self.free]
-        sizes: Floats = abs(self.here.x[self.free]).clip(np.minimum(width * 1e-3, 1.0), width)
-        return sizes
+            self._linearize(box, points)
+        self.done |= bool(self.model) and not math.isfinite(self.step.dot(self.step))
 
     def _linearize(self, box: Box, points: Points) -> None:
-        here, free = self.here, self.free
-        if points.residuals.shape != (len(free), len(here.residuals)):  # cut short, or all failed
+        here, free, probed = self.here, box.smooth_rows, points.residuals
+        if probed.shape != (len(free), len(here.residuals)):  # cut short, or all failed
             self.done = True
             return
-        steps = points.x[np.arange(len(free)), free] - here.x[free]
-        jacobian = (points.residuals - here.residuals).T / steps
-        norms = np.linalg.norm(jacobian, axis=0)
-        self.idle = free[norms * self._sizes(box) < 0.01 * np.sqrt(here.f)]
-        downhill, x = -here.residuals @ jacobian, here.x[free]
-        held = np.where(downhill > 0, x >= box.upper[free], x <= box.lower[free])
-        held |= ~np.isfinite(norms) | (norms == 0)
-        jacobian[:, held] = norms[held] = 0.0
-        self.effects = norms if self.effects is None else np.maximum(self.effects, norms)
-        scale = np.where(held, 0.0, self._sizes(box) if self.relative else 1 / self.effects)
-        if held.all() or not np.isfinite(scaled := jacobian * scale).all():
+        x = here.x[free]
+        jacobian = (probed - here.residuals).T / (points.x[np.arange(len(free)), free] - x)
+        norms = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
+        self.idle = free[norms * self.sizes < _IDLE * math.sqrt(here.f)]
+        ends = np.where(here.residuals.dot(jacobian) < 0, box.upper[free], box.lower[free])
+        moving = (x != ends) & (norms > 0) & (norms < np.inf)
+        if not (count := np.count_nonzero(moving)):
+            self.done = self.stalled = True
+            return
+        self.effects = maximum(self.effects, np.where(moving, norms, 0.0))
+        scale = self.sizes if self.relative else 1 / self.effects
+        if count < len(free):
+            jacobian, scale, free = jacobian[:, moving], scale[moving], free[moving]
+        if not np.isfinite(scaled := jacobian * scale).all():
             self.done = self.stalled = True
             return
         left, singular, right = np.linalg.svd(scaled, full_matrices=False)
-        self.jacobian, self.model = jacobian, Model(left, singular, right * scale)
-        self.tries, self.found = 0, None
-        self.done = bool(np.square(here.residuals @ left).sum() <= _CONVERGED * here.f)
-        self._aim(1.0)
+        moves, along = np.zeros((len(right), len(here.x))), here.residuals.dot(left)
+        moves[:, free] = right * scale
+        self.model, self.tries, self.found = Model(left, singular, moves, along), 0, None
+        self.done = bool(along.dot(along) <= _CONVERGED * here.f)
+        self._aim(self.model, 1.0)
 
-    def _aim(self, factor: float) -> None:
-        assert self.model is not None
+    def _aim(self, model: Model, factor: float) -> None:
         self.damping, self.corrections = max(self.damping * factor, 1e-24), 0
-        self.step = self.model.step(self.here.residuals, self.damping)
+        self.damped = model.damped(self.damping)
+        self.step, self.promise = self.damped * model.residuals, model.promise(self.damped)
 
-    def _expected(self, step: Floats) -> Floats:
-        assert self.jacobian is not None
-        return self.here.residuals + self.jacobian @ step
-
-    def _promise(self, damping: float) -> float:
-        """The gain that the linear model expects of the step with this damping."""
-        assert self.model is not None
-        expected = self._expected(self.model.step(self.here.residuals, damping))
-        return self.here.f - float(expected @ expected)
-
-    def _judge(self, trial: Place) -> None:
-        assert self.model is not None and self.step is not None
-        here, promise = self.here, self._promise(self.damping)
+    def _judge(self, model: Model, trial: Place) -> None:
+        here, promise = self.here, self.promise
         self.tries += 1
         if better := trial.beats(self.found or here):
             self.found = trial
         ratio = (here.f - trial.f) / promise if promise > 0 else 0.0
         if self.tries < _MOST_TRIES:
-            if better and ratio > 0.6 and self._promise(self.damping / 100) > 1.2 * promise:
-                self._aim(0.1)
+            if better and ratio > 0.6 and self._promise_with(self.damping / 100) > 1.2 * promise:
+                self._aim(model, 0.1)
                 return
-            if ratio < 0.6 and trial.f < np.inf and self.corrections < _MOST_CORRECTIONS:
-                # The trial shows how the valley bends (Transtrum and Sethna 2012).
-                plain = self.model.step(here.residuals, self.damping)
-                bend = self.model.step(trial.residuals - self._expected(plain), self.damping)
-                if self._length(bend) < 0.5 * self._length(plain):
-                    self.step, self.corrections = self.step + bend, self.corrections + 1
-                    return
+            if ratio < 0.6 and trial.f < np.inf and self._bends(model, trial):
+                return
             if not self.found and promise > _CONVERGED * here.f:
-                self._aim(2.0 ** (self.tries + 1))
+                self._aim(model, 2.0 ** (self.tries + 1))
                 return
         if not self.found:
-            self.done, self.stalled = True, self._promise(1e-12) > 1e-6 * here.f
+            self.done, self.stalled = True, self._promise_with(1e-12) > 1e-6 * here.f
             return
         self.damping *= 3.0 if ratio < 0.25 else 0.2 if ratio > 0.6 else 1.0
         self.gains = [*self.gains[-2:], here.f - self.found.f]
-        self.here, self.step, self.jacobian, self.model = self.found, None, None, None
+        self.here, self.model = self.found, None
 
-    def _length(self, step: Floats) -> float:
+    def _promise_with(self, damping: float) -> float:
         assert self.model is not None
-        scale = np.linalg.norm(self.model.right, axis=0)
-        return float(np.linalg.norm(step[scale > 0] / scale[scale > 0]))
+        return self.model.promise(self.model.damped(damping))
+
+    def _bends(self, model: Model, trial: Place) -> bool:
+        """Correct the step for how the trial shows the valley to bend (Transtrum, Sethna 2012)."""
+        if self.corrections == _MOST_CORRECTIONS:
+            return False
+        plain = self.damped * model.residuals
+        expected = model.residuals + model.singular * plain
+        bend = self.damped * (trial.residuals.dot(model.left) - expected)
+        if not 4 * bend.dot(bend) < plain.dot(plain):
+            return False
+        self.step, self.corrections = self.step + bend, self.corrections + 1
+        return True

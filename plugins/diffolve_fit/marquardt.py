@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 import diffolve
-from diffolve import Box, Floats, Mask, Points, Rows, Run, component, hookimpl, option
+from diffolve import Box, Floats, Mask, Points, Run, component, hookimpl, option
+from diffolve_auto import of_any_magnitude
 from diffolve_fit.descent import Descent, Place
 
 _PROBES = (1e-7, 1e-4, 1e-2)
@@ -60,7 +61,7 @@ class LevenbergMarquardt:
             return None
         if self.descent:
             return self.descent.ask(run.box)
-        if not 0 < len(_free(run.box)) <= self.max_variables:
+        if not 0 < len(run.box.smooth_rows) <= self.max_variables:
             return None
         if self.stranded:
             idle = np.zeros(run.dim, bool)
@@ -88,7 +89,7 @@ class LevenbergMarquardt:
             row = _most_promising(stranded.here, points) if stranded else int(points.key.argmin())
             if points.f[row] < np.inf:
                 relative = rng.random() < 0.7
-                self.descent = Descent(Place.of(points, row), _free(run.box), relative, self.probe)
+                self.descent = Descent(Place.of(points, row), relative, self.probe)
 
     def _review(self, descent: Descent, run: Run) -> None:
         here, gained = descent.here, sum(descent.gains) if len(descent.gains) == 3 else np.inf
@@ -101,7 +102,7 @@ class LevenbergMarquardt:
             self.record = here.f
             if descent.stalled and descent.probe < _PROBES[-1]:
                 coarser = _PROBES[_PROBES.index(descent.probe) + 1]
-                self.descent = Descent(here, descent.free, descent.relative, coarser)
+                self.descent = Descent(here, descent.relative, coarser)
                 return
         if len(descent.idle) and here.f < 0.99 * self.stranded_at:
             self.stranded, self.stranded_at = descent, here.f
@@ -109,10 +110,6 @@ class LevenbergMarquardt:
 
 def _is_the_best(f: float, run: Run) -> bool:
     return math.isclose(f, run.best.f, rel_tol=_SAME)
-
-
-def _free(box: Box) -> Rows:
-    return np.flatnonzero(box.smooth)
 
 
 def _candidates(turn: str, run: Run, rng: Generator) -> Floats:
@@ -124,12 +121,10 @@ def _candidates(turn: str, run: Run, rng: Generator) -> Floats:
     return _drawn(run.box, rng, shrunk=turn == "small")
 
 
-def _drawn(box: Box, rng: Generator, shrunk: bool = True) -> Floats:
-    """Shrunk points are pulled towards zero by up to 2 decades, each coordinate by 0.7 more."""
+def _drawn(box: Box, rng: Generator, shrunk: bool) -> Floats:
     n = min(_CANDIDATES_PER_VARIABLE * len(box.lower), 60)
-    x, zero = box.from_unit(rng.random((n, len(box.lower)))), box.clip(np.zeros(len(box.lower)))
-    decades = 2 * rng.random((n, 1)) + 0.7 * rng.random(x.shape)
-    return np.where(box.smooth & shrunk, box.clip(zero + (x - zero) * 10**-decades), x)
+    x = box.from_unit(rng.random((n, len(box.lower))))
+    return of_any_magnitude(box, x, rng, together=False) if shrunk else x
 
 
 def _redrawn(x: Floats, chosen: Mask, box: Box, rng: Generator) -> Floats:

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 from numpy import maximum, minimum
 
-from diffolve.authoring.arrays import Floats, Mask, extent, locked
+from diffolve.authoring.arrays import Floats, Mask, Rows, extent, locked
 
 _FEW_COORDINATES = 1000  # up to here, `clip` takes longer to start than to do its work
 
@@ -40,6 +40,8 @@ class Box:
     """
     smooth: Mask = attrs.field(init=False)
     """Where a small step can change the point: not fixed, whole, an order or a lone share."""
+    smooth_rows: Rows = attrs.field(init=False)
+    """The numbers of those variables."""
     width: Floats = attrs.field(init=False)
     unit: Floats = attrs.field(init=False)
     """`width`, but 1 for a fixed variable, so that it can be divided by."""
@@ -59,6 +61,7 @@ class Box:
             smooth[block] = False
         derived = {
             "smooth": locked(smooth),
+            "smooth_rows": locked(smooth.nonzero()[0]),
             "width": locked(self.upper - self.lower),
             "unit": locked(np.where(self.upper > self.lower, self.upper - self.lower, 1.0)),
             "low": _collapsed(self.lower),
@@ -107,10 +110,20 @@ class Box:
         """Map points of the box into the unit cube."""
         return (x - self.lower) / self.unit
 
+    def one_at_a_time(self, x: Floats, values: Floats) -> Floats:
+        """Copies of x, clipped to the box, that each differ from it in one smooth variable.
+
+        `values` has an entry for each such variable in turn, or several rows of them.
+        """
+        points = np.empty((*values.shape, len(x)))
+        points[:] = x
+        points[..., np.arange(len(self.smooth_rows)), self.smooth_rows] = values
+        return self.clip(points.reshape(-1, len(x)))
+
     def spread(self, x: Floats) -> float:
         """The widest range of the points in any variable, as a share of that variable's width."""
         least, greatest = minimum.reduce(x), maximum.reduce(x)
-        if np.count_nonzero(self.smooth) < len(least):
+        if len(self.smooth_rows) < len(least):
             least, greatest = self.snap(np.stack([least, greatest]))
         shares = (greatest - least) / self.unit
         return shares.item(shares.argmax())  # type: ignore[no-any-return]

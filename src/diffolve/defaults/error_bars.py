@@ -69,7 +69,7 @@ class ErrorBars:
 
     @hookimpl
     def propose(self, run: Run) -> Floats | None:
-        box, free = run.box, _free(run.box)
+        box, free = run.box, run.box.smooth_rows
         if not run.closing:
             return None
         if self.served_budget != run.budget and run.remaining >= _needed(box):
@@ -80,7 +80,7 @@ class ErrorBars:
                 sizes = np.minimum(np.where(self.x[free], abs(self.x[free]), 1e-5), width)
                 self._choose_offsets(box, 1e-4 * sizes)
                 return self.x[None]
-        return None if self.x is None else probes(box, self.x, free, self.offsets)
+        return None if self.x is None else box.one_at_a_time(self.x, self.x[free] + self.offsets)
 
     @hookimpl
     @np.errstate(all="ignore")
@@ -90,7 +90,7 @@ class ErrorBars:
             self.residuals = points.residuals[0].copy()
             self.x = self.x if points.f[0] < np.inf else None
             return
-        free, r = _free(run.box), self.residuals
+        free, r = run.box.smooth_rows, self.residuals
         jacobian = _jacobian(self.x, free, r, points)
         if self.coarse is not None:
             change = jacobian - self.coarse
@@ -111,7 +111,7 @@ class ErrorBars:
     def _wanted_steps(self, box: Box, points: Points) -> Floats:
         """By each probe's own change: probes on both sides of a narrow peak show no slope."""
         assert self.x is not None and self.residuals is not None
-        free, r, steps = _free(box), self.residuals, abs(self.offsets[0])
+        free, r, steps = box.smooth_rows, self.residuals, abs(self.offsets[0])
         if points.residuals.shape[1] != len(r):  # every probe failed
             return np.asarray(steps / 100)
         secants = (points.residuals - r).reshape(2, len(free), -1) / self.offsets[..., None]
@@ -133,26 +133,15 @@ class ErrorBars:
     def _choose_offsets(self, box: Box, steps: Floats) -> None:
         """To both sides where the box allows, and else twice to one."""
         assert self.x is not None
-        free = _free(box)
+        free = box.smooth_rows
         x, steps = self.x[free], np.maximum(steps, 1024 * np.spacing(abs(self.x[free])))
         first = np.where(x + 2 * steps <= box.upper[free], steps, -steps)
         fits = (x - first >= box.lower[free]) & (x - first <= box.upper[free])
         self.offsets = np.array([first, np.where(fits, -first, 2 * first)])
 
 
-def _free(box: Box) -> Rows:
-    return np.flatnonzero(box.smooth)
-
-
 def _needed(box: Box) -> int:
-    return 2 * (_SIZING_ROUNDS + 1) * len(_free(box)) + 1
-
-
-def probes(box: Box, x: Floats, free: Rows, offsets: Floats) -> Floats:
-    """(2·k, d) points that each differ from x in one variable."""
-    points = np.tile(x, (2, len(free), 1))
-    points[:, np.arange(len(free)), free] += offsets
-    return box.clip(points.reshape(-1, len(x)))
+    return 2 * (_SIZING_ROUNDS + 1) * len(box.smooth_rows) + 1
 
 
 def derivatives(x: Floats, free: Rows, at_x: Floats, probed: Floats, at_probes: Floats) -> Floats:

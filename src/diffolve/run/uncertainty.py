@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from diffolve.authoring import Floats, Mask
-from diffolve.defaults.error_bars import Slopes, derivatives, probes
+from diffolve.defaults.error_bars import Slopes, derivatives
 from diffolve.space.space import Space
 
 
@@ -56,7 +56,7 @@ def uncertainty_of(space: Space, x: Floats, least: float, slopes: Slopes | None)
 
 def _units(space: Space, slopes: Slopes) -> Floats:
     """(d, k) how the user's numbers change with the free coordinates."""
-    probed = probes(space.box, slopes.x, slopes.free, slopes.offsets / 100)
+    probed = space.box.one_at_a_time(slopes.x, slopes.x[slopes.free] + slopes.offsets / 100)
     at_x, at_probes = space.decode(slopes.x[None])[0], space.decode(probed)
     return np.nan_to_num(derivatives(slopes.x, slopes.free, at_x, probed, at_probes))
 

@@ -16,6 +16,8 @@ from diffolve import Box, Floats, Points, Rows
 _MOST_TRIES, _MOST_CORRECTIONS = 10, 2
 _CONVERGED = 1e-11  # of the sum of squares
 _IDLE = 0.01  # of the residuals' length
+_NEGLIGIBLE = 0.1  # standard errors
+_ROUNDING = 1e-12  # of each variable
 
 
 @attrs.define(eq=False)
@@ -52,7 +54,7 @@ class Model:
     def damped(self, damping: float) -> Floats:
         """The factors that turn residuals along U into the step against them."""
         s = self.singular
-        return s / (-damping * s.item(0) ** 2 - s * s)  # type: ignore[no-any-return]
+        return s / (-damping * s.item(0) ** 2 - s * s)
 
     def promise(self, damped: Floats) -> float:
         """The fall in the sum of squares that it expects of that step."""
@@ -71,6 +73,10 @@ class Descent:
     """The finite differences' step, as a share of each variable's size."""
     damping: float = 1e-3
     sizes: Floats = attrs.field(init=False)
+    slopes: Floats | None = None
+    """How fast each variable moved the residuals at the last probing."""
+    responses: int = 0
+    """How many entries of that Jacobian were not 0."""
     effects: Floats | float = 0.0
     """The steepest that each variable has been."""
     model: Model | None = None
@@ -83,8 +89,6 @@ class Descent:
     found: Place | None = None
     gains: list[float] = attrs.field(factory=list)
     """The falls in the sum of squares of the last three moves."""
-    idle: Rows = attrs.field(factory=lambda: np.zeros(0, np.intp))
-    """The variables that had next to no effect at the last probing."""
     done: bool = False
     stalled: bool = False
     """Whether it ended though its slopes were all 0, or promised a gain."""
@@ -107,6 +111,25 @@ class Descent:
             self._linearize(box, points)
         self.done |= bool(self.model) and not math.isfinite(self.step.dot(self.step))
 
+    @np.errstate(all="ignore")
+    def idle(self, box: Box) -> Rows:
+        """The variables whose doubling would have next to no effect."""
+        if self.slopes is None:
+            return box.smooth_rows[:0]
+        return box.smooth_rows[self.slopes * self.sizes < _IDLE * math.sqrt(self.here.f)]
+
+    @np.errstate(all="ignore")
+    def least_equal(self, box: Box) -> float:
+        """The least sum of squares that is no real gain on `here`; inf if that is no minimum."""
+        here, free = self.here, box.smooth_rows
+        if self.slopes is None or here.violation:
+            return math.inf
+        if not (self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)).all():  # a plateau
+            return math.inf
+        rounding = _ROUNDING * float(np.linalg.norm(self.slopes * here.x[free]))
+        least = here.f * (1 - _NEGLIGIBLE**2 / len(here.residuals)) - rounding * rounding
+        return least if math.isfinite(least) else math.inf
+
     def _linearize(self, box: Box, points: Points) -> None:
         here, free, probed = self.here, box.smooth_rows, points.residuals
         if probed.shape != (len(free), len(here.residuals)):  # cut short, or all failed
@@ -114,8 +137,8 @@ class Descent:
             return
         x = here.x[free]
         jacobian = (probed - here.residuals).T / (points.x[np.arange(len(free)), free] - x)
-        norms = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
-        self.idle = free[norms * self.sizes < _IDLE * math.sqrt(here.f)]
+        self.responses = int(np.count_nonzero(jacobian))
+        self.slopes = norms = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
         ends = np.where(here.residuals.dot(jacobian) < 0, box.upper[free], box.lower[free])
         moving = (x != ends) & (norms > 0) & (norms < np.inf)
         if not (count := np.count_nonzero(moving)):

@@ -1,5 +1,6 @@
 """Levenberg-Marquardt descents from many starting points, beside the generations."""
 
+import bisect
 import math
 from typing import ClassVar
 
@@ -10,12 +11,14 @@ from numpy.random import Generator
 import diffolve
 from diffolve import Box, Floats, Mask, Points, Run, component, hookimpl, option
 from diffolve_auto import of_any_magnitude
+from diffolve_fit.consensus import ENDS
 from diffolve_fit.descent import Descent, Place
 
 _PROBES = (1e-7, 1e-4, 1e-2)
 _SAME = 1e-6  # sums of squares that differ by less than this share count as one minimum
 _HOPELESS = 5  # a gap to the best point of this many times the last three gains
 _TURNS = ("small", "hop", "small", "uniform", "hop", "leader")
+_INDEPENDENT = ("small", "uniform")
 _MOST_GIVEN = 3
 _HEAD_START = 100  # evaluations for each variable, in which most fits are solved
 _CANDIDATES_PER_VARIABLE = 3
@@ -42,13 +45,22 @@ class LevenbergMarquardt:
     """The last descent, while its idle variables are being drawn again."""
     stranded_at: float = attrs.field(init=False, default=np.inf)
     starts: int = attrs.field(init=False, default=0)
+    independent: bool = attrs.field(init=False, default=False)
+    """Whether the latest start owed nothing to earlier points."""
+    ends: list[float] = attrs.field(init=False, factory=list)
     spent: int = attrs.field(init=False, default=0)
     record: float = attrs.field(init=False, default=np.inf)
     """The sum of squares of the last best point at which a descent began or ended."""
+    responses: int = attrs.field(init=False, default=0)
+    """Those of the last descent that ended there."""
     probe: float = attrs.field(init=False, default=_PROBES[0])
     needs_residuals: ClassVar[bool] = True
     asynchronous: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
+
+    @hookimpl
+    def on_start(self, run: Run) -> None:
+        self.ends = run.shared.setdefault(ENDS, self.ends)
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:
@@ -65,15 +77,17 @@ class LevenbergMarquardt:
             return None
         if self.stranded:
             idle = np.zeros(run.dim, bool)
-            idle[self.stranded.idle] = True
+            idle[self.stranded.idle(run.box)] = True
             return _redrawn(self.stranded.here.x, idle, run.box, rng)
-        self.starts += 1
+        self.starts, self.independent = self.starts + 1, False
         if self.starts <= min(len(run.given), _MOST_GIVEN):
             return run.given[[self.starts - 1]]
         if not leads and run.best.f < np.inf:
             self.record = run.best.f
             return run.best.x[None]
-        return _candidates(_TURNS[self.starts % len(_TURNS)], run, rng)
+        turn = _TURNS[self.starts % len(_TURNS)]
+        self.independent = turn in _INDEPENDENT
+        return _candidates(turn, run, rng)
 
     @hookimpl
     def receive(self, run: Run, points: Points, rng: Generator) -> None:
@@ -97,15 +111,18 @@ class LevenbergMarquardt:
             return
         self.descent = None
         if _is_the_best(here.f, run):
-            if here.f * 1.001 < self.record:
+            # Later descents keep coarser differences that gained, or that saw through rounding.
+            if here.f * 1.001 < self.record or descent.responses > 2 * self.responses:
                 self.probe = descent.probe
-            self.record = here.f
+            self.record, self.responses = here.f, descent.responses
             if descent.stalled and descent.probe < _PROBES[-1]:
                 coarser = _PROBES[_PROBES.index(descent.probe) + 1]
                 self.descent = Descent(here, descent.relative, coarser)
                 return
-        if len(descent.idle) and here.f < 0.99 * self.stranded_at:
+        if here.f < 0.99 * self.stranded_at and len(descent.idle(run.box)):
             self.stranded, self.stranded_at = descent, here.f
+        elif self.independent:
+            bisect.insort(self.ends, descent.least_equal(run.box))
 
 
 def _is_the_best(f: float, run: Run) -> bool:

@@ -228,6 +228,46 @@ def test_a_checkpoint_keeps_the_errors_and_takes_a_larger_budget(tmp_path, mode)
         diffolve.minimize(lambda x: decay(x) @ decay(x), BOX, checkpoint=tmp_path / "run", **mode)
 
 
+def test_without_a_budget_it_stops_once_its_descents_agree():
+    result = fit(budget=None)
+    assert result.stop_reason == "consensus" and result.nfev < 2000
+    assert result.x == pytest.approx(BEST, rel=1e-5)
+    assert result.stderr == pytest.approx(ERRORS, rel=0.01)
+    assert fit(config=result.config, budget=None).to_dict() == result.to_dict()
+    assert fit(budget=result.nfev + 300).stop_reason == "budget"
+    own = {"stopping": {"generations": {"limit": 1}}}
+    assert "consensus" not in str(fit(budget=None, config=own).config)
+
+
+@pytest.mark.parametrize(
+    "residuals",
+    [lambda x: model(T, *x) - model(T, 3, 1.3, 0.5), lambda x: model(T, *x).round(5) - Y],
+)
+def test_descents_agree_on_exact_data_and_on_a_rounded_model(residuals):
+    result = fit(residuals, budget=4000, config={"stopping": "consensus"})
+    assert result.stop_reason == "consensus"
+
+
+@pytest.mark.parametrize(
+    ("residuals", "bounds"),
+    [
+        (lambda x: np.sin(x * T) - np.sin(9 * T), [(0, 20)]),  # many minima
+        (lambda x: (abs(T - x) < 1e-9) - Y, [(0.01, 3.9)]),  # a plateau
+    ],
+)
+def test_there_is_no_consensus_where_a_better_minimum_may_be_unseen(residuals, bounds):
+    result = fit(residuals, bounds, budget=1500, config={"stopping": {"consensus": {"lead": 4}}})
+    assert result.stop_reason == "budget"
+
+
+def test_a_resumed_fit_ends_as_it_was_first_told_to(tmp_path):
+    whole, path = fit(budget=None), tmp_path / "open"
+    fit(budget=None, checkpoint=path, callback=lambda result: result.nfev > whole.nfev / 2)
+    assert fit(budget=None, checkpoint=path).to_dict() == whole.to_dict()
+    given = fit(budget=100, checkpoint=tmp_path / "given")
+    assert fit(budget=None, checkpoint=tmp_path / "given").config == given.config
+
+
 def test_memory_does_not_follow_the_budget():
     t = np.linspace(0, 4, 50_000)
     tracemalloc.start()

@@ -10,7 +10,8 @@ from diffolve.config import registry
 from diffolve.hookspecs import SLOTS
 
 ENTRIES = [entry for kind in (*SLOTS, "presets") for entry in registry.entries(kind)]
-ON_VALUES = {"trigonometric", "current-to-ptop", "ordered", "restart", "confirmed", "migration"}
+ON_VALUES = {"trigonometric", "current-to-ptop", "ordered", "restart", "migration"}
+ON_VALUES |= {"confirmed", "consensus"}
 """They would run, but on standings in place of values."""
 
 

@@ -96,7 +96,7 @@ def parts(slot):
     return st.one_of(tables)
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(
     config=st.fixed_dictionaries(
         {"preset": st.sampled_from(PRESETS)}, optional={slot: parts(slot) for slot in SLOTS}

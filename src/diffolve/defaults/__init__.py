@@ -31,6 +31,9 @@ FOR_FITS = ("levenberg-marquardt", "error-bars")
 FOR_NOISE = ("race",)
 """The extras that `fit` and `noisy=True` add to any config."""
 
+FIT_STOPPING = "consensus"
+"""The rule of a fit that has neither a budget nor a rule of its own."""
+
 FOR_FRONTS = {"constraint_handling": "dominance", "selection": "non-dominated"}
 FIT_PRESET, FRONT_PRESET = "auto", "pareto"
 

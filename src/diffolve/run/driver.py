@@ -25,7 +25,7 @@ from diffolve.engine.batches import Batches
 from diffolve.engine.overlap import Overlap
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
-from diffolve.run.goals import with_parts_for
+from diffolve.run.goals import with_parts_for, with_stop_for
 from diffolve.run.intake import Intake
 from diffolve.run.known import Known
 from diffolve.run.ledger import Ledger
@@ -80,7 +80,7 @@ class Driver:
             from diffolve.storage import settings
 
             config, width = settings.completed(config, stored), settings.width(stored, width)
-        self.goal, config = goal, with_parts_for(config, goal)
+        self.goal, config = goal, with_stop_for(with_parts_for(config, goal), goal)
         budget = config.budget or BUDGET_PER_VARIABLE * space.dim
         seed = int.from_bytes(os.urandom(4)) if config.seed is None else config.seed
         self.config, self.stored = Config(config, budget=budget, seed=seed), stored

@@ -45,6 +45,8 @@ def fit(
             counts as two. NaN in any, or in place of all, marks a failed point.
         config: As for `minimize`, but the preset is `auto` unless it names another. The extras
             `levenberg-marquardt` and `error-bars` are added to it.
+        budget: The points to evaluate. Without it or a stopping rule, the fit ends when its
+            descents agree (`consensus`), and after 10,000 for each variable at the latest.
 
     The other arguments are those of `minimize`.
     """

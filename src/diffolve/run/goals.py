@@ -25,6 +25,17 @@ def with_parts_for(config: Config, goal: Goal) -> Config:
     return _for_a_front(config) if goal.objectives else _with_extras(config, goal)
 
 
+def with_stop_for(config: Config, goal: Goal) -> Config:
+    """A fit that is told nothing of when to end does not spend the default budget for nothing."""
+    if not goal.residuals or config.budget or "stopping" in given_settings(config):
+        return config
+    if [part.name for part in config.parts if part.slot == "stopping"] != ["budget"]:
+        return config  # its preset has a rule
+    return config.replace(
+        {"stopping": [single("stopping", defaults.FIT_STOPPING, None, "diffolve")]}
+    )
+
+
 def _for_a_front(config: Config) -> Config:
     """Where a preset for one objective has the plainest parts, their counterparts step in."""
     given = given_settings(config)

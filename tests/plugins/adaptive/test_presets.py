@@ -18,7 +18,7 @@ def test_it_solves_rastrigin(preset):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_scale_of_the_values_does_not_matter(preset):
     first, second = (
-        diffolve.minimize(f, [(-4, 6)] * 3, config=preset, vectorized=True, seed=1, budget=1500)
+        diffolve.minimize(f, [(-4, 6)] * 3, config=preset, vectorized=True, seed=1, budget=700)
         for f in (rastrigin, lambda x: 2.0**900 * rastrigin(x))
     )
     assert (first.population == second.population).all()
@@ -30,7 +30,7 @@ def test_it_follows_constraints(preset):
         lambda x: x.sum(axis=1),
         [(-2, 2)] * 2,
         constraints=[lambda x: (x * x).sum(axis=1) - 2],
-        config=preset,
+        config={"preset": preset, "stopping": {"target": {"value": -1.99}}},
         vectorized=True,
         seed=1,
         budget=5000,

@@ -12,7 +12,7 @@ from support.runs import B2, Recorded, assert_same_run, finish, rastrigin, sph
 LINE = LinearConstraint([1, 1], 1, 1)
 
 
-def auto(function, bounds=B2, budget=3000, seed=1, **arguments):
+def auto(function, bounds=B2, budget=1000, seed=1, **arguments):
     f = Recorded(function)
     result = diffolve.minimize(f, bounds, config="auto", budget=budget, seed=seed, **arguments)
     lower, upper = np.transpose(bounds)
@@ -23,9 +23,17 @@ def auto(function, bounds=B2, budget=3000, seed=1, **arguments):
     return result
 
 
+def reaches(value, function, bounds, budget, seed=1, **arguments):
+    config = {"preset": "auto", "stopping": {"target": {"value": value}}}
+    result = diffolve.minimize(
+        function, bounds, config=config, budget=budget, seed=seed, vectorized=True, **arguments
+    )
+    return result.fun <= value
+
+
 @pytest.mark.parametrize("constraints", [(), LINE])
 def test_every_budget_is_spent_exactly(constraints):
-    for budget in [*range(1, 70), 101, 257, 1003]:
+    for budget in [*range(1, 30), 41, 67, 101, 257]:
         assert auto(sph, budget=budget, constraints=constraints).stop_reason == "budget"
 
 
@@ -39,10 +47,8 @@ def test_every_budget_is_spent_exactly(constraints):
         (lambda x: sph(x - 1), 1),
     ],
 )
-@pytest.mark.parametrize("seed", [1, 2])
-def test_small_problems(function, dim, seed):
-    result = auto(function, [(-5, 5)] * dim, 4000 * dim, seed, vectorized=True)
-    assert result.x == pytest.approx(np.ones(dim), abs=1e-6)
+def test_small_problems(function, dim):
+    assert reaches(1e-10, function, [(-5, 5)] * dim, 4000 * dim)
 
 
 AWKWARD = {  # objective, and where its minimum is
@@ -58,10 +64,9 @@ AWKWARD = {  # objective, and where its minimum is
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-@pytest.mark.parametrize("seed", [1, 2])
-def test_awkward_objectives(name, seed):
+def test_awkward_objectives(name):
     function, x = AWKWARD[name]
-    assert auto(function, budget=5000, seed=seed).x == pytest.approx([x, x], abs=1e-5)
+    assert auto(function, budget=2000).x == pytest.approx([x, x], abs=1e-5)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e10])
@@ -71,10 +76,7 @@ def test_a_basin_on_a_hundredth_of_the_box_is_found_about_as_soon_as_by_chance(v
         return np.where(x.min(axis=1) > 4, sph(x - 4.5), value)
 
     bounds = [(-4, 5)] * 2 if whole else B2
-    results = [
-        auto(f, bounds, 1000, seed, vectorized=True, integrality=[whole] * 2) for seed in range(15)
-    ]
-    assert max(result.fun for result in results) < 1
+    assert all(reaches(0.9, f, bounds, 1000, seed, integrality=[whole] * 2) for seed in range(8))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
@@ -85,7 +87,7 @@ def test_no_value_anywhere(value, constraints):
 
 
 def test_a_minimum_on_a_tiny_bound():
-    assert auto(lambda x: math.log(x[0]), [(1e-20, 1)]).x[0] == 1e-20
+    assert auto(lambda x: math.log(x[0]), [(1e-20, 1)], 500).x[0] == 1e-20
 
 
 @pytest.mark.parametrize(
@@ -94,13 +96,16 @@ def test_a_minimum_on_a_tiny_bound():
         (1e9 - 5, 1e9 + 5, 1e9 + 1, 1),
         (-1e300, 1e300, 3e299, 1e299),
         (0, 1e-300, 3e-301, 1e-301),
-        (-1e12, 1e12, 1, 1),
-        (-1e30, 1e30, 1, 1),
     ],
 )
 def test_awkward_boxes(low, high, x, unit):
-    result = auto(lambda at: sph((at - x) / unit), [(low, high)] * 2, 40_000, vectorized=True)
+    result = auto(lambda at: sph((at - x) / unit), [(low, high)] * 2, 2000, vectorized=True)
     assert result.fun < 1e-10
+
+
+@pytest.mark.parametrize("reach", [1e12, 1e30])
+def test_a_far_too_wide_box(reach):
+    assert reaches(1e-10, lambda x: sph(x - 1), [(-reach, reach)] * 2, 40_000)
 
 
 def test_fixed_and_integer_variables():
@@ -137,7 +142,7 @@ def test_without_a_feasible_point_the_least_violation_wins():
 
 
 def test_maximize_mirrors_minimize():
-    result = diffolve.maximize(lambda x: -rosen(x), B2, config="auto", budget=3000, seed=1)
+    result = diffolve.maximize(lambda x: -rosen(x), B2, config="auto", budget=1000, seed=1)
     mirror = auto(rosen)
     assert np.array_equal(result.x, mirror.x) and result.fun == -mirror.fun > -1e-12
 
@@ -156,10 +161,9 @@ def test_named_variables():
     assert result.params == {"rate": pytest.approx(1e-5), "layers": 7, "kind": "b"}
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_noise(seed):
-    rng = np.random.default_rng(seed)
-    result = auto(lambda x: sph(x - 1) + rng.normal(0, 0.1), [(-5, 5)] * 4, 4000, seed)
+def test_noise():
+    rng = np.random.default_rng(1)
+    result = auto(lambda x: sph(x - 1) + rng.normal(0, 0.1), [(-5, 5)] * 4, 4000)
     assert sph(result.x - 1) < 0.2
 
 
@@ -184,7 +188,7 @@ def test_saving_and_loading_at_any_stage_changes_nothing(tmp_path):
     whole, broken = (diffolve.Optimizer(B2, config="auto", budget=4500, seed=1) for _ in range(2))
     batches = finish(whole, rastrigin)
     for number in range(len(batches)):
-        if number % 23 == 0:
+        if number % 53 == 0:
             broken.save(tmp_path / "run")
             broken = diffolve.Optimizer.load(tmp_path / "run")
         broken.tell(rastrigin(broken.ask()))

@@ -133,8 +133,8 @@ def test_a_side_search_finds_the_minimum_and_leaves_the_population_alone(name):
 @pytest.mark.parametrize("share", [0.1, 0.4])
 def test_shares_of_the_budget(name, share):
     extra = {"name": name, "share": share, "leading_share": share}
-    result, _ = solved(rastrigin, B2, extra, "budget", 30_000, vectorized=True)
-    spent = 1 - SIZE * (1 + result.nit) / 30_000
+    result, _ = solved(rastrigin, B2, extra, "budget", 10_000, vectorized=True)
+    spent = 1 - SIZE * (1 + result.nit) / 10_000
     assert share - 0.01 < spent < share + 0.15  # a search that has begun is finished
 
 

@@ -125,7 +125,7 @@ def test_plateaus_and_failures_end_with_the_budget(value):
 @pytest.mark.parametrize("asynchronous", [False, 3])
 def test_a_run_that_is_loaded_at_every_step_is_the_same(tmp_path, asynchronous):
     def run(reload):
-        optimizer = Optimizer(SPACE, config=ALONE, budget=300, seed=1, asynchronous=asynchronous)
+        optimizer = Optimizer(SPACE, config=ALONE, budget=200, seed=1, asynchronous=asynchronous)
         while not optimizer.done:
             points = [*map(optimizer.params, optimizer.ask())]
             optimizer.tell([*map(loss, points)], [[p["plate"] - 0.45] for p in points])

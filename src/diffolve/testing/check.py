@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import hypothesis
@@ -81,18 +81,7 @@ def _search(part: Part, rule: Rule, variant: Draws, examples: int) -> Refused | 
     refusals: list[Refused | None] = []
     failures: list[tuple[Case, Exception]] = []
 
-    @hypothesis.seed(0)
-    @hypothesis.settings(
-        max_examples=examples,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate, Phase.shrink],
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-        verbosity=hypothesis.Verbosity.quiet,
-    )
-    @hypothesis.given(st.builds(Case, **draws))
-    def holds(case: Case) -> None:
+    def attempt(case: Case) -> None:
         try:
             rule.test(case)
             refusals.append(None)
@@ -103,12 +92,28 @@ def _search(part: Part, rule: Rule, variant: Draws, examples: int) -> Refused | 
             raise _Failed from None
 
     try:
-        holds()
+        _for_examples(attempt, st.builds(Case, **draws), examples)
     except (_Failed, hypothesis.errors.Flaky):  # stray randomness makes a failure come and go
         case, error = failures[0]
         fault = f"{_described(error, part)}\nMinimal case: {case}"
         raise _breach(part.label, _blamed(rule, error), fault) from error
     return refusals[0] if all(refusals) else None
+
+
+def _for_examples(test: Callable[[Case], None], cases: st.SearchStrategy[Case], count: int) -> None:
+    def short(case: Case) -> None:  # hypothesis parses the source of a test at each call
+        test(case)
+
+    settings = hypothesis.settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate, Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    hypothesis.seed(0)(settings(hypothesis.given(cases)(short)))()
 
 
 class _Failed(Exception):

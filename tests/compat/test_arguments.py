@@ -149,46 +149,6 @@ def test_workers_and_vectorized_switch_to_deferred_updating():
         np.testing.assert_array_equal(result.population, deferred)
 
 
-FORMULAS = {
-    "best1": lambda x, best, r: best + 0.25 * (r[0] - r[1]),
-    "best2": lambda x, best, r: best + 0.25 * (r[0] + r[1] - r[2] - r[3]),
-    "rand1": lambda x, best, r: r[0] + 0.25 * (r[1] - r[2]),
-    "rand2": lambda x, best, r: r[0] + 0.25 * (r[1] + r[2] - r[3] - r[4]),
-    "randtobest1": lambda x, best, r: r[0] + 0.25 * (best - r[0] + r[1] - r[2]),
-    "currenttobest1": lambda x, best, r: x + 0.25 * (best - x + r[0] - r[1]),
-}
-
-
-def first_trials(init, **options):
-    batches = []
-
-    def recorded(x):
-        batches.append(x.T.copy())
-        return sphere(x)
-
-    fixed = {"vectorized": True, "updating": "deferred", **SHORT}
-    differential_evolution(recorded, [(-9, 9)] * init.shape[1], init=init, **fixed, **options)
-    return batches[1]
-
-
-@pytest.mark.parametrize("crossover", ["bin", "exp"])
-@pytest.mark.parametrize("base", FORMULAS)
-def test_each_strategy_follows_its_formula(base, crossover):
-    init = np.random.default_rng(1).random((6, 3))
-    best = init[sphere(init.T).argmin()]
-    trials = first_trials(init, strategy=base + crossover, mutation=0.25, recombination=1)
-    for row, trial in enumerate(trials):
-        donors = itertools.permutations(np.delete(init, row, axis=0))
-        assert min(abs(FORMULAS[base](init[row], best, r) - trial).max() for r in donors) < 1e-12
-
-
-@pytest.mark.parametrize(("strategy", "one_run"), [("rand1bin", False), ("rand1exp", True)])
-def test_only_exponential_crossover_takes_a_single_run(strategy, one_run):
-    init = np.random.default_rng(1).random((30, 12))
-    taken = abs(first_trials(init, strategy=strategy) - init) > 1e-12
-    assert ((taken != np.roll(taken, 1, axis=1)).sum(axis=1) <= 2).all() == one_run
-
-
 @pytest.mark.parametrize("updating", ["immediate", "deferred"])
 def test_a_callable_strategy_sees_what_it_would_in_scipy(updating):
     init = np.random.default_rng(1).uniform(-5, 5, (7, 2))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.optimize
-from scipy.optimize import LinearConstraint, NonlinearConstraint, OptimizeResult, minimize
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult, minimize
 
 from diffolve.compat import differential_evolution
 
@@ -103,6 +103,43 @@ def test_a_polisher_that_ignores_the_box_is_held_to_it():
     assert (result.x.tolist(), result.fun) == ([5, 5], 32)
     assert np.max(seen) == 5
     assert result.nfev == len(seen)
+
+
+@pytest.mark.parametrize(("length", "value"), [(1, 1), (1e-6, 1e-9), (1e6, 1e12)])
+def test_the_polish_reaches_a_limit_from_inside_in_any_units(length, value):
+    outside_a_ball = NonlinearConstraint(sphere, 4 * length**2, np.inf)
+    result = differential_evolution(
+        lambda x: value * sphere(x / length - [0.6, 0.8]),
+        length * np.array(BOX),
+        constraints=[outside_a_ball, Bounds()],
+        maxiter=10,
+        rng=1,
+    )
+    assert result.maxcv == 0
+    assert result.fun == pytest.approx(value, rel=1e-8)
+    np.testing.assert_allclose(result.jac * length / value, [1.2, 1.6], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "method"),
+    [
+        (Bounds(), "SLSQP"),
+        (LinearConstraint([[1, 1]], 1, 1), "trust-constr"),
+        (LinearConstraint([[1, 1]], 1, keep_feasible=True), "trust-constr"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:differential evolution didn't find")
+def test_the_polish_suits_the_constraints(constraint, method, capsys):
+    options = {"constraints": constraint, "maxiter": 1, "disp": True, "rng": 1}
+    result = differential_evolution(lambda x: sphere(x - 2), BOX, **options)
+    assert capsys.readouterr().out.endswith(f"Polishing solution with '{method}'\n")
+    np.testing.assert_allclose(result.x, 0.5 if constraint.lb == constraint.ub else 2, atol=1e-3)
+
+
+def test_a_constraint_keeps_its_number_of_components():
+    growing = NonlinearConstraint(lambda x: x[: 1 + (x[0] > 0)], -9, 9)
+    with pytest.raises(RuntimeError, match="earlier points had"):
+        differential_evolution(sphere, BOX, constraints=growing, rng=1)
 
 
 def test_the_polish_never_trades_feasibility_for_value():

@@ -27,8 +27,6 @@ PUBLIC = [
     for name, test in vars(Solver).items()
     if name.startswith("test") and NAME in test.__code__.co_names
 ]
-# SciPy itself fails these on a fifth or more of other seeds, so no one seed can judge us.
-LUCKY_SEED = [name for name in PUBLIC if name in ("test_L1", "test_L4", "test_integrality")]
 
 
 @pytest.fixture
@@ -62,33 +60,19 @@ def test_the_suite_was_found():
     assert len(PUBLIC) >= 25
 
 
-@pytest.mark.parametrize("name", [name for name in PUBLIC if name not in LUCKY_SEED])
+@pytest.mark.parametrize("name", PUBLIC)
 def test_as_written(name, ours_in_place):
     run(name)
 
 
-class Called(Exception):
-    """Carries the arguments of a test's first call."""
-
-
-@pytest.mark.parametrize("name", LUCKY_SEED)
 @pytest.mark.slow
-def test_the_search_is_as_good_as_scipys_over_several_seeds(name, monkeypatch):
-    def intercept(*args, **options):
-        raise Called(args, options)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_polish_finishes_a_badly_scaled_problem_from_other_seeds_too(seed, monkeypatch):
+    def reseeded(*args, **options):
+        return compat.differential_evolution(*args, **{**options, "rng": seed})
 
-    monkeypatch.setattr(suite, NAME, intercept)
-    with pytest.raises(Called) as called:
-        run(name)
-    args, options = called.value.args
-    # The polish is SciPy's code in both, and takes most of the time.
-    ours, theirs = (
-        [solver(*args, **{**options, "rng": seed, "polish": False}) for seed in range(3)]
-        for solver in (compat.differential_evolution, scipy.optimize.differential_evolution)
-    )
-    assert all(each.success and not each.get("maxcv") for each in ours)
-    mine, reference = (np.median([each.fun for each in runs]) for runs in (ours, theirs))
-    assert mine <= reference + options.get("tol", 0) * abs(reference)
+    monkeypatch.setattr(suite, NAME, reseeded)
+    run("test_L4")
 
 
 def test_result_attributes(ours_in_place):

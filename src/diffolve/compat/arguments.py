@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator, RandomState
 from scipy.optimize import Bounds
 
-from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
 from diffolve.space.space import Space
 
@@ -36,11 +35,11 @@ def population_size(space: Space, popsize: int, init: Any) -> int:
     return 1 << (size - 1).bit_length() if init == "sobol" else size
 
 
-def starting_points(space: Space, init: Any, x0: Any) -> Floats | None:
-    """The rows of an `init` array with `x0` in place of the first, or `x0` alone."""
+def with_start(space: Space, init: Any, x0: Any) -> Space:
+    """It starts from the rows of an `init` array, with `x0` as the first, or from `x0` alone."""
     if isinstance(init, str):
         if x0 is None:
-            return None
+            return space
         points = np.empty((1, space.dim))
     else:
         points = np.array(init, float)
@@ -53,7 +52,8 @@ def starting_points(space: Space, init: Any, x0: Any) -> Floats | None:
         points[0] = np.asarray(x0, float)
         if not ((points[0] >= space.lower) & (points[0] <= space.upper)).all():
             raise ConfigError("Some entries in x0 lay outside the specified bounds")
-    return space.box.snap(space.box.clip(points))
+    pairs = np.column_stack([space.lower, space.upper])
+    return Space(pairs, space.box.integers, space.box.snap(space.box.clip(points)))
 
 
 def random_state(rng: Any, seed: Any) -> Random:

@@ -1,5 +1,6 @@
 """SciPy's constraint objects, measured as SciPy does: by how much each component is exceeded."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,8 @@ from diffolve.errors import ConfigError
 
 
 class Constraints:
+    """All components of all constraints, in one row. Their number shows at the first call."""
+
     def __init__(self, given: Any, vectorized: bool) -> None:
         is_list = hasattr(given, "__len__") and not (isinstance(given, Mapping) and given)
         self.items = list(given) if is_list else [given]
@@ -27,59 +30,78 @@ class Constraints:
                     "`constraint` of an unknown type is passed: expected NonlinearConstraint, "
                     f"LinearConstraint or Bounds, got {type(item).__name__}"
                 )
-        self._limits = [(np.asarray(c.lb, float), np.asarray(c.ub, float)) for c in self.items]
         self._vectorized = vectorized
+        self._counts: list[int] = []
+        self.lower: Floats = np.empty(0)
+        self.upper: Floats = np.empty(0)
 
-    def at_point(self, x: Floats) -> list[Floats]:
-        """An (M,) array for each constraint."""
+    def values(self, x: Floats) -> Floats:
+        """(M,) at one point."""
+        return self._joined([_values(item, x).ravel() for item in self.items])
+
+    def excess(self, x: Floats) -> list[float]:
+        """How far each component is beyond its limits at one point. NaN is infinitely far."""
+        # For the usual handful of components, NumPy would take five times as long.
+        each = zip(self.values(x).tolist(), self.lower.tolist(), self.upper.tolist(), strict=True)
         return [
-            _excess(_values(item, x).reshape(1, -1), *limits)[0]
-            for item, limits in zip(self.items, self._limits, strict=True)
+            0.0 if low <= v <= high else low - v if v < low else v - high if v > high else math.inf
+            for v, low, high in each
         ]
+
+    def slack(self, x: Floats) -> Floats:
+        """How far the point is within each finite limit; negative beyond it."""
+        values = self.values(x)
+        low, high = self.lower > -np.inf, self.upper < np.inf
+        return np.concatenate([values[low] - self.lower[low], self.upper[high] - values[high]])
+
+    def excess_of_each(self, x: Floats) -> list[Floats]:
+        """An array for each constraint."""
+        return np.split(np.array(self.excess(x)), np.cumsum(self._counts)[:-1])
 
     def worst(self, x: Floats) -> float:
-        return max((float(each.max(initial=0)) for each in self.at_point(x)), default=0.0)
-
-    def equalities(self, x: Floats) -> int:
-        """How many components have equal limits."""
-        return sum(
-            int(np.broadcast_to((lower == upper).reshape(-1), excess.shape).sum())
-            for excess, (lower, upper) in zip(self.at_point(x), self._limits, strict=True)
-        )
+        return max(self.excess(x), default=0.0) if self.items else 0.0
 
     def at_batch(self, points: Floats) -> Floats:
-        """(S, M) for all components of all constraints."""
-        tables = [
-            _excess(self._table(item, points), *limits)
-            for item, limits in zip(self.items, self._limits, strict=True)
-        ]
-        return np.concatenate(tables, axis=1)
-
-    def _table(self, item: Any, points: Floats) -> Floats:
+        """(S, M), with the `excess` of each point."""
         if not self._vectorized:
-            return np.array([_values(item, x).reshape(-1) for x in points])
-        values = _values(item, points.T)
-        if values.ndim < 2:
-            values = values.reshape((-1, 1) if len(points) == 1 else (1, -1))
-        if values.shape[1:] != (len(points),):
-            raise _wrong_shape(f"expected (M, {len(points)}), got {values.shape}")
-        return values.T
+            return np.array([*map(self.excess, points)])
+        values = self._joined([_table(item, points) for item in self.items]).T
+        excess = np.where(np.isnan(values), np.inf, 0.0)
+        np.subtract(self.lower, values, out=excess, where=values < self.lower)
+        np.subtract(values, self.upper, out=excess, where=values > self.upper)
+        return excess
+
+    def _joined(self, parts: list[Floats]) -> Floats:
+        if (counts := [*map(len, parts)]) != self._counts:
+            if self._counts:
+                raise _wrong_shape(f"{counts} values, where earlier points had {self._counts}")
+            limits = [_limits(item, count) for item, count in zip(self.items, counts, strict=True)]
+            (self.lower, self.upper), self._counts = np.hstack(limits), counts
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _values(item: Any, x: Floats) -> Floats:
     if isinstance(item, NonlinearConstraint):
         return real_values(item.fun(x.copy()), "a constraint")
-    return np.asarray(item.A @ x if hasattr(item, "A") else x)
+    return np.asarray(x if isinstance(item, Bounds) else item.A.dot(x))
 
 
-def _excess(values: Floats, lower: Floats, upper: Floats) -> Floats:
-    """How far (S, M) values lie outside their limits. NaN is infinitely far."""
-    if not {lower.size, upper.size} <= {1, values.shape[1]}:
-        raise _wrong_shape(f"{values.shape[1]} values for {max(lower.size, upper.size)} limits")
-    excess = np.where(np.isnan(values), np.inf, 0.0)
-    np.subtract(lower, values, out=excess, where=values < lower)
-    np.subtract(values, upper, out=excess, where=values > upper)
-    return excess
+def _table(item: Any, points: Floats) -> Floats:
+    """(M, S) values from one vectorized call."""
+    values = _values(item, points.T)
+    if values.ndim < 2:
+        values = values.reshape((-1, 1) if len(points) == 1 else (1, -1))
+    if values.shape[1:] != (len(points),):
+        raise _wrong_shape(f"expected (M, {len(points)}), got {values.shape}")
+    return values
+
+
+def _limits(item: Any, count: int) -> Floats:
+    """(2, M) lower and upper limits."""
+    lower, upper = (np.asarray(each, float).ravel() for each in (item.lb, item.ub))
+    if not {lower.size, upper.size} <= {1, count}:
+        raise _wrong_shape(f"{count} values for {max(lower.size, upper.size)} limits")
+    return np.array([np.broadcast_to(lower, count), np.broadcast_to(upper, count)])
 
 
 def _wrong_shape(detail: str) -> RuntimeError:

@@ -13,6 +13,7 @@ from scipy.optimize import Bounds, OptimizeResult
 from diffolve import limits
 from diffolve.compat import algorithm, arguments, loop
 from diffolve.compat.constraints import Constraints
+from diffolve.compat.immediate import with_known_donors
 from diffolve.compat.objective import MapLike, Objective, WithArgs
 from diffolve.compat.polish import polish_result
 from diffolve.compat.report import Reporter, taking_a_result
@@ -21,7 +22,6 @@ from diffolve.config.config import Config, ConfigLike
 from diffolve.errors import ConfigError, attach_result
 from diffolve.run.driver import Driver
 from diffolve.space.goal import Goal
-from diffolve.space.space import Space
 
 _MAXITER, _STRATEGY, _MUTATION, _RECOMBINATION = 1000, "best1bin", (0.5, 1), 0.7
 _INIT = "latinhypercube"
@@ -68,7 +68,7 @@ def differential_evolution(
     random = arguments.random_state(rng, seed)
     # SciPy's search takes a (max, min) pair; only its polish refuses one.
     space = arguments.read_space(bounds, integrality, either_order=not polish)
-    start = arguments.starting_points(space, init, x0)
+    space = arguments.with_start(space, init, x0)
     size = arguments.population_size(space, popsize, init)
     generations = _MAXITER if maxiter is None else max(0, operator.index(maxiter))
     conditions = Constraints(constraints, vectorized)
@@ -84,6 +84,8 @@ def differential_evolution(
             slots.update(slots_for(strategy, random, immediate))
         else:
             slots.update(algorithm.variation(strategy, mutation, recombination))
+            if immediate and config is None:
+                slots.update(with_known_donors(slots["mutation"], size))
     chosen = algorithm.assemble(slots, config, bool(conditions.items), tol, atol)
     own_seed = chosen.seed is not None and rng is None and seed is None
 
@@ -92,7 +94,7 @@ def differential_evolution(
         listener = None if callback is None else taking_a_result(callback)
         reporter = Reporter(objective, conditions, tol, disp, listener)
         driver = Driver(
-            Space(np.column_stack([space.lower, space.upper]), space.box.integers, start),
+            space,
             Config(
                 chosen,
                 budget=chosen.budget or min((generations + 1) * size, limits.MAX_BUDGET),
@@ -106,8 +108,7 @@ def differential_evolution(
                 loop.run(driver, objective, conditions)
             result = reporter.describe(driver.result())
             if polish:
-                polisher = polish if callable(polish) else None
-                polish_result(result, polisher, space, objective, conditions, disp)
+                polish_result(result, polish, space, objective, conditions, disp)
         except BaseException as error:
             so_far = reporter.describe(driver.result())
             so_far.update(success=False, message=f"Stopped by {type(error).__name__}.")

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from diffolve import limits
 from diffolve.authoring import Floats, Rows
 from diffolve.compat.constraints import Constraints
+from diffolve.compat.immediate import KnownDonors, run_generation
 from diffolve.compat.objective import Objective
 from diffolve.run.driver import Driver
 from diffolve.space.values import Details, Values, at_rows
@@ -11,8 +13,13 @@ from diffolve.space.values import Details, Values, at_rows
 
 def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
     driver.begin()
+    driver.search.traces.due = limits.MAX_BUDGET  # none are reported
     one_by_one = objective.map is None and objective.pool is None and not objective.vectorized
+    mutation = next((c for c in driver.search.hooks.components if isinstance(c, KnownDonors)), None)
     while driver.search.points is not None:
+        if mutation and driver.search.sweep:
+            run_generation(driver, mutation, objective, constraints)
+            continue
         points = driver.ask()
         excess = constraints.at_batch(points) if constraints.items else None
         if one_by_one and len(points) == 1:

@@ -59,7 +59,7 @@ class Reporter:
 
     def add_violations(self, result: OptimizeResult) -> None:
         if self.constraints.items:
-            excess = self.constraints.at_point(result["x"])
+            excess = self.constraints.excess_of_each(result["x"])
             worst = np.concatenate(excess).max(initial=0)
             result.update(constr=excess, constr_violation=worst, maxcv=worst)
             result["success"] &= bool(worst == 0)

@@ -133,7 +133,7 @@ class Search:
         run, x, phase = self.run, self.points, self.phase
         assert x is not None
         self.points, self.phase = None, "busy"
-        least = f.item() if self.sweep else f.item(f.argmin())
+        least = f.item() if len(f) == 1 else f.item(f.argmin())
         if not run.constrained and least > run.best.f:  # there is nothing to remember
             points = Points(x, locked(f), f, {})
             self.facts["nfev"] += len(f)
@@ -142,7 +142,7 @@ class Search:
         if run.constrained or self.hooks.after_evaluation.providers:
             points = self.shown(points)
         if phase == "trials":
-            self.sweep.select_one(self, points) if self.sweep else self._select(points)
+            self.sweep.select(self, points) if self.sweep else self._select(points)
         elif phase == "members":
             self.admit(points)
             self.plan()
@@ -156,7 +156,7 @@ class Search:
         targets, parents, params = self.choose_targets()
         if self.hooks.lookahead.providers and (lookahead := self.lookahead()):
             self.sweep = Sweep(lookahead)
-            self.sweep.open_one(self, targets, params)
+            self.sweep.open_next(self, targets, params)
         else:
             self.open("trials", self.breed(targets, parents, params))
 

@@ -1,6 +1,7 @@
 """A generation under immediate update, whose trials are judged one by one.
 
-They are built a few at a time, and again after each acceptance.
+They are built a few at a time, and again after each acceptance. The open batch is the next of them
+alone, unless the caller knows that several are independent, and opens those together.
 """
 
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ from diffolve.authoring.points import joined
 if TYPE_CHECKING:
     from diffolve.engine.search import Search
 
+_WON, _LOST = locked(np.ones(1, bool)), locked(np.zeros(1, bool))
+
 
 @attrs.define(eq=False)
 class Sweep:
@@ -30,7 +33,7 @@ class Sweep:
     verdicts: list[tuple[Points, Points, Mask]] = attrs.field(factory=list)
     """Each parent, trial and acceptance so far, if a component wants the outcome."""
 
-    def open_one(self, search: "Search", targets: Rows, params: Params) -> None:
+    def open_next(self, search: "Search", targets: Rows, params: Params) -> None:
         if self.trials is None or self.offset == len(self.trials):
             ahead = slice(self.judged, self.judged + self.lookahead)
             targets, self.offset = targets[ahead], 0
@@ -40,25 +43,45 @@ class Sweep:
             self.trials = locked(trials.copy())
         search.points, search.beyond, search.phase = self.trials[self.offset, None], None, "trials"
 
-    def select_one(self, search: "Search", trial: Points) -> None:
+    @property
+    def ahead(self) -> Floats:
+        """The open trial, and those built to follow it."""
+        assert self.trials is not None
+        return self.trials[self.offset :]
+
+    def open_together(self, search: "Search", count: int) -> None:
+        """Open the first of `ahead`. No verdict among them may change how a later one is built."""
+        search.open("trials", self.ahead[:count])
+
+    def select(self, search: "Search", trials: Points) -> None:
         assert search.generation is not None and self.parents is not None
         (targets, _, params), run, hook = search.generation, search.run, search.hooks.select
-        number, offset = self.judged, self.offset
-        parent = self.parents[offset : offset + 1]
-        claim = hook.call(run, targets[number, None], parent, trial)
-        if accepted := search.members.install_one(hook, claim, trial, params, number):
-            self.trials, self.accepted = None, self.accepted + 1
+        first, offset, count = self.judged, self.offset, len(trials.f)
+        self.offset, self.judged = offset + count, (judged := first + count)
+        parents = self.parents[offset : offset + count]
+        claims = hook.call(run, targets[first:judged], parents, trials)
+        if count == 1:
+            won = _WON if search.members.install_one(hook, claims, trials, params, first) else _LOST
+            accepted = int(won is _WON)
+        else:
+            own = params_at(params, slice(first, judged))
+            won = np.zeros(count, bool)
+            won[winners := search.members.install(hook, claims, trials, own)] = True
+            accepted = len(winners)
+        if accepted:
+            self.trials, self.accepted = None, self.accepted + accepted
         if search.hooks.outcome_wanted:
-            self.verdicts.append((parent, trial, np.full(1, accepted)))
-        self.offset, self.judged = offset + 1, (judged := number + 1)
+            self.verdicts.append((parents, trials, won))
         if judged < len(targets) and run.nfev < run.budget:
-            self.open_one(search, targets, params)
-            return
-        targets, params = targets[:judged], params_at(params, slice(judged))
+            self.open_next(search, targets, params)
+        else:
+            self._close(search, targets[:judged], params_at(params, slice(judged)))
+
+    def _close(self, search: "Search", targets: Rows, params: Params) -> None:
         search.sweep, outcome = None, None
         if self.verdicts:
             parents, trials, verdicts = zip(*self.verdicts, strict=True)
             won = np.concatenate(verdicts).nonzero()[0]
             outcome = outcome_of(targets, joined(parents), joined(trials), params, won)
-        search.end_generation(outcome, params, self.accepted / judged)
+        search.end_generation(outcome, params, self.accepted / self.judged)
         search.pause_or_plan()

@@ -14,7 +14,7 @@ import pluggy
 from diffolve.authoring import Child, Run
 from diffolve.authoring.draws import Stream
 from diffolve.config.parts import Part
-from diffolve.engine.family import checked_call, family, on_own_trials
+from diffolve.engine.family import CheckedCalls, family, on_own_trials
 from diffolve.engine.hook import Hook
 from diffolve.errors import ConfigError, PluginError
 from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
@@ -78,15 +78,19 @@ class Dispatcher:
         self.receivers = self._of_each("receive")
         self.reservers = self._of_each("reserve")
         self.tracers = [(self.parts[n], each) for n, each in self._of_each("trace").items()]
-        for name, listed in self._all_methods.items():
-            for method in listed:
-                part, _, _, child, _ = self._family[method.component]
-                if child and self._is_for_parent(name, method):
-                    own = Hook(name, self._bound(name, method), part.label)
-                    child.__call__ = checked_call(own, method.parameters)
-        self.proposer_count = sum(not each.wraps for each in methods["propose"]) or len(
-            methods["propose"][:1]
-        )
+        self._wire_children()
+        # A wrapper may propose by itself.
+        proposers = methods["propose"]
+        self.proposer_count = sum(not each.wraps for each in proposers) or len(proposers[:1])
+
+    def _wire_children(self) -> None:
+        """Give each parent its children's answers to their slot's hook."""
+        for number, (part, _, _, child, _) in enumerate(self._family):
+            if child and (name := SLOTS[part.slot]):
+                for method in self._all_methods[name]:
+                    if method.component == number and not method.wraps:
+                        own = Hook(name, self._bound(name, method), part.label)
+                        child.__call__ = getattr(CheckedCalls(own, method.parameters), name)
 
     def parameters(self, number: int, hook: str) -> set[str] | None:
         """Those that a component takes in a hook, or None if it has no part in it."""
@@ -120,6 +124,8 @@ class Dispatcher:
     def _hook(self, name: str, only: int | None = None) -> Hook:
         """The hook's wrappers, round all its implementations or `only` one component's."""
         methods = [m for m in self._methods[name] if m.wraps or only in (None, m.component)]
+        if len(methods) == 1 and not methods[0].wraps:  # as for most hooks
+            return Hook(name, self._bound(name, methods[0]), self.parts[methods[0].component].label)
         labels = dict.fromkeys(self.parts[m.component].label for m in reversed(methods))
         providers = " with ".join(labels)
         wrapped = any(method.wraps for method in methods)

@@ -47,61 +47,77 @@ def _descendants(member: Member) -> Iterator[Member]:
     yield member
 
 
-def checked_call(hook: Hook, takes: Collection[str]) -> Callable[..., Any]:
+class CheckedCalls:
     """A child's hook for its parent to call, so that a wrong answer is blamed on the child.
 
-    With `rows`, it is asked about those trials alone. Only what it `takes` is cut down to them.
+    Each method is named after a slot's hook. With `rows`, the child is asked about those trials
+    alone. Only the parameters that it `takes` are cut down to them.
     """
-    call, takes_parents, takes_params = hook.call, "parents" in takes, "params" in takes
 
-    def control(run: Run, parents: Points, rows: Rows | None = None) -> Params:
+    def __init__(self, hook: Hook, takes: Collection[str]) -> None:
+        self._hook, self._call, self._takes = hook, hook.call, takes
+
+    def initialize(self, run: Run, size: int) -> Floats:
+        return checks.new_points(self._hook, self._call(run, size), run.box, size)
+
+    def population_size(self, run: Run) -> int:
+        return checks.count(self._hook, self._call(run))
+
+    def choose_targets(self, run: Run) -> Rows:
+        return checks.targets(self._hook, self._call(run), len(run.population), 0)
+
+    def control(self, run: Run, parents: Points, rows: Rows | None = None) -> Params:
         parents = parents if rows is None else parents.take(rows)
-        return checks.params(hook, call(run, parents), len(parents.f))
+        return checks.params(self._hook, self._call(run, parents), len(parents.f))
 
     def mutate(
-        run: Run, targets: Rows, parents: Points, F: Any, params: Params, rows: Rows | None = None
+        self,
+        run: Run,
+        targets: Rows,
+        parents: Points,
+        F: PerTrial,
+        params: Params,
+        rows: Rows | None = None,
     ) -> Floats:
         if rows is not None:
-            targets, F = targets[rows], F if type(F) is float else _at(F, rows)
-            parents = parents.take(rows) if takes_parents else parents
-            params = params_at(params, rows) if takes_params else params
-        x = call(run, targets, parents, F, params)
-        return finite(hook, shaped(hook, x, (len(targets), parents.x.shape[1])))
+            targets, F = targets[rows], _at(F, rows)
+            parents = parents.take(rows) if "parents" in self._takes else parents
+            params = params_at(params, rows) if "params" in self._takes else params
+        x = self._call(run, targets, parents, F, params)
+        return finite(self._hook, shaped(self._hook, x, (len(targets), parents.x.shape[1])))
 
-    def repair(run: Run, x: Floats, parents: Points, rows: Rows | None = None) -> Floats:
+    def repair(self, run: Run, x: Floats, parents: Points, rows: Rows | None = None) -> Floats:
         if rows is not None:
             x, parents = x.take(rows, 0), parents.take(rows)
-        return checks.inside(hook, shaped(hook, call(run, x, parents), x.shape), run.box)
+        repaired = shaped(self._hook, self._call(run, x, parents), x.shape)
+        return checks.inside(self._hook, repaired, run.box)
 
     def crossover(
+        self,
         run: Run,
         parents: Points,
         mutants: Floats,
-        CR: Any,
+        CR: PerTrial,
         params: Params,
         rows: Rows | None = None,
     ) -> Floats:
         if rows is not None:
             parents, mutants, CR = parents.take(rows), mutants.take(rows, 0), _at(CR, rows)
-            params = params_at(params, rows) if takes_params else params
-        return finite(hook, shaped(hook, call(run, parents, mutants, CR, params), mutants.shape))
+            params = params_at(params, rows) if "params" in self._takes else params
+        x = self._call(run, parents, mutants, CR, params)
+        return finite(self._hook, shaped(self._hook, x, mutants.shape))
 
-    def select(run: Run, targets: Rows, parents: Points, trials: Points) -> Rows:
-        claims = checks.rows(hook, call(run, targets, parents, trials), len(trials))
-        return checks.within(hook, claims, -1, len(run.population))
-
-    def sort_key(run: Run, points: Points) -> tuple[Floats, Floats]:
-        key = checks.sort_key(hook, run, points)
+    def sort_key(self, run: Run, points: Points) -> tuple[Floats, Floats]:
+        key = checks.sort_key(self._hook, run, points)
         return key.real, key.imag
 
-    checked: dict[str, Callable[..., Any]] = {
-        "initialize": lambda run, size: checks.new_points(hook, call(run, size), run.box, size),
-        "population_size": lambda run: checks.count(hook, call(run)),
-        "choose_targets": lambda run: checks.targets(hook, call(run), len(run.population), 0),
-        "should_stop": lambda run: None if (r := call(run)) is None else checks.reason(hook, r),
-        **{each.__name__: each for each in (control, mutate, repair, crossover, select, sort_key)},
-    }
-    return checked[hook.name]
+    def select(self, run: Run, targets: Rows, parents: Points, trials: Points) -> Rows:
+        claims = checks.rows(self._hook, self._call(run, targets, parents, trials), len(trials))
+        return checks.within(self._hook, claims, -1, len(run.population))
+
+    def should_stop(self, run: Run) -> str | None:
+        answer = self._call(run)
+        return None if answer is None else checks.reason(self._hook, answer)
 
 
 def _at(value: PerTrial, rows: Rows) -> PerTrial:

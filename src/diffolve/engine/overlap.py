@@ -22,7 +22,6 @@ import numpy as np
 from diffolve.authoring import Array, Floats, Points, Rows
 from diffolve.authoring.arrays import locked
 from diffolve.authoring.outcome import params_at
-from diffolve.authoring.points import table_of
 from diffolve.engine import checks
 from diffolve.engine.search import POPULATIONS_BETWEEN_GENERATIONS, Search
 from diffolve.engine.tally import Tally
@@ -99,30 +98,34 @@ class Overlap(Tickets):
         search = self.search
         phase, search.phase = search.phase, "busy"
         for row, id in enumerate(ids.tolist()):
-            ticket, table = (
-                self.open.pop(id),
-                None if constraints is None else constraints[row, None],
-            )
+            ticket = self.open.pop(id)
+            table = None if constraints is None else constraints[row, None]
             point = search.count(ticket.x[None], f[row, None].copy(), table, ids[row, None])
-            arrival = ticket.x, point.f.item(), None if table is None else table[0]
             own = None
             if residuals is not None and search.wants_residuals(ticket.proposer):
                 own = residuals[row, None].copy()
-            if ticket.kind == "proposal":
-                proposal = self._proposals[ticket.proposal]
-                proposal.arrivals[ticket.row], proposal.residuals[ticket.row] = arrival, own
-                if len(proposal.arrivals) == proposal.size:
-                    self._return_proposal(ticket.proposal)
-            elif ticket.kind == "pipelined":
-                self._hand_back(ticket.proposer, search.shown(point), own, None)
-            elif ticket.kind == "members" and self._wanted and not ticket.stale:
-                self._newcomers.append(arrival)
-                # Known points join the first members, once the first of all has confirmed them.
-                if len(self._newcomers) >= self._wanted and not (self._alone and 0 in self.open):
-                    self._admit_members()
-            else:
-                self._select(ticket, search.shown(point))
+            self._deliver(ticket, point, None if table is None else table[0], own)
         search.phase = phase
+
+    def _deliver(
+        self, ticket: Ticket, point: Points, constraints: Floats | None, residuals: Floats | None
+    ) -> None:
+        """Bring a counted point to its proposal, its proposer, the newcomers or selection."""
+        arrival = ticket.x, point.f.item(), constraints
+        if ticket.kind == "proposal":
+            proposal = self._proposals[ticket.proposal]
+            proposal.arrivals[ticket.row], proposal.residuals[ticket.row] = arrival, residuals
+            if len(proposal.arrivals) == proposal.size:
+                self._return_proposal(ticket.proposal)
+        elif ticket.kind == "pipelined":
+            self._hand_back(ticket.proposer, self.search.shown(point), residuals, None)
+        elif ticket.kind == "members" and self._wanted and not ticket.stale:
+            self._newcomers.append(arrival)
+            # Known points join the first members, once the first of all has confirmed them.
+            if len(self._newcomers) >= self._wanted and not (self._alone and 0 in self.open):
+                self._admit_members()
+        else:
+            self._select(ticket, self.search.shown(point))
 
     def proceed(self) -> None:
         """Once nothing is open, find out whether anything more will be suggested."""
@@ -176,7 +179,7 @@ class Overlap(Tickets):
                 self._restart()
                 return
             names = search.choose_targets(at_least=self.width)[2].keys()
-            self._verdicts = [each for each in self._verdicts if each[3].keys() == names]
+            self._verdicts = [each for each in self._verdicts if each.params.keys() == names]
             self._bred = 0
         self._breed(max(n, len(self.open) // _OPEN_PER_TRIAL_AHEAD))
 
@@ -210,14 +213,14 @@ class Overlap(Tickets):
             hook, hook.call(search.run, row, parent, trial), trial, columns, 0
         )
         if not search.generation or ticket.params.keys() == search.generation[2].keys():
-            self._verdicts.append((row.item(), parent, trial, ticket.params, accepted))
+            self._verdicts.append(Verdict(row.item(), parent, trial, ticket.params, accepted))
 
     def _end_generation(self) -> None:
         search, verdicts, self._verdicts = self.search, self._verdicts, []
         assert search.generation is not None
         params = search.generation[2]
         outcome = outcome_from(verdicts, params) if search.hooks.outcome_wanted else None
-        search.end_generation(outcome, params, sum(each[-1] for each in verdicts) / len(verdicts))
+        search.end_generation(outcome, params, sum(v.accepted for v in verdicts) / len(verdicts))
         self._review()
 
     def _review(self) -> None:
@@ -231,7 +234,7 @@ class Overlap(Tickets):
                 if ticket.kind == "trials" and not ticket.stale:
                     ticket.row = moved.item(ticket.row)
             self._verdicts = [
-                (moved.item(v[0]), *v[1:]) for v in self._verdicts if moved[v[0]] >= 0
+                v._replace(row=moved.item(v.row)) for v in self._verdicts if moved[v.row] >= 0
             ]
         self._may_propose = True
         if search.run.stop_reason:
@@ -330,22 +333,16 @@ class Overlap(Tickets):
         return False
 
     def capture(self) -> dict[str, Any]:
-        verdicts = [
-            (row, table_of(old), table_of(new), *rest) for row, old, new, *rest in self._verdicts
-        ]
         return {
             **{name: getattr(self, f"_{name}") for name in _PLAIN_STATE},
             **super().capture(),
             "proposals": {n: attrs.asdict(p, recurse=False) for n, p in self._proposals.items()},
-            "verdicts": verdicts,
+            "verdicts": [each.capture() for each in self._verdicts],
         }
 
     def restore(self, state: dict[str, Any], as_it_was: bool) -> None:
         super().restore(state, as_it_was)
         vars(self).update({f"_{name}": state[name] for name in _PLAIN_STATE})
         self._proposals = {number: Proposal(**each) for number, each in state["proposals"].items()}
-        self._verdicts = [
-            (row, Points(**old), Points(**new), params, accepted)
-            for row, old, new, params, accepted in state["verdicts"]
-        ]
+        self._verdicts = [*map(Verdict.restored, state["verdicts"])]
         self.search.points = self.search.beyond = None

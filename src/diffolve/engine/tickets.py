@@ -1,25 +1,38 @@
 """The single points of an asynchronous run, and the batches that components see in their place."""
 
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from diffolve import limits
 from diffolve.authoring import Array, Floats, Outcome, Params, Points, Rows
 from diffolve.authoring.arrays import locked
 from diffolve.authoring.outcome import outcome_of
-from diffolve.authoring.points import joined
-from diffolve.config.values import convert
+from diffolve.authoring.points import joined, table_of
 from diffolve.engine.search import Search
-from diffolve.errors import ConfigError
 from diffolve.space.values import stacked_rows
 
 Arrival = tuple[Floats, float, Floats | None]
 """A point, its value to minimize, and its constraint values."""
-Verdict = tuple[int, Points, Points, dict[str, float], bool]
-"""A trial's row, its parent, itself, its parameters, and whether it was installed."""
+
+
+class Verdict(NamedTuple):
+    """A trial that has come back and met the member of its row."""
+
+    row: int
+    parent: Points
+    trial: Points
+    params: dict[str, float]
+    accepted: bool
+
+    def capture(self) -> tuple[Any, ...]:
+        return self.row, table_of(self.parent), table_of(self.trial), self.params, self.accepted
+
+    @classmethod
+    def restored(cls, state: tuple[Any, ...]) -> "Verdict":
+        row, parent, trial, params, accepted = state
+        return cls(row, Points(**parent), Points(**trial), params, accepted)
 
 
 @attrs.define(eq=False)
@@ -138,15 +151,3 @@ class Tickets:
         self.open = {id: Ticket(**each) for id, each in state["open"].items()}
         self._ready = deque(Ticket(**each) for each in state["ready"])
         self._again = deque(state["again"] if as_it_was else self.open)
-
-
-def checked_width(asynchronous: object, workers: int) -> int:
-    """`asynchronous=` as a number of points in flight, where True means one for each worker."""
-    if isinstance(asynchronous, bool | np.bool_):
-        return workers * bool(asynchronous)
-    width: int = convert(asynchronous, int, "asynchronous")
-    if not 1 <= width <= limits.MAX_IN_FLIGHT:
-        raise ConfigError(
-            f"asynchronous must be true, false or from 1 to {limits.MAX_IN_FLIGHT:,}, got {width}"
-        )
-    return width

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from diffolve import limits
 from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
@@ -284,6 +285,18 @@ class Driver:
             now = settings.record(self.space, self.config, self.search, self.stored)
             self._snapshots = snapshot.Snapshots(self.search, now | {"width": self.width})
         return self._snapshots
+
+
+def checked_width(asynchronous: object, workers: int) -> int:
+    """`asynchronous=` as a number of points in flight, where True means one for each worker."""
+    if isinstance(asynchronous, bool | np.bool_):
+        return workers * bool(asynchronous)
+    width: int = convert(asynchronous, int, "asynchronous")
+    if not 1 <= width <= limits.MAX_IN_FLIGHT:
+        raise ConfigError(
+            f"asynchronous must be true, false or from 1 to {limits.MAX_IN_FLIGHT:,}, got {width}"
+        )
+    return width
 
 
 def _with_own_float_errors() -> Callable[..., Any]:

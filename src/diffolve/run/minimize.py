@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
 from diffolve.config.values import convert
-from diffolve.engine.tickets import checked_width
 from diffolve.errors import ConfigError
-from diffolve.run.driver import Driver
+from diffolve.run.driver import Driver, checked_width
 from diffolve.run.evaluator import Evaluator
 from diffolve.run.goals import with_preset_for
 from diffolve.run.known import read_known

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
-from diffolve.engine.tickets import checked_width
-from diffolve.run.driver import Driver
+from diffolve.run.driver import Driver, checked_width
 from diffolve.run.goals import with_preset_for
 from diffolve.run.known import read_known
 from diffolve.run.result import Result

@@ -53,7 +53,7 @@ def test_traces_stay_short(budget):
     optimizer = Optimizer(BOX, config={"preset": "DE/rand/1/bin", "population": 4}, budget=budget)
     while not optimizer.done and optimizer.nfev < 20_000:
         optimizer.tell(sphere(optimizer.ask()))
-    assert 50 < len(optimizer.result().traces["mean F"]) < 150
+    assert 25 < len(optimizer.result().traces["mean F"]) < 150
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from diffolve.engine.dispatch import Dispatcher
 
 
 class Traces:
-    """A sample is due after 2% of the budget, or sooner once the evaluations have grown by 10%.
+    """A sample is due after 2% of the budget, or sooner once the evaluations have grown by 25%.
 
     The spread of a large population is dear, so its samples lie up to ten generations apart.
     """
@@ -45,7 +45,7 @@ class Traces:
             self._rows[name].extend((nfev, number))
         x = run.population.x
         least = min(x.size // 100, 10) * len(x)
-        self.due = min(nfev + max(min(nfev // 10, run.budget // 50), least), run.budget)
+        self.due = min(nfev + max(min(nfev // 4, run.budget // 50), least), run.budget)
 
     def tables(self) -> dict[str, Floats]:
         """For each name, rows of (evaluations, number)."""

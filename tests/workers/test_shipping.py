@@ -16,7 +16,7 @@ from diffolve import ConfigError
 from diffolve.config.references import load_reference
 from diffolve.workers.choose import open_pool
 from diffolve.workers.modules import is_users_file
-from diffolve.workers.shipping import pack, unpack
+from diffolve.workers.shipping import Copy, pack
 from support.commands import write
 from support.pools import values_of
 from support.processes import output_of
@@ -153,7 +153,7 @@ def test_a_compiled_callback_into_a_module_is_refused(project):
 
 def test_unpacking_here_leaves_the_originals_alone(project):
     model = project(model="TARGET = 1\nclass Loss:\n    def __call__(self): return TARGET")
-    copy = unpack(pack(model.Loss()))
+    copy = Copy(pack(model.Loss())).content
     model.TARGET = 2
     assert (copy(), model.Loss()()) == (1, 2)
 
@@ -179,8 +179,9 @@ def test_a_large_function_goes_only_to_workers_that_lack_it(processes):
     assert 0 < sum(size > data.nbytes for size in sizes) < 20
 
 
-def test_globals_that_cannot_travel_cost_one_more_pass_in_all(project, tmp_path):
-    streams = "".join(f"unused{i} = (x for x in ())\n" for i in range(50))
+def test_globals_that_cannot_travel_are_left_out_with_all_that_holds_them(project, tmp_path):
+    streams = "SHARED = [SPARE := [5], (x for x in ())]\n"
+    streams += "".join(f"unused{i} = [SHARED]\n" for i in range(50)) + "LATER = [SPARE]\n"
     (tmp_path / "cluttered.py").write_text(
         "PASSES = []\n"
         "class Counted:\n"
@@ -188,4 +189,24 @@ def test_globals_that_cannot_travel_cost_one_more_pass_in_all(project, tmp_path)
         f"DATA = Counted()\n{streams}def loss(): return DATA"
     )
     loss = load_reference(f"{tmp_path}/cluttered.py:loss")
-    assert unpack(pack(loss))() == 7 and len(loss.__globals__["PASSES"]) == 2
+    copy = Copy(pack(loss)).content
+    assert copy() == 7 and len(loss.__globals__["PASSES"]) == 1
+    found = copy.__globals__
+    assert found["LATER"] == [[5]] and found["LATER"][0] is found["SPARE"]
+    assert not found.keys() & {"SHARED", "unused0", "unused49"}
+
+
+def test_a_librarys_decorator_works_on_a_worker():
+    @np.errstate(divide="ignore")
+    def loss(n):
+        return np.float64(1) / n, np.geterr()["divide"]
+
+    assert values_of(open_pool(loss, 1), [0]) == [(np.inf, "ignore")]
+
+
+def test_a_librarys_precision_holds_in_jobs_and_nowhere_else(processes):
+    mpmath = pytest.importorskip("mpmath")
+    with mpmath.workdps(40):
+        pool = open_pool(lambda n: str(mpmath.mpf(1) / n), processes)
+    assert values_of(pool, [3] * 4) == ["0." + "3" * 40] * 4
+    assert {*processes.map(eval, ["__import__('mpmath').mp.dps"] * 4, [{}] * 4)} == {15}

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from diffolve.config.references import FILE_MODULE_PREFIX
+from diffolve.config.references import FILE_MODULE_PREFIX, load_reference
 
 
 def is_users_file(path: str | os.PathLike[str]) -> bool:
@@ -33,10 +33,21 @@ def users_modules(names: Iterable[str]) -> dict[str, ModuleType]:
         file = space.get("__file__") or ""
         if not file and getattr(space.get("__spec__"), "submodule_search_locations", None):
             file = os.path.join(next(iter(space["__path__"])), "__init__.py")  # a namespace package
-        is_source = os.path.dirname(file) and file.endswith(".py")
-        if (is_source and is_users_file(file)) or name.startswith(FILE_MODULE_PREFIX):
+        if _is_users_source(file) or name.startswith(FILE_MODULE_PREFIX):
             found[name] = module
     return found
+
+
+def imported(name: str, file: str) -> ModuleType:
+    """This process's own import of a module of the user's."""
+    if name.startswith(FILE_MODULE_PREFIX):
+        return sys.modules[load_reference(f"{file}:__name__")]
+    return importlib.import_module(name)
+
+
+@functools.cache
+def _is_users_source(file: str) -> bool:
+    return bool(os.path.dirname(file)) and file.endswith(".py") and is_users_file(file)
 
 
 @functools.cache

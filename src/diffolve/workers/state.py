@@ -2,13 +2,14 @@
 
 import contextlib
 import decimal
+import importlib
 import pickle
 import random
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,52 @@ global_generators_lock = threading.RLock()
 
 def global_generator(index: int) -> Any:
     return GLOBAL_GENERATORS[index]
+
+
+class _Precision(NamedTuple):
+    default: Any
+    read: Callable[[Any], Any]
+    write: Callable[[Any, Any], object]
+
+
+_PRECISIONS = {
+    "jax": _Precision(
+        False,
+        lambda jax: jax.config.jax_enable_x64,
+        lambda jax, double: jax.config.update("jax_enable_x64", double),
+    ),
+    "mpmath": _Precision(
+        53, lambda mpmath: mpmath.mp.prec, lambda mpmath, bits: setattr(mpmath.mp, "prec", bits)
+    ),
+    "torch": _Precision(
+        "torch.float32",
+        lambda torch: str(torch.get_default_dtype()),
+        lambda torch, name: torch.set_default_dtype(getattr(torch, name.removeprefix("torch."))),
+    ),
+}
+
+
+def precisions() -> dict[str, Any]:
+    """Those of the loaded libraries that have one for the whole process."""
+    found = {}
+    for name, precision in _PRECISIONS.items():
+        with contextlib.suppress(KeyError, AttributeError):  # not loaded, or only a namesake
+            found[name] = precision.read(sys.modules[name])
+    return found
+
+
+@contextlib.contextmanager
+def with_precisions(wanted: dict[str, Any]) -> Iterator[None]:
+    """A library is imported only if its default will not do."""
+    with contextlib.ExitStack() as undo:
+        for name, value in wanted.items():
+            default, read, write = _PRECISIONS[name]
+            if value != precisions().get(name, default):
+                with contextlib.suppress(ImportError):  # then no function can use it here
+                    library = importlib.import_module(name)
+                    undo.callback(write, library, read(library))
+                    write(library, value)
+        yield
 
 
 class Settings:

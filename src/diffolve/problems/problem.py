@@ -47,7 +47,7 @@ class Problem:
     def solve(self, **settings: Any) -> Result | Any:
         """Run `minimize`, `maximize`, `fit` or `pareto`, with `settings` as other arguments."""
         fields = attrs.asdict(self, recurse=False) | settings
-        goal = Goal.read(**{name: fields.pop(name) for name in attrs.fields_dict(Goal)})
+        goal = _goal_among(fields)
         del fields["name"], fields["optimum"], fields["reference"]
         call = inspect.signature(minimize).bind(**fields)
         call.apply_defaults()
@@ -55,4 +55,9 @@ class Problem:
 
 
 def goal_of(problem: Problem) -> Goal:
-    return Goal.read(**{name: getattr(problem, name) for name in attrs.fields_dict(Goal)})
+    return _goal_among(attrs.asdict(problem, recurse=False))
+
+
+def _goal_among(fields: dict[str, Any]) -> Goal:
+    """Takes its fields out."""
+    return Goal.read(**{name: fields.pop(name) for name in attrs.fields_dict(Goal)})

@@ -60,9 +60,7 @@ class Shown:
     __slots__ = ()
 
     def __repr__(self) -> str:
-        return self._display().text()
-
-    def __str__(self) -> str:
+        """Also what `print` shows of it inside a list or a dict."""
         return self._display().text(getattr(sys.stdout, "encoding", None) or "utf-8")
 
     def _repr_html_(self) -> str:

@@ -68,6 +68,8 @@ def _columns(given: Any, kind: str, n: int | None) -> tuple[list[Floats], tuple[
     items: list[tuple[str | None, Any]] = [] if given is None else [(None, given)]
     if isinstance(given, Mapping):
         items = [*_named(given, kind)]
+        if n is None and all(isinstance(number, float) for _, number in items):
+            return [np.array([[*given.values()]])], tuple(given)
     elif (
         n
         and isinstance(given, list | tuple)

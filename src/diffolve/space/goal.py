@@ -86,6 +86,10 @@ class Goal:
         A mere NaN marks a failed point, and gives no rows. Among several objectives the value is
         the first, or inf if any is infinite.
         """
+        usual = n is None and type(returned) is np.ndarray and returned.dtype == float
+        if usual and self.residuals and returned.size > 1:  # the checks below would all pass
+            row = returned.flatten()[None]
+            return np.einsum("ij,ij->i", row, row).item(), row
         if isinstance(returned, Evaluation):
             value, table = self.split(returned.value, n)
             return attrs.evolve(returned, value=value), table
@@ -104,7 +108,7 @@ class Goal:
         """Values with the rows that `split` took from them."""
         f, details = values
         if self.residuals:
-            return f, attrs.evolve(details or NOTHING, residuals=table)
+            return f, (details or NOTHING).having(residuals=table)
         if table is None:
             table = np.full((len(f), len(self.objectives)), np.nan)
         if details and (clash := {*details.names[0], *details.names[1]} & {*self.labels}):

@@ -101,8 +101,8 @@ class Task:
     def _at_each(self, points: Floats, f: list[float], found: "_Found", seconds: float) -> None:
         objective, args, constraints = self.objective, self.args, self.constraints
         guards = [each for each in constraints if each.keep_feasible is not None]
-        found.times.append(time.monotonic())
-        deadline, early = found.times[0] + (seconds or math.inf), {}
+        now = time.monotonic()
+        deadline, early = now + (seconds or math.inf), {}
         room, has_rows = _RESIDUAL_BYTES, self.goal.has_rows
         for point in points:
             if guards:
@@ -122,7 +122,8 @@ class Task:
                 ]
                 _check_same_widths(constraints, row, found.rows[0] if found.rows else row)
                 found.rows.append(row)
-            found.times.append(now := time.monotonic())
+            start, now = now, time.monotonic()
+            found.seconds.append(now - start)
             f.append(value)
             if now > deadline or room < 0:
                 return
@@ -139,7 +140,7 @@ class Task:
             tables = [np.array(column) for column in zip(*found.rows[:n], strict=True)]
             details = beside(self._joined(tables), details)
         if self.timed:
-            details = attrs.evolve(details or NOTHING, seconds=np.diff(found.times[: n + 1]))
+            details = (details or NOTHING).having(seconds=np.array(found.seconds[:n]))
         if self.goal.has_rows:
             table = stacked_rows([(1, found.tables.get(i)) for i in range(n)])
             return self.goal.joined((values, details), table)
@@ -168,9 +169,7 @@ class Task:
             ]
             details = beside(self._joined(tables), details)
         if self.timed:
-            details = attrs.evolve(
-                details or NOTHING, seconds=np.full(n, (time.monotonic() - start) / n)
-            )
+            details = (details or NOTHING).having(seconds=np.full(n, (time.monotonic() - start) / n))
         if found is not None and order is not None:
             found = np.pad(found, ((0, n - len(found)), (0, 0)), constant_values=np.nan)[order]
         return self.goal.joined((f, details), found) if self.goal.has_rows else (f, details)
@@ -197,7 +196,7 @@ class _Found:
         self.evaluations: dict[int, Values] = {}
         self.tables: dict[int, Floats | None] = {}
         self.rows: list[list[Floats]] = []
-        self.times: list[float] = []
+        self.seconds: list[float] = []
 
     def number(self, returned: Any, index: int) -> float:
         if isinstance(returned, Evaluation):

@@ -40,6 +40,10 @@ class Details:
         m, p = (0 if each is None else each.shape[1] for each in (g, h))
         return cls(np.concatenate(tables, axis=1), ((None,) * m, (None,) * p)) if m + p else None
 
+    def having(self, **changes: Any) -> "Details":
+        """As `attrs.evolve`, which takes several times as long."""
+        return Details(**vars(self) | changes)
+
 
 Values: TypeAlias = tuple[Floats, Details | None]
 NOTHING = Details()
@@ -105,6 +109,8 @@ def stacked(pieces: Sequence[Values]) -> Values:
 
 def stacked_rows(pieces: Sequence[tuple[int, Floats | None]]) -> Floats | None:
     """Tables of so many rows each, one under the other. Failed points get NaN."""
+    if len(pieces) == 1:
+        return pieces[0][1]
     widths = {table.shape[1] for _, table in pieces if table is not None}
     if not widths:
         return None
@@ -123,11 +129,11 @@ def beside(first: Details | None, second: Details | None) -> Details | None:
     if first is None or first.constraints is None or second is None:
         return second or first
     if second.constraints is None:
-        return attrs.evolve(second, constraints=first.constraints, names=first.names)
+        return second.having(constraints=first.constraints, names=first.names)
     halves = [np.split(each.constraints, [len(each.names[0])], axis=1) for each in (first, second)]  # type: ignore[arg-type]
     table = np.concatenate([halves[0][0], halves[1][0], halves[0][1], halves[1][1]], axis=1)
     names = first.names[0] + second.names[0], first.names[1] + second.names[1]
-    return attrs.evolve(second, constraints=table, names=names)
+    return second.having(constraints=table, names=names)
 
 
 def at_rows(values: Values, rows: Rows) -> Values:

@@ -1,5 +1,6 @@
 """Which types state may have, and finding its attrs classes again without importing anything."""
 
+import functools
 import sys
 import types
 import typing
@@ -26,10 +27,9 @@ class Classes:
     def __init__(self, roots: Iterable[type]) -> None:
         self._annotated = list(dict.fromkeys(roots))
         for cls in self._annotated:  # grows as it goes
-            for field in attrs.fields(cls):
-                for kind in _kinds(field_type(cls, field)):
-                    if attrs.has(kind) and kind not in self._annotated:
-                        self._annotated.append(kind)
+            for kind in _declared(cls):
+                if attrs.has(kind) and kind not in self._annotated:
+                    self._annotated.append(kind)
         self._found: dict[str, type | None] = {}
 
     def find(self, name: str) -> type | None:
@@ -67,7 +67,7 @@ def unstorable_annotation(cls: type, field: "attrs.Attribute[Any]") -> type | No
         if attrs.has(kind):
             if kind not in seen:
                 seen.add(kind)
-                kinds += [k for f in attrs.fields(kind) for k in _kinds(field_type(kind, f))]
+                kinds += _declared(kind)
         elif not _may_be_storable(kind):
             return kind
     return None
@@ -81,6 +81,12 @@ def _may_be_storable(kind: type) -> bool:
     # A base class of the author's own may have attrs classes under it.
     foreign = kind.__module__.partition(".")[0] in sys.stdlib_module_names
     return not foreign and any(map(attrs.has, type.__subclasses__(kind)))
+
+
+@functools.lru_cache(maxsize=256)
+def _declared(cls: type) -> tuple[type, ...]:
+    """The classes in the annotations of all its fields."""
+    return tuple(kind for field in attrs.fields(cls) for kind in _kinds(field_type(cls, field)))
 
 
 def _kinds(annotation: Any, depth: int = 0) -> Iterator[type]:

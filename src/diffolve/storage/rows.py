@@ -6,6 +6,7 @@ tenth of the time.
 
 import codecs
 import copy
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -75,12 +76,12 @@ class Layout:
         for column, name in enumerate(self.constraints, 2):
             numbers[:, column] = constraints[name]
         columns.append(_numbers(numbers))
-        columns += self._output_cells(details.outputs or [{}] * n)
-        texts = {source: _encoded(cells.guarded(source)) for source in set(sources)}
-        columns.append([texts[source] for source in sources])
+        if self.outputs:
+            columns += self._output_cells(details.outputs or [{}] * n)
+        columns.append([*map(_text, sources)])
         seconds = details.seconds
-        columns.append([b""] * n if seconds is None else _numbers(seconds.round(9)[:, None]))
-        failure = _encoded(cells.guarded(details.failure)) if details.failure else b""
+        columns.append([b""] * n if seconds is None else [b"%.9f" % s for s in seconds.tolist()])
+        failure = _text(details.failure) if details.failure else b""
         columns.append([failure + b"\n"] * n)
         return b"".join(map(b",".join, zip(*columns, strict=True)))
 
@@ -115,6 +116,11 @@ def line(row: Sequence[str]) -> bytes:
 
 def _encoded(cell: str) -> bytes:
     return cells.quoted(cell).encode(errors="backslashreplace")
+
+
+@functools.lru_cache(maxsize=256)
+def _text(cell: str) -> bytes:
+    return _encoded(cells.guarded(cell))
 
 
 def _variables(points: Floats, whole: bool) -> list[bytes]:

@@ -39,12 +39,14 @@ def end_sessions(leaders: Container[int]) -> None:
 def _members(leaders: Container[int]) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
     for pid in psutil.pids():
-        with contextlib.suppress(OSError, psutil.Error):  # it has ended, or is another user's
+        try:
             # Windows has no sessions of this kind. To `getsid`, 0 means the caller.
             if pid and (pid if sys.platform == "win32" else os.getsid(pid)) in leaders:
                 process = psutil.Process(pid)
                 if process not in found:
                     found.update([process, *process.children(recursive=True)])
+        except (OSError, psutil.Error):  # it has ended, or is another user's
+            pass
     return found
 
 

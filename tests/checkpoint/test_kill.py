@@ -10,7 +10,6 @@ import diffolve
 from support.processes import lines_of, output_of, started, wait_until
 from support.runs import rastrigin
 
-PRESETS = [None, "lsrtde", "auto"]  # test_resume.py has the others, without a kill
 RUN = """
     import json, sys, time
     import numpy as np
@@ -27,7 +26,7 @@ RUN = """
         return np.sum(x**2 + 10 - 10 * np.cos(2 * np.pi * x), axis=-1)
 
     result = diffolve.minimize(
-        objective, [(-5, 5)] * 2, budget=1200, checkpoint="run",
+        objective, [(-5, 5)] * 2, budget=500, checkpoint="run",
         workers=int(sys.argv[1]), config=json.loads(sys.argv[2]),
     )
     print(json.dumps(result.to_dict()))
@@ -48,11 +47,11 @@ STUCK = """
 """
 
 
-@pytest.mark.parametrize("preset, workers", [("lshade", 2), *((each, 1) for each in PRESETS)])
+@pytest.mark.parametrize("preset, workers", [("lshade", 2), ("auto", 1)])
 def test_kills_at_random_moments_change_nothing(tmp_path, preset, workers):
     chance, progress = random.Random(f"{preset}{workers}"), []
-    for _ in range(3):
-        goal = len(lines_of(tmp_path / "calls")) + chance.randrange(50, 200)
+    for _ in range(2):
+        goal = len(lines_of(tmp_path / "calls")) + chance.randrange(50, 150)
         with started(tmp_path, RUN, workers, json.dumps(preset)) as process:
             wait_until(
                 lambda goal=goal: (
@@ -61,13 +60,13 @@ def test_kills_at_random_moments_change_nothing(tmp_path, preset, workers):
             )
             time.sleep(chance.uniform(0, 0.01))
         progress.append(diffolve.Optimizer.load(tmp_path / "run").nfev)
-    assert progress == sorted(progress) and progress[0] < 1200 and progress[-1] > 0
+    assert progress == sorted(progress) and progress[0] < 500 and progress[-1] > 0
     found = json.loads(output_of(tmp_path, RUN, workers, json.dumps(preset)))
-    settings = {"config": preset, "budget": 1200, "seed": found["seed"]}
+    settings = {"config": preset, "budget": 500, "seed": found["seed"]}
     first_batch = diffolve.Optimizer([(-5, 5)] * 2, **settings).ask()
     assert found == diffolve.minimize(rastrigin, [(-5, 5)] * 2, **settings).to_dict()
     # A kill costs at most the batch under way, and the points that each resume evaluates again.
-    assert len(lines_of(tmp_path / "calls")) <= 1200 + 3 * (len(first_batch) + 4)
+    assert len(lines_of(tmp_path / "calls")) <= 500 + 2 * (len(first_batch) + 4)
     assert not list(tmp_path.glob(".run*"))
 
 

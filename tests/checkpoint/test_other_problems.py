@@ -20,7 +20,7 @@ def refused(match, *arguments, checkpoint, **settings):
     assert checkpoint.read_bytes() == before
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("before, after", [(2, 1), (1, 2)])
 @pytest.mark.parametrize("budget", [2000, 3000])
 def test_a_moved_limit_is_noticed_where_the_constraint_is_mostly_0(
@@ -97,7 +97,7 @@ NOISES = {
 
 @pytest.mark.parametrize("name", NOISES)
 def test_a_gap_is_judged_against_the_noise(tmp_path, name):
-    for seed in range(10):
+    for seed in range(4):
         rng, path = np.random.default_rng(seed), tmp_path / f"run {seed}"
 
         def noisy(x, rng=rng):

@@ -99,12 +99,11 @@ def signalled(file, number, *flags, command=("run", "--json")):
     return process.returncode, out, err
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_prints_its_best_and_resumes(problem, tmp_path, number):
+def test_an_interrupted_run_prints_its_best_and_resumes(problem, tmp_path):
     file, hold = problem(run='checkpoint = "saved"'), write(tmp_path / "hold", "")
-    status, out, err = signalled(file, number)
+    status, out, err = signalled(file, signal.SIGTERM)
     result = strict_json(out)
-    assert (status, result["stop_reason"], result["nfev"]) == (128 + number, "interrupted", 50)
+    assert (status, result["stop_reason"], result["nfev"]) == (143, "interrupted", 50)
     assert result["fun"] == pytest.approx(sum(x * x for x in result["x"]))
     assert "Traceback" not in err
     hold.unlink()

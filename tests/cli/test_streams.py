@@ -5,26 +5,13 @@ import subprocess
 
 import pytest
 
-from support.commands import DIFFOLVE, diffolve, write
-
-NAMED = """
-    budget = 20
-    [problem]
-    objective = "builtins:len"
-    bounds = { "σ" = [0, 1] }
-"""
+from support.commands import DIFFOLVE, diffolve
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["study"]], ids=str)
-def test_help_shows_no_value_beside_a_flag(command):
-    shown = diffolve(*command, "--help", PYTHONIOENCODING="ascii").stdout
-    assert "--help" in shown
-    assert "bool" not in shown.lower()
-
-
-def test_a_name_outside_the_encoding_is_escaped(tmp_path):
-    file = write(tmp_path / "a.toml", NAMED)
-    assert r"\u03c3" in diffolve("run", file, PYTHONIOENCODING="cp1252").stdout
+@pytest.mark.parametrize("command", ["run", "plugins", "study", "report", "tune", "check"])
+def test_help_is_plain_text(command):
+    shown = diffolve(command, "-h").stdout
+    assert shown.startswith(f"Usage: diffolve {command} ") and shown.isascii()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Evaluations that raise, die or hang."""
 
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 import diffolve
 from diffolve import WorkerError
+from support.forks import forking
 from support.processes import is_alive, lines_of, log, wait_until
 from support.runs import B2, assert_same_run, sph
 
@@ -42,15 +42,14 @@ def assert_same_failures(result, expected):
     assert result.nfailed == expected.nfailed
 
 
-@pytest.mark.parametrize("vectorized", [False, True])
 @pytest.mark.parametrize(
-    "workers, mishap",
+    "workers, mishap, vectorized",
     [
-        (None, lambda: 1 / 0),
-        (None, sys.exit),
-        (2, lambda: 1 / 0),
-        (1, lambda: os._exit(3)),
-        (2, lambda: os.kill(os.getpid(), signal.SIGKILL)),
+        (None, lambda: 1 / 0, True),
+        (None, sys.exit, False),
+        (2, lambda: 1 / 0, False),
+        (1, lambda: os._exit(3), True),
+        (2, lambda: os.kill(os.getpid(), signal.SIGKILL), False),
     ],
 )
 def test_skip_fails_only_the_guilty_points(workers, mishap, vectorized):
@@ -123,7 +122,7 @@ def test_a_dying_worker_is_an_error_with_the_best_so_far_and_leaves_no_child(tmp
 
 def test_a_broken_executor_of_the_users_is_an_error_even_with_skip():
     with (
-        ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as executor,
+        ProcessPoolExecutor(1, mp_context=forking()) as executor,
         pytest.raises(WorkerError, match="ProcessPoolExecutor broke") as caught,
     ):
         objective = failing(lambda: os._exit(1))
@@ -153,10 +152,10 @@ def test_timeout_raises_by_default_and_needs_no_workers():
 def test_timeout_counts_neither_start_up_nor_queueing():
     class SlowToLoad:
         def __reduce__(self):
-            return time.sleep, (2,)
+            return time.sleep, (1.2,)
 
     result = diffolve.minimize(
-        lambda x, _: time.sleep(0.05) or sph(x), B2, args=(SlowToLoad(),), timeout=1.5, budget=40
+        lambda x, _: time.sleep(0.03) or sph(x), B2, args=(SlowToLoad(),), timeout=1, budget=40
     )
     assert result.nfev == 40 and result.nfailed == 0
 

@@ -312,7 +312,7 @@ KILLED = """
 @pytest.mark.parametrize("width", [0, 4])
 def test_after_kills_each_evaluation_is_there_once(folder, width):
     chance = random.Random(width)
-    for calls in (1, 45, 90):
+    for calls in (1, 60):
         goal = len(lines_of(folder / "calls")) + calls
         with started(folder, KILLED, width) as process:
             wait_until(

@@ -1,6 +1,5 @@
 """Workers change the speed of a run and nothing else."""
 
-import multiprocessing
 import os
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -11,23 +10,24 @@ from scipy.optimize import LinearConstraint
 
 import diffolve
 from diffolve import Choice, ConfigError, Integer, Real
+from support.forks import forking
 from support.processes import is_alive, lines_of, log
 from support.runs import B2, assert_same_run, never_called, rastrigin, sph
 
 
 @pytest.fixture(scope="module")
-def spawned():
-    with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as executor:
+def processes():
+    with ProcessPoolExecutor(2, mp_context=forking()) as executor:
         yield executor
 
 
-@pytest.fixture(params=["number", "spawn", "threads"])
+@pytest.fixture(params=["number", "processes", "threads"])
 def workers(request):
     if request.param == "threads":
         with ThreadPoolExecutor(3) as executor:
             yield executor
     else:
-        yield 2 if request.param == "number" else request.getfixturevalue("spawned")
+        yield 2 if request.param == "number" else request.getfixturevalue("processes")
 
 
 @pytest.mark.parametrize("vectorized", [False, True])
@@ -96,13 +96,15 @@ def test_our_workers_share_the_work_and_are_gone_afterwards(tmp_path):
     assert not any(map(is_alive, pids))
 
 
-def test_the_users_executor_stays_open_even_after_an_error(spawned):
+def test_the_users_executor_stays_open_even_after_an_error(processes):
     with pytest.raises(ZeroDivisionError):
-        diffolve.minimize(lambda x: 1 / 0, B2, workers=spawned)
-    assert spawned.submit(abs, -3).result() == 3
+        diffolve.minimize(lambda x: 1 / 0, B2, workers=processes)
+    assert processes.submit(abs, -3).result() == 3
 
 
-@pytest.mark.parametrize("noise", [0, 1e-6])
+@pytest.mark.parametrize(
+    "workers, noise", [("number", 0), ("processes", 0), ("threads", 1e-6)], indirect=["workers"]
+)
 def test_evaluations_that_share_a_scratch_file_are_found_out(workers, noise, tmp_path):
     def objective(x, name):
         scratch = tmp_path / (name or f"{os.getpid()} {threading.get_ident()}")

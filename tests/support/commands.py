@@ -2,7 +2,6 @@
 
 import atexit
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -10,13 +9,11 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+from support.forks import forking
+
 DIFFOLVE = [sys.executable, "-m", "diffolve"]
 _PATIENCE = 300
 _SEARCH_PATH = [*sys.path]
-_FORKING = multiprocessing.get_context("forkserver")
-_FORKING.set_forkserver_preload(
-    ["pytest", "diffolve.cli", "diffolve.problems", "diffolve.run.front"]
-)
 
 
 def diffolve(*arguments, cwd=None, status=0, **environment):
@@ -42,7 +39,7 @@ def diffolve(*arguments, cwd=None, status=0, **environment):
 def _forked(arguments, cwd, env):
     with tempfile.TemporaryDirectory() as folder:
         outputs = Path(folder, "stdout"), Path(folder, "stderr")
-        process = _FORKING.Process(target=_main, args=(arguments, cwd, env, _SEARCH_PATH, outputs))
+        process = forking().Process(target=_main, args=(arguments, cwd, env, _SEARCH_PATH, outputs))
         process.start()
         process.join(_PATIENCE)
         process.kill()

@@ -3,6 +3,7 @@
 import contextlib
 import time
 
+from support.forks import forking
 from support.processes import PATIENCE
 
 
@@ -33,8 +34,15 @@ def dask_client(allowed_failures=0, **settings):
     import dask
     import distributed
 
+    forking()
+    config = {
+        "distributed.scheduler.allowed-failures": allowed_failures,
+        "distributed.worker.multiprocessing-method": "forkserver",
+        # Or, 15 s after one test's death, the cluster drops a worker that is restarting in another.
+        "distributed.deploy.lost-worker-timeout": "1h",
+    }
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": allowed_failures}),
+        dask.config.set(config),
         distributed.LocalCluster(
             host="127.0.0.1",
             dashboard_address=None,

@@ -1,17 +1,24 @@
-"""What can go wrong on a Dask cluster."""
+"""Runs on a real Dask cluster, and what can go wrong there."""
 
 import contextlib
 import os
+import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
+import diffolve
 from diffolve import WorkerError
+from diffolve.config.references import load_reference
 from diffolve.workers.choose import open_pool
 from diffolve.workers.dask import DaskPool
 from support.pools import dask_client, replies_to, values_of
+from support.runs import B2, assert_same_run, never_called
 
+SMALL = {"config": {"population": 10}, "budget": 50, "seed": 1}
 IN_THIS_PROCESS = {"processes": False, "protocol": "tcp://", "allowed_failures": 3}
 
 
@@ -71,3 +78,36 @@ def test_a_wait_for_workers_is_shown_and_ends(caplog):
                 replies_to(pool, [0])
         pool.close()
     assert caplog.messages.count("The Dask cluster has no workers; waiting for one") == 1
+
+
+def test_files_that_the_workers_cannot_import_give_the_same_bits(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    (tmp_path / "dask_test_shapes.py").write_text("def bowl(x): return float(x @ x)")
+    (tmp_path / "model.py").write_text(
+        "import dask_test_shapes\ndef loss(x, data): return dask_test_shapes.bowl(x - data[1])"
+    )
+    loss = load_reference(f"{tmp_path}/model.py:loss")
+    settings = {"args": (np.arange(1e5),), "constraints": [lambda x: x[0]], **SMALL}
+    found = diffolve.minimize(loss, B2, workers=cluster, **settings)
+    assert_same_run(found, diffolve.minimize(loss, B2, **settings))
+    assert cluster.submit(abs, -2).result() == 2
+
+
+def test_an_asynchronous_run_goes_on_past_a_slow_point(cluster, tmp_path):
+    slow = diffolve.Optimizer(B2, **SMALL).ask()[1].tolist()
+
+    def objective(x):
+        # It ends only after three populations' worth of other points.
+        while x.tolist() == slow and len(os.listdir(tmp_path)) < 30:
+            time.sleep(0.01)
+        (tmp_path / uuid.uuid4().hex).touch()
+        return diffolve.Evaluation(x @ x, inequalities={"right": -x[0]}, outputs={"x": x[0]})
+
+    found = diffolve.minimize(objective, B2, workers=cluster, asynchronous=True, **SMALL)
+    assert found.nfev == len(os.listdir(tmp_path)) == 50
+    assert found.fun == found.x @ found.x and found.outputs == {"x": found.x[0]}
+
+
+def test_timeout_is_refused(cluster):
+    with pytest.raises(diffolve.ConfigError, match="cannot be enforced on your Client"):
+        diffolve.minimize(never_called, B2, workers=cluster, timeout=1)

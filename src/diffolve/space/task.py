@@ -169,7 +169,8 @@ class Task:
             ]
             details = beside(self._joined(tables), details)
         if self.timed:
-            details = (details or NOTHING).having(seconds=np.full(n, (time.monotonic() - start) / n))
+            seconds = np.full(n, (time.monotonic() - start) / n)
+            details = (details or NOTHING).having(seconds=seconds)
         if found is not None and order is not None:
             found = np.pad(found, ((0, n - len(found)), (0, 0)), constant_values=np.nan)[order]
         return self.goal.joined((f, details), found) if self.goal.has_rows else (f, details)

@@ -11,7 +11,8 @@ import attrs
 import numpy as np
 from numpy import maximum, minimum
 
-from diffolve import Box, Floats, Points, Rows
+from diffolve import Box, Floats, Points, Rows, Run
+from diffolve_fit.consensus import End
 
 _MOST_TRIES, _MOST_CORRECTIONS = 10, 2
 _CONVERGED = 1e-11  # of the sum of squares
@@ -119,16 +120,18 @@ class Descent:
         return box.smooth_rows[self.slopes * self.sizes < _IDLE * math.sqrt(self.here.f)]
 
     @np.errstate(all="ignore")
-    def least_equal(self, box: Box) -> float:
-        """The least sum of squares that is no real gain on `here`; inf if that is no minimum."""
-        here, free = self.here, box.smooth_rows
+    def end(self, run: Run) -> End:
+        here, box, free = self.here, run.box, run.box.smooth_rows
         if self.slopes is None or here.violation:
-            return math.inf
-        if not (self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)).all():  # a plateau
-            return math.inf
-        rounding = _ROUNDING * float(np.linalg.norm(self.slopes * here.x[free]))
-        least = here.f * (1 - _NEGLIGIBLE**2 / len(here.residuals)) - rounding * rounding
-        return least if math.isfinite(least) else math.inf
+            return End()
+        rounding = np.nan_to_num(_ROUNDING * self.slopes * here.x[free], posinf=0.0, neginf=0.0)
+        on_bound = ((here.x == box.lower) | (here.x == box.upper))[free].any()
+        return End(
+            here.f,
+            margin=here.f * _NEGLIGIBLE**2 / len(here.residuals) + float(rounding.dot(rounding)),
+            plateau=not (self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)).all(),
+            held=bool(on_bound) or (run.constrained and self.stalled),
+        )
 
     def _linearize(self, box: Box, points: Points) -> None:
         here, free, probed = self.here, box.smooth_rows, points.residuals

@@ -1,6 +1,5 @@
 """Levenberg-Marquardt descents from many starting points, beside the generations."""
 
-import bisect
 import math
 from typing import ClassVar
 
@@ -11,7 +10,7 @@ from numpy.random import Generator
 import diffolve
 from diffolve import Box, Floats, Mask, Points, Run, component, hookimpl, option
 from diffolve_auto import of_any_magnitude
-from diffolve_fit.consensus import ENDS
+from diffolve_fit.consensus import Ends
 from diffolve_fit.descent import Descent, Place
 
 _PROBES = (1e-7, 1e-4, 1e-2)
@@ -47,7 +46,7 @@ class LevenbergMarquardt:
     starts: int = attrs.field(init=False, default=0)
     independent: bool = attrs.field(init=False, default=False)
     """Whether the latest start owed nothing to earlier points."""
-    ends: list[float] = attrs.field(init=False, factory=list)
+    ends: Ends = attrs.field(init=False, factory=Ends)
     spent: int = attrs.field(init=False, default=0)
     record: float = attrs.field(init=False, default=np.inf)
     """The sum of squares of the last best point at which a descent began or ended."""
@@ -60,7 +59,7 @@ class LevenbergMarquardt:
 
     @hookimpl
     def on_start(self, run: Run) -> None:
-        self.ends = run.shared.setdefault(ENDS, self.ends)
+        self.ends = self.ends.shared(run)
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:
@@ -121,8 +120,7 @@ class LevenbergMarquardt:
                 return
         if here.f < 0.99 * self.stranded_at and len(descent.idle(run.box)):
             self.stranded, self.stranded_at = descent, here.f
-        elif self.independent:
-            bisect.insort(self.ends, descent.least_equal(run.box))
+        self.ends.add(descent.end(run), self.independent and not self.stranded)
 
 
 def _is_the_best(f: float, run: Run) -> bool:

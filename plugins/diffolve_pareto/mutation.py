@@ -22,12 +22,12 @@ class Neighbours:
     def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         members, trials = run.population, diffolve.all_rows(len(targets))
         objectives = members.objectives if run.objectives > 1 else members.f[:, None]
-        valued = objectives[np.isfinite(objectives[:, 0])]
+        valued = objectives.compress(np.isfinite(objectives[:, 0]), 0)
         z = scaled(objectives, valued) if len(valued) else np.zeros_like(objectives)
         distances = np.concatenate([(each**2).sum(axis=0) for each in differences(z[targets], z)])
         distances[trials, targets] = -1  # first, even where other members equal it
         near = min(self.count + 1, len(members))
-        places = diffolve.distinct_donors(rng, near, np.zeros_like(trials), 3)
+        places = diffolve.distinct_donors(rng, near, np.zeros(len(trials), np.intp), 3)
         donors = distances.argsort(axis=1, kind="stable")[trials, places]
         return diffolve.add_differences(members.x[donors[0]], members.x, donors[1:], F, run.box)
 

@@ -6,23 +6,25 @@ import numpy as np
 
 from diffolve import Floats
 
-_STEPS = 2.0**26
+_HALF, _STEPS = np.array(0.5), np.array(2.0**26)  # NumPy takes arrays faster than numbers
 _FARTHEST = 1e9
 _BLOCK_PAIRS = 1 << 16
 
 
+@np.errstate(all="ignore")
 def scaled(objectives: Floats, like: Floats) -> Floats:
     """As shares of the range of `like`, which must be finite. An infinity becomes a large number.
 
     They are rounded, so that the last digits, which a change of units alters, decide nothing. An
     objective in which all of `like` agree has no scale, and only its sign is left.
     """
-    halves = np.divide(like.T, 2, order="C")  # they cannot overflow, and rows reduce faster
-    low = halves.min(axis=1)
-    with np.errstate(all="ignore"):
-        shares = (objectives / 2 - low) / (halves.max(axis=1) - low)
+    halves = np.multiply(objectives.T, _HALF, order="C")  # cannot overflow; rows reduce faster
+    ends = halves if like is objectives else np.multiply(like.T, _HALF, order="C")
+    low = np.minimum.reduce(ends, 1, keepdims=True)
+    shares = (halves - low) / (np.maximum.reduce(ends, 1, keepdims=True) - low)
     shares[np.isnan(shares)] = 0
-    rounded: Floats = np.rint(shares.clip(-_FARTHEST, _FARTHEST) * _STEPS) / _STEPS
+    shares = np.minimum(np.maximum(shares, -_FARTHEST), _FARTHEST)
+    rounded: Floats = (np.rint(shares * _STEPS) / _STEPS).T
     return rounded
 
 

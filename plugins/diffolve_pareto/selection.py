@@ -26,22 +26,18 @@ class NonDominated:
             return np.where(trials.key <= parents.key, targets, REJECTED)
         members, size = run.population, len(run.population)
         feasible = (trials.key.real == 0) & (parents.key.real == 0)
-        no_worse = (trials.objectives <= parents.objectives).all(axis=1)
-        wins = np.where(feasible, no_worse, self._violates_no_more(run, trials, parents))
+        wins = (trials.objectives <= parents.objectives).all(axis=1)
+        if np.count_nonzero(feasible) < len(feasible):
+            wins = np.where(feasible, wins, self._violates_no_more(run, trials, parents))
         ties = feasible & (trials.objectives < parents.objectives).any(axis=1)
-        stays = np.append(np.ones(size, bool), wins | ties)
+        stays = np.concatenate([np.ones(size, bool), wins | ties])
         stays[targets[wins]] = False
-        if len(rows := np.flatnonzero(stays)) > size:
-            objectives = np.concatenate([members.objectives, trials.objectives])[rows]
-            violation = np.append(_violation(members), _violation(trials))[rows]
-            stays[np.delete(rows, _cut(objectives, violation, size, self._thin))] = False
-        # A winner takes its parent's row where it can, so that a row is a line of descent.
-        claims, vacant, enters = np.full(len(trials), REJECTED), ~stays[:size], stays[size:]
-        heirs = np.flatnonzero(enters & wins)
-        inherited, first = np.unique(targets[heirs], return_index=True)
-        claims[heirs[first]], vacant[inherited] = inherited, False
-        claims[enters & (claims == REJECTED)] = np.flatnonzero(vacant)
-        return claims
+        if len(rows := stays.nonzero()[0]) > size:
+            objectives = np.concatenate([members.objectives, trials.objectives]).take(rows, 0)
+            violation = np.concatenate([_violation(members), _violation(trials)])[rows]
+            stays[:] = False
+            stays[rows[_cut(objectives, violation, size, self._thin)]] = True
+        return _claims(targets, wins, ~stays[:size], stays[size:])
 
     @hookimpl
     def survivors(self, run: Run, points: Points, size: int) -> Rows:
@@ -73,6 +69,15 @@ class Gde3(NonDominated):
         return thinning.by_crowding(objectives, size)
 
 
+def _claims(targets: Rows, wins: Mask, vacant: Mask, enters: Mask) -> Rows:
+    """A winner takes its parent's row where it can, so that a row is a line of descent."""
+    claims, heirs = np.full(len(targets), REJECTED), (enters & wins).nonzero()[0][::-1]
+    first = dict(zip(targets[heirs].tolist(), heirs.tolist(), strict=True))
+    claims[[*first.values()]], vacant[[*first]] = [*first], False
+    claims[enters & (claims == REJECTED)] = vacant.nonzero()[0]
+    return claims
+
+
 def _excesses(run: Run, points: Points) -> Floats:
     return np.hstack([points.inequalities, abs(points.equalities) - run.equality_tolerance]).clip(0)
 
@@ -88,12 +93,12 @@ def _cut(
     """The rows of the best `size` points."""
     import moocore
 
-    feasible = np.flatnonzero(violation == 0)
+    feasible = (violation == 0).nonzero()[0]
     if len(feasible) <= size:
         return violation.argsort(kind="stable")[:size]
-    ranks = moocore.pareto_rank(objectives[feasible])
+    ranks = moocore.pareto_rank(objectives.take(feasible, 0))
     last = np.partition(ranks, size - 1)[size - 1]
     safe, rest = feasible[ranks < last], feasible[ranks == last]
     if len(rest) > (room := size - len(safe)):
-        rest = rest[thin(objectives[rest], room)]
-    return np.append(safe, rest)
+        rest = rest[thin(objectives.take(rest, 0), room)]
+    return np.concatenate([safe, rest])

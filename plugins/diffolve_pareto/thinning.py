@@ -7,10 +7,12 @@ import numpy as np
 from diffolve import Floats, Rows
 from diffolve_pareto.scaling import differences, scaled
 
+_ZERO = np.zeros(())
 _REFERENCE = 1.1
 _STEEPEST_FOR_MEMBERS, _STEEPEST, _STEEPEST_AT_AN_END = 30, 1e3, 1e6
 """The most that a point may lose in other objectives, for each unit that it gains in one."""
 _MOST_FOR_VOLUMES = 3
+_MOST_PAIRS = 1 << 18  # to compare one by one. Loading SciPy's tree takes longer than a short run
 
 
 def by_lead(objectives: Floats, size: int) -> Rows:
@@ -22,9 +24,9 @@ def by_lead(objectives: Floats, size: int) -> Rows:
     """
     z = scaled(objectives, objectives)
     leads, rivals = list[float](), list[int]()
-    for block in differences(-z, -z):
+    for block in differences(behind := -z, behind):
         squares = _squared_lead(block)
-        np.fill_diagonal(squares[:, len(leads) :], np.inf)
+        squares.ravel()[len(leads) :: len(z) + 1] = np.inf  # each point's own
         leads += squares.min(axis=1).tolist()
         rivals += squares.argmin(axis=1).tolist()
     for end in _ends(z, _STEEPEST_FOR_MEMBERS).tolist():
@@ -41,12 +43,12 @@ def by_lead(objectives: Floats, size: int) -> Rows:
             squares[row] = np.inf
             rival = int(squares.argmin())
             heapq.heapreplace(heap, (squares.item(rival), row, rival))
-    return np.flatnonzero(kept)
+    return np.array(kept).nonzero()[0]
 
 
 def _squared_lead(ahead: Floats) -> Floats:
     """From how far a point is ahead in each objective, along the first axis. Overwrites that."""
-    np.maximum(ahead, 0, out=ahead)
+    np.maximum(ahead, _ZERO, out=ahead)
     ahead *= ahead
     return np.add.reduce(ahead)  # type: ignore[no-any-return]
 
@@ -88,7 +90,7 @@ def for_a_front(objectives: Floats, size: int) -> Rows:
 
 def _ends(z: Floats, steepest: float) -> Rows:
     """The best point in each objective."""
-    return np.unique(_tilted(z, steepest).argmin(axis=0))
+    return np.array(sorted({*_tilted(z, steepest).argmin(axis=0).tolist()}))
 
 
 def _tilted(z: Floats, steepest: float) -> Floats:
@@ -114,7 +116,6 @@ def _by_volume(z: Floats, size: int, ends: Rows) -> Rows:
     Points of a cluster all add little, so one goes only if a neighbour adds more.
     """
     import moocore
-    from scipy.spatial import KDTree
 
     rows = np.append(ends, np.setdiff1d(np.arange(len(z)), ends))
     while (excess := len(rows) - size) > 0:
@@ -124,10 +125,19 @@ def _by_volume(z: Floats, size: int, ends: Rows) -> Rows:
         order = volumes.argsort(kind="stable")
         least = order[: max(excess * excess // (len(rows) + size), excess // 8, 1)]
         if len(least) > 1:
-            near = KDTree(left).query(left[least], 3)[1]
+            near = _three_nearest(left[least], left)
             least = least[order.argsort()[near].max(axis=1) > np.arange(len(least))]
         rows = np.delete(rows, least)
     return rows
+
+
+def _three_nearest(some: Floats, z: Floats) -> Rows:
+    if len(some) * len(z) > _MOST_PAIRS:
+        from scipy.spatial import KDTree
+
+        return np.asarray(KDTree(z).query(some, 3)[1])
+    squares = (np.einsum("kij,kij->ij", each, each) for each in differences(some, z))
+    return np.concatenate([each.argpartition(2)[:, :3] for each in squares])
 
 
 def _by_adding(z: Floats, size: int, ends: Rows) -> Rows:

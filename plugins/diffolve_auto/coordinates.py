@@ -20,6 +20,8 @@ from diffolve_auto.starts import is_blind
 _MOST_ROUNDS = 400
 _IDLE_ROUNDS = 30
 _EVEN_OUT_EVERY, _GLOBAL_EVERY = 3, 10  # rounds
+_INTERACTION = 0.05  # the most, as a share of the single changes
+_INEXACT_SHARE = 0.5
 _LOPSIDED = 4.0
 _NEGLIGIBLE = 1e-5  # of a typical change in f
 _EXACT = 1e-3  # of that
@@ -79,13 +81,9 @@ class Coordinates(SideSearch):
     goes on only while the joint change in f is the sum of the single ones, so on other problems
     it costs about d + 1 evaluations, once. The positions come from parabolas through the dips
     and from STEP, as in Brent-STEP (Baudiš and Pošík 2015). While the sum is exact, it takes all
-    the evaluations that it wants. It is idle under constraints.
+    the evaluations that it wants, and otherwise half. It is idle under constraints.
     """
 
-    tolerance: float = option(
-        0.05, within="[0, 1]", doc="The most interaction, as a share of the single changes"
-    )
-    share: float = option(0.5, within="(0, 1]", doc="Its share once it has seen any interaction")
     max_variables: int = option(1000, within="[1, 5000]", doc="It stays idle with more than this")
     profiles: Profiles | None = attrs.field(init=False, default=None)
     base: Floats = attrs.field(init=False, factory=lambda: np.zeros(0))
@@ -108,7 +106,7 @@ class Coordinates(SideSearch):
     def propose(self, run: Run, rng: Generator) -> Floats | None:
         if self.done or run.stop_reason:
             return None
-        if not self.exact and self.account.spent > self.share * run.nfev:
+        if not self.exact and self.account.spent > _INEXACT_SHARE * run.nfev:
             return None
         box, free = run.box, run.box.smooth_rows
         if self.profiles is None:
@@ -167,7 +165,7 @@ class Coordinates(SideSearch):
 
     def _judge(self, profiles: Profiles, heights: Floats, joint: Points) -> None:
         change, self.joint = joint.f.item() - self.value, None
-        allowed = self.tolerance * abs(heights).sum() + len(heights) * self.negligible
+        allowed = _INTERACTION * abs(heights).sum() + len(heights) * self.negligible
         interaction = float(abs(change - heights.sum()))
         self.exact = self.exact and interaction < _EXACT * self.negligible
         if change < 0:

@@ -10,6 +10,7 @@ from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
 
 _BATCH = 20
+_PAIRED = 0.7  # the chance that a trial changes two variables
 _DECADES = 3
 
 
@@ -24,7 +25,6 @@ class Exchange(SideSearch):
     """
 
     share: float = option(0.03, within="(0, 1]", doc="Its share of the evaluations")
-    paired: float = option(0.7, within="[0, 1]", doc="Chance that a trial changes two variables")
     start: Floats | None = attrs.field(init=False, default=None)
     start_rank: tuple[float, float] = attrs.field(init=False, default=(0.0, 0.0))
     merged: Floats | None = attrs.field(init=False, default=None)
@@ -45,7 +45,7 @@ class Exchange(SideSearch):
         taker = rng.integers(len(free), size=n)
         taker, giver = free[taker], free[taker - rng.integers(1, len(free), size=n)]
         chance, size = rng.random((2, n))
-        paired = chance < self.paired
+        paired = chance < _PAIRED
         amount = rng.normal(0, 0.5, n).clip(-1, 1) * 10 ** (-_DECADES * size**2)
         down, up = run.lower - x, run.upper - x
         amount = (amount * run.box.width[taker]).clip(down[taker], up[taker])

@@ -12,10 +12,12 @@ from diffolve_auto.cma_es import Strategy, in_the_box, usual_size
 from diffolve_auto.starts import centre_of_better_half
 
 _FIRST_SIGMA, _WIDEST = 0.2, 0.3  # in box widths
+_SIGNAL = 1.8  # the least ratio of scatter to noise
 _WIDENING = 1.1
 _FADING = 0.25
 _SETTLED = 3.0  # deviations of a sample, within which earlier means count as the same place
 _MOST_GENERATIONS, _MOST_ROWS = 1000, 10_000
+_MOST_VARIABLES = 200
 _MOST_MODELLED = 20
 
 
@@ -24,14 +26,13 @@ class NoisyCma:
     """With `noisy=True`, one long run of CMA-ES, which nominates a smoothed estimate for the race.
 
     The sample size lets it last about 100·√d generations. Each also evaluates the mean twice, which
-    shows the noise. While the samples' values scatter less than `signal` times that, it widens. So
+    shows the noise. While the samples' values scatter less than 1.8 times that, it widens. So
     its mean keeps moving about the optimum, and the estimate is the average of the means since they
     settled, moved to the minimum of a quadratic fitted to their samples if that lies near.
+    It is idle with more than 200 variables.
     """
 
     share: float = option(0.95, within="(0, 1]", doc="Its share of the evaluations")
-    signal: float = option(1.8, within="[0, 100]", doc="The least ratio of scatter to noise")
-    max_variables: int = option(200, within="[1, 2000]", doc="It stays idle with more than this")
     strategy: Strategy | None = attrs.field(init=False, default=None)
     spent: int = attrs.field(init=False, default=0)
     scatter: float = attrs.field(init=False, default=0.0)
@@ -53,7 +54,7 @@ class NoisyCma:
         if not run.noisy or run.stop_reason or self.spent > self.share * run.nfev:
             return None
         free = run.box.width > 0
-        if (d := int(free.sum())) > self.max_variables or not run.box.smooth.any():
+        if (d := int(free.sum())) > _MOST_VARIABLES or not run.box.smooth.any():
             return None
         if self.strategy is None:
             size = max(int(run.remaining / (100 * math.sqrt(d))), usual_size(d))
@@ -82,7 +83,7 @@ class NoisyCma:
         if len(valued) and np.isfinite([scatter := valued.std(), one - other]).all():
             self.scatter += _FADING * (scatter - self.scatter)
             self.noise += _FADING * (math.sqrt(math.pi) / 2 * abs(one - other) - self.noise)
-        if self.scatter < self.signal * self.noise and strategy.widest < _WIDEST:
+        if self.scatter < _SIGNAL * self.noise and strategy.widest < _WIDEST:
             strategy.sigma *= _WIDENING
         near_the_end = run.remaining < 3 * len(points) + 2 * len(run.population)
         if near_the_end or run.nfev > 1.2 * self.nominated_at or _has_collapsed(strategy):

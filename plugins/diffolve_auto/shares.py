@@ -10,6 +10,7 @@ from diffolve import Floats, Run, component, hookimpl, option
 from diffolve_auto.account import OPENING, Account, Ledger
 
 _GROWTH = 1.1  # of `nfev`, from one review to the next
+_REVIEWS = 7  # for which a gain counts; they span half of the run so far
 _NEGLIGIBLE = 0.003  # of the population's gap to the best point
 
 
@@ -26,9 +27,6 @@ class Shares:
     """
 
     weight: float = option(0.6, within="[0, 1]", doc="The part of the budget that follows gains")
-    memory: int = option(
-        7, within="[1, 1000]", doc="Reviews for which a gain counts; 7 span half of the run so far"
-    )
     ledger: Ledger = attrs.field(init=False, factory=Ledger)
     generations: Account = attrs.field(init=False, factory=Account)
     gains: list[Floats] = attrs.field(init=False, factory=list)
@@ -73,7 +71,7 @@ class Shares:
         opened = run.nfev > min(OPENING * run.dim, run.budget / 2)
         self.gains.append(np.array([each.gain if opened else 0.0 for each in accounts]))
         self.spent.append(self._spent(run))
-        del self.gains[: -self.memory], self.spent[: -self.memory - 1]
+        del self.gains[:-_REVIEWS], self.spent[: -_REVIEWS - 1]
         shares = np.array([each.usual_share for each in accounts])
         with np.errstate(all="ignore"):
             gains = np.sum(self.gains, axis=0)

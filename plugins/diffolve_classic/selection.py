@@ -21,7 +21,7 @@ class Crowding:
     @hookimpl
     def select(self, run: Run, trials: Points) -> Rows:
         rivals = nearest_rows(run.box, trials.x, run.population.x)
-        return np.where(trials.key <= run.population.key[rivals], rivals, -1)
+        return np.where(trials.key <= run.population.key[rivals], rivals, REJECTED)
 
 
 def nearest_rows(box: Box, points: Floats, members: Floats) -> Rows:
@@ -70,4 +70,4 @@ class Oldest:
             return all_rows(size)[row, None]
         rows = self.cursor - 1 + wins.cumsum()
         self.cursor = (rows.item(-1) + 1) % size
-        return np.where(wins, rows % size, -1)
+        return np.where(wins, rows % size, REJECTED)

@@ -12,6 +12,7 @@ from diffolve_discrete.annealer import Annealer
 from diffolve_discrete.moves import Neighbourhood, normal_form
 
 _MOST_REVIVED = 100
+_REVIVING_SHARE = 0.03  # of the evaluations
 
 
 @component
@@ -63,7 +64,6 @@ class Revive:
     Below 0 a share's coordinate has no effect, so no descent can see that it should grow again.
     """
 
-    share: float = option(0.03, within="(0, 1]", doc="The most of the evaluations that it may use")
     spent: int = attrs.field(init=False, default=0)
     checked: float = attrs.field(init=False, default=math.inf)
     """The value of the last best point that it tried."""
@@ -75,7 +75,7 @@ class Revive:
         box = run.box
         if not box.simplexes or run.stop_reason or run.best.f in (self.checked, math.inf):
             return None
-        if self.spent > self.share * run.nfev:
+        if self.spent > _REVIVING_SHARE * run.nfev:
             return None
         x, self.checked = normal_form(box, run.best.x), run.best.f
         empty = np.zeros(run.dim, bool)

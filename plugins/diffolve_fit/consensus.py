@@ -25,7 +25,7 @@ class End:
     plateau: bool = False
     """Whether a variable has no effect there. Descents may agree on that by seeing nothing."""
     held: bool = False
-    """Whether a bound or a constraint holds it, as one does a phase that has a full turn to go."""
+    """Whether a bound, a constraint or a discrete variable may hide a way further down."""
 
 
 @attrs.define(eq=False)
@@ -62,9 +62,10 @@ class Consensus:
     """Stop a fit once the descents of `levenberg-marquardt` leave little doubt of its best point.
 
     Either those from random starts that ended there outnumber the others by `descents`. Or so many
-    have found nothing better, the point is on no bound, and every other end has at least twice its
-    sum of squares. Ends agree if they differ by less than a tenth of a standard error costs, or by
-    rounding; but never where a variable has no effect.
+    have found nothing better, and every other end has at least twice its sum of squares; but not on
+    a bound, nor with discrete variables. Ends agree if they differ by less than a tenth of a
+    standard error costs, or by rounding; but never where a variable has no effect. Outside a fit
+    it is idle.
     """
 
     descents: int = option(10, within="[1, 1000]", doc="More make it surer, and later")

@@ -126,11 +126,12 @@ class Descent:
             return End()
         rounding = np.nan_to_num(_ROUNDING * self.slopes * here.x[free], posinf=0.0, neginf=0.0)
         on_bound = ((here.x == box.lower) | (here.x == box.upper))[free].any()
+        discrete = np.count_nonzero(box.width) > len(free)
         return End(
             here.f,
             margin=here.f * _NEGLIGIBLE**2 / len(here.residuals) + float(rounding.dot(rounding)),
             plateau=not (self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)).all(),
-            held=bool(on_bound) or (run.constrained and self.stalled),
+            held=bool(on_bound or discrete) or (run.constrained and self.stalled),
         )
 
     def _linearize(self, box: Box, points: Points) -> None:

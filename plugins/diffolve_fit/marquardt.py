@@ -19,6 +19,8 @@ _HOPELESS = 5  # a gap to the best point of this many times the last three gains
 _TURNS = ("small", "hop", "small", "uniform", "hop", "leader")
 _INDEPENDENT = ("small", "uniform")
 _MOST_GIVEN = 3
+_LEADING_SHARE = 0.8
+_MOST_VARIABLES = 1000
 _HEAD_START = 100  # evaluations for each variable, in which most fits are solved
 _CANDIDATES_PER_VARIABLE = 3
 
@@ -33,12 +35,11 @@ class LevenbergMarquardt:
     best point with a few variables drawn again. A descent ends when it cannot catch up with the
     best point. If some variables then have no effect, as of a peak outside the data, those are
     drawn again. One that stalls at the best point tries coarser differences, for rounded residuals.
-    Steps know nothing of constraints, so with those it keeps to `share`.
+    While it has the best point, it takes at least 80% of the evaluations; but not with constraints,
+    of which its steps know nothing. It is idle with more than 1,000 variables.
     """
 
     share: float = option(0.5, within="[0, 1]", doc="Its share of the evaluations; 0 turns it off")
-    leading_share: float = option(0.8, within="(0, 1]", doc="Its share while it has the best point")
-    max_variables: int = option(1000, within="[1, 5000]", doc="It stays idle with more than this")
     descent: Descent | None = attrs.field(init=False, default=None)
     stranded: Descent | None = attrs.field(init=False, default=None)
     """The last descent, while its idle variables are being drawn again."""
@@ -67,12 +68,12 @@ class LevenbergMarquardt:
             return None
         leads = _is_the_best(self.record, run)
         ahead = leads or (self.descent and _is_the_best(self.descent.here.f, run))
-        share = self.leading_share if ahead and not run.constrained else self.share
+        share = max(self.share, _LEADING_SHARE) if ahead and not run.constrained else self.share
         if self.spent > share * run.nfev + min(_HEAD_START * run.dim, run.budget // 10):
             return None
         if self.descent:
             return self.descent.ask(run.box)
-        if not 0 < len(run.box.smooth_rows) <= self.max_variables:
+        if not 0 < len(run.box.smooth_rows) <= _MOST_VARIABLES:
             return None
         if self.stranded:
             idle = np.zeros(run.dim, bool)

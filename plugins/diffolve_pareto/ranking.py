@@ -44,7 +44,8 @@ class Dominance:
         if run.objectives == 1:
             return violation, points.f
         members = run.population
-        rivals = members.objectives.compress((members.violation <= self.level) & (members.f < np.inf), 0)
+        feasible = (members.violation <= self.level) & (members.f < np.inf)
+        rivals = members.objectives.compress(feasible, 0)
         if not len(rivals):
             return violation, np.zeros(len(points))
         z = scaled(np.concatenate([rivals, points.objectives]), rivals)

@@ -26,7 +26,7 @@ class NonDominated:
             return np.where(trials.key <= parents.key, targets, REJECTED)
         members, size = run.population, len(run.population)
         feasible = (trials.key.real == 0) & (parents.key.real == 0)
-        wins = (trials.objectives <= parents.objectives).all(axis=1)
+        wins: Mask = np.logical_and.reduce(trials.objectives <= parents.objectives, 1)
         if np.count_nonzero(feasible) < len(feasible):
             wins = np.where(feasible, wins, self._violates_no_more(run, trials, parents))
         ties = feasible & (trials.objectives < parents.objectives).any(axis=1)

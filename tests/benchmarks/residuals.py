@@ -1,4 +1,4 @@
-"""`fit` beside SciPy's `least_squares`, restarted from uniform points, at 1,000·d evaluations.
+"""`fit` beside SciPy's `least_squares`, restarted from uniform points, within 1,000·d evaluations.
 
 NIST's fits have the boxes and goals of fits.py. `errors` counts the solved ones whose standard
 errors, sorted because terms can swap places, are all within 1% of the certified ones.
@@ -86,7 +86,8 @@ def attempt(residuals, bounds, goal, seed):
     """diffolve's result, and the evaluations that it and SciPy took to reach the goal, or None."""
     bounds, rng = np.array(bounds, float), np.random.default_rng(seed)
     ours, theirs = (Counted(residuals, goal, 1000 * len(bounds)) for _ in range(2))
-    result = diffolve.fit(ours, bounds, budget=ours.budget, seed=seed)
+    config = {"stopping": "consensus"}
+    result = diffolve.fit(ours, bounds, config=config, budget=ours.budget, seed=seed)
     with contextlib.suppress(Spent):
         while theirs.solved_at is None:
             with contextlib.suppress(ValueError, np.linalg.LinAlgError):

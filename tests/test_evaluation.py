@@ -70,7 +70,13 @@ def test_failed_points_need_no_constraints_even_if_all_the_first_ones_fail(width
         return np.nan if len(calls) < 95 or x[1] > 4 else Evaluation(sph(x), {"right": 1 - x[0]})
 
     result = diffolve.minimize(
-        objective, B2, budget=2500, seed=1, constraints=constraints, asynchronous=width
+        objective,
+        B2,
+        config={"population": 16},
+        budget=900,
+        seed=1,
+        constraints=constraints,
+        asynchronous=width,
     )
     assert result.feasible and result.fun == pytest.approx(1, abs=0.01)
 

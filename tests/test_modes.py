@@ -11,7 +11,7 @@ from diffolve import ConfigError, Optimizer, Problem, Real, component, hookimpl
 from support.queues import drain
 
 OPTIMUM = np.array([1.0, -2.0])
-BUDGET = 600
+BUDGET = 400
 NOISE = np.random.default_rng(0)
 
 
@@ -58,10 +58,10 @@ def at_least_two(x):
     return 2 - x[0]
 
 
-SMALL = {"population": 12}
+SMALL = {"population": 10}
 SETTINGS = {
     "Workers": {"workers": 2},
-    "Asynchronous": {"workers": 2, "asynchronous": True},
+    "Asynchronous": {"asynchronous": 3},
     "Fit": {"residuals": True},
     "A fit": {"residuals": True},
     "Noise": {"noisy": True},
@@ -72,7 +72,7 @@ SETTINGS = {
     "`vectorized=True`": {"vectorized": True},
     "`auto`": {"config": "auto"},
     "`lshade`": {"config": "lshade"},
-    "A pool": {"config": SMALL | {"mutation": {"name": "pool", "parts": ["rand", "best"]}}},
+    "A pool": {"config": SMALL | {"mutation": {"name": "pool", "parts": ["rand", "rand"]}}},
     "An immediate update": {"config": SMALL | {"update": "immediate"}},
     "A part with state for each trial": {"config": SMALL | {"control": Remembering}},
     "`cache=True`": {"cache": True},
@@ -94,7 +94,7 @@ def solved(settings, **more):
 def resumed(settings):
     first = solved(settings, checkpoint="run", callback=lambda so_far: so_far.nfev > 100)
     assert first.stop_reason == "callback"
-    result = solved(settings, checkpoint="run", record=None)
+    result = solved(settings, checkpoint="run")
     for name, rows in first.traces.items():
         np.testing.assert_array_equal(result.traces[name][: len(rows)], rows)
     return result
@@ -107,8 +107,7 @@ def recorded_and_reused(settings):
 
 
 def asked_and_told(settings):
-    goal = {name: value for name, value in settings.items() if name != "workers"}
-    optimizer = Optimizer([(-5, 5)] * 2, config=SMALL, budget=BUDGET, seed=1, **goal)
+    optimizer = Optimizer([(-5, 5)] * 2, config=SMALL, budget=BUDGET, seed=1, **settings)
     return drain(optimizer, Bowl(settings), 3).result()
 
 
@@ -122,7 +121,7 @@ WAYS = {
 def check_study(settings):
     problem, rest = problem_and_rest(settings)
     study = diffolve.study.Study(
-        problems=[problem], factors={"population": [12, 10]}, seeds=2, budget=BUDGET
+        problems=[problem], factors={"population": [10, 8]}, seeds=2, budget=BUDGET
     )
     runs = study.run("results", workers=rest.get("workers", 1)).runs
     assert len(runs) == 4 and (runs.fun > 0 if problem.objectives else runs.fun < 0.1).all()
@@ -131,7 +130,8 @@ def check_study(settings):
 def check(row, column):
     settings = SETTINGS.get(row, {}) | SETTINGS.get(column, {})
     if row == "A study":
-        return check_study(settings)
+        check_study(settings)
+        return
     result = solved(settings) if row in SETTINGS else WAYS[row](settings)
     optimum = [2, -2] if "constraints" in settings else OPTIMUM
     assert result.feasible

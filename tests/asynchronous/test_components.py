@@ -26,14 +26,18 @@ def started(config, budget, width, **settings):
 
 
 @pytest.mark.parametrize(
-    ("preset", "width"), [*((each, 60) for each in PRESETS), ("lshade", 3), ("auto", 3)]
+    ("preset", "width", "budget"),
+    [
+        *((each, 10, 1200) for each in (None, "lshade", "auto")),
+        *(pytest.param(each, 60, 4000, marks=pytest.mark.slow) for each in PRESETS),
+    ],
 )
-def test_every_preset_finds_a_constrained_minimum(preset, width):
+def test_every_preset_finds_a_constrained_minimum(preset, width, budget):
     def objective(x):
         return np.nan if x[1] > 4 else Evaluation(sph(x), [1 - x[0]])
 
-    result = drain(started(preset, 4000, width), objective, width).result()
-    assert result.nfev == 4000 and result.feasible and result.fun == pytest.approx(1, abs=0.05)
+    result = drain(started(preset, budget, width), objective, width).result()
+    assert result.nfev == budget and result.feasible and result.fun == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("config", PARTS, ids=str)

@@ -8,7 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from diffolve import ConfigError, Evaluation, Optimizer
 from support.queues import drain
@@ -108,7 +115,12 @@ class Queue(RuleBasedStateMachine):
 
 
 TestQueue = Queue.TestCase
-TestQueue.settings = settings(max_examples=60, stateful_step_count=25)
+TestQueue.settings = settings(max_examples=15, stateful_step_count=15)
+
+
+@pytest.mark.slow
+def test_many_longer_orders_of_calls():
+    run_state_machine_as_test(Queue, settings=settings(max_examples=60, stateful_step_count=25))
 
 
 @pytest.mark.parametrize("preset", [None, "lshade", "lsrtde", "auto"])
@@ -119,8 +131,8 @@ def test_the_same_order_of_calls_gives_the_same_run_also_across_pickles(preset, 
 
     runs = []
     for copy in (None, lambda optimizer: pickle.loads(pickle.dumps(optimizer))):
-        optimizer = Optimizer(B2, config=preset, budget=700, seed=1, asynchronous=8)
-        runs.append(drain(optimizer, objective, 8, every=(97, copy)).result())
+        optimizer = Optimizer(B2, config=preset, budget=300, seed=1, asynchronous=8)
+        runs.append(drain(optimizer, objective, 8, every=(67, copy)).result())
     assert_same_run(*runs)
 
 

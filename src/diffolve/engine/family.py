@@ -67,8 +67,10 @@ class CheckedCalls:
         return checks.targets(self._hook, self._call(run), len(run.population), 0)
 
     def control(self, run: Run, parents: Points, rows: Rows | None = None) -> Params:
-        parents = parents if rows is None else parents.take(rows)
-        return checks.params(self._hook, self._call(run, parents), len(parents.f))
+        count = len(parents.f if rows is None else rows)
+        if rows is not None and "parents" in self._takes:
+            parents = parents.take(rows)
+        return checks.params(self._hook, self._call(run, parents), count)
 
     def mutate(
         self,

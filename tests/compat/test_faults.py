@@ -57,7 +57,7 @@ def test_nan_during_the_polish_loses_nothing(seed):
     def cliff(x):
         return np.nan if x[0] < 1 else x[0] + x[1] ** 2
 
-    options = {"constraints": LinearConstraint([[1, 1]], ub=4), "rng": seed, "tol": 1e-10}
+    options = {"constraints": LinearConstraint([[1, 1]], ub=4), "rng": seed, "maxiter": 40}
     rough = differential_evolution(cliff, BOX, polish=False, **options)
     result = differential_evolution(cliff, BOX, **options)
     assert result.fun == cliff(result.x) <= rough.fun

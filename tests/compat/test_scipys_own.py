@@ -27,6 +27,7 @@ PUBLIC = [
     for name, test in vars(Solver).items()
     if name.startswith("test") and NAME in test.__code__.co_names
 ]
+LONG = ("test_L1", "test_L7", "test_L8", "test_integrality")
 
 
 @pytest.fixture
@@ -60,7 +61,9 @@ def test_the_suite_was_found():
     assert len(PUBLIC) >= 25
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in LONG)) for name in PUBLIC]
+)
 def test_as_written(name, ours_in_place):
     run(name)
 

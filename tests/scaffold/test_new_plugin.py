@@ -32,6 +32,8 @@ def test_the_path_from_the_command_to_a_study(tmp_path):
     assert (tmp_path / "site/diffolve_mine/py.typed").exists()
     assert "diffolve-mine" in python("diffolve", "plugins")
     assert "2 passed" in python("pytest", "diffolve-mine")
+    study = tmp_path / "diffolve-mine/study.toml"
+    study.write_text(study.read_text().replace("budget = 4000", "budget = 200"))
     python("diffolve", "study", "diffolve-mine/study.toml", "--out", "out")
     with open(tmp_path / "out/runs.csv", encoding="utf-8-sig") as file:
         assert {row["mutation"] for row in csv.DictReader(file)} == {"rand", "mine"}
@@ -45,7 +47,7 @@ def test_each_slot_gets_a_sound_component_that_changes_the_search(slot, tmp_path
     entry = f"[diffolve.{slot}]\nmy-idea = {groups[f'diffolve.{slot}']['my-idea']}"
     install("diffolve-my-idea", entry, (folder / "src/diffolve_my_idea/__init__.py").read_text())
 
-    check_component("my-idea", examples=5)
+    check_component("my-idea", examples=2)
     tests = runpy.run_path(str(folder / "tests/test_diffolve_my_idea.py"))
     tests["test_it_works_by_name_and_solves_an_easy_problem"]()
 

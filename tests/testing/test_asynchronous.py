@@ -1,6 +1,5 @@
 """Components in the styles that the manual allows: each runs asynchronously, or is refused."""
 
-from pathlib import Path
 from typing import ClassVar
 
 import attrs
@@ -14,8 +13,6 @@ from diffolve.testing.check import verdicts
 from support.commands import diffolve as command
 from support.queues import drain
 from support.runs import B2, never_called, sph
-
-TESTS = str(Path(__file__).parents[1])
 
 
 def state(factory=lambda: None):
@@ -322,7 +319,7 @@ def test_a_refusal_passes_the_check(part, reason):
 
 
 def test_the_command_shows_the_reason():
-    shown = command("check", f"{__file__}:Bandit", "--examples", 1, PYTHONPATH=TESTS).stdout
+    shown = command("check", f"{__file__}:Bandit", "--examples", 1).stdout
     assert "refused asynchronous: mutation" in shown and "its arm is set" in shown
 
 

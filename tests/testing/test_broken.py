@@ -251,7 +251,7 @@ class ExpectsTwoObjectives:
 @pytest.mark.parametrize(("broken", "slot", "rule", "says"), BROKEN)
 def test_it_is_caught_by_its_rule(broken, slot, rule, says):
     with pytest.raises(AssertionError) as caught:
-        check_component(broken, slot)
+        check_component(broken, slot, examples=4)
     assert f"breaks the rule {rule!r}" in str(caught.value)
     assert says in str(caught.value)
 

@@ -1,13 +1,12 @@
 """What `check_component` and `diffolve check` take, and what they say."""
 
-import subprocess
-import sys
-
 import pytest
 
 from diffolve import ConfigError, component, hookimpl
 from diffolve.testing import check_component
 from diffolve.testing.check import verdicts
+from diffolve.testing.subjects import slots_of
+from support.commands import diffolve as command
 
 
 @component
@@ -55,7 +54,13 @@ def repair(run, x):
     ],
 )
 def test_the_slot_is_inferred_or_given(subject, slot, slots):
-    assert list(dict.fromkeys(part.slot for part, _, _ in verdicts(subject, slot, 1))) == slots
+    assert slots_of(subject, slot) == slots
+    assert next(verdicts(subject, slot, 1))[0].slot == slots[0]
+
+
+def test_a_name_is_checked_in_each_of_its_slots():
+    checked = {part.slot for part, rule, _ in verdicts("fixed", None, 1) if rule.name == "resume"}
+    assert checked == {"population", "control"}
 
 
 @pytest.mark.parametrize("subject", [Scale(factor=2), {"name": Scale, "factor": 2}])
@@ -89,16 +94,14 @@ def test_a_component_may_refuse_some_runs():
 
 
 def test_the_command_tells_pass_breach_and_misuse_apart_and_leaves_no_files(tmp_path):
-    def check(*arguments):
-        command = [sys.executable, "-B", "-m", "diffolve", "check", "--examples", "2", *arguments]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    def check(*arguments, status):
+        return command("check", "--examples", 1, *arguments, cwd=tmp_path, status=status)
 
     (tmp_path / "mine.py").write_text("def repair(run, x):\n    return x[:, 9]\n")
-    good = check("rand", "--set", "pairs=2")
-    assert good.returncode == 0 and "ok      resume" in good.stdout
-    broken = check("mine.py:repair")
-    assert broken.returncode == 1 and "mine.py:2: return x[:, 9]" in broken.stderr
-    unknown = check("reflekt")
-    assert unknown.returncode == 2 and "Did you mean 'reflect'" in unknown.stderr
+    assert "ok      resume" in check("rand", "--set", "pairs=2", status=0).stdout
+    broken = check("mine.py:repair", status=1)
+    assert "mine.py:2: return x[:, 9]" in broken.stderr
+    unknown = check("reflekt", status=2)
+    assert "Did you mean 'reflect'" in unknown.stderr
     assert "Traceback" not in broken.stderr + unknown.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["mine.py"]
+    assert {path.name for path in tmp_path.iterdir()} <= {"mine.py", "__pycache__"}

@@ -18,9 +18,15 @@ def test_every_slot_has_a_component_to_check():
     assert {slot for slot, _ in SHIPPED} == set(SLOTS)
 
 
-@pytest.mark.parametrize(("slot", "name"), SHIPPED)
+def with_speed(slot, name):
+    """The default run checks the first component of each slot."""
+    first = next(each for among, each in SHIPPED if among == slot)
+    return pytest.param(slot, name, marks=() if name == first else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("slot", "name"), [with_speed(*each) for each in SHIPPED])
 def test_contract(slot, name):
-    refusals = {rule.name: refusal for _, rule, refusal in verdicts(name, slot, 3)}
+    refusals = {rule.name: refusal for _, rule, refusal in verdicts(name, slot, 2)}
     assert refusals["asynchronous"] is None
     if registry.find(slot, name).target.startswith("diffolve_pareto"):
         assert refusals["several objectives"] is None

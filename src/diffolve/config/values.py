@@ -146,9 +146,14 @@ def option_fields(cls: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
 def field_type(cls: type, field: "attrs.Attribute[Any]") -> Any:
     if field.converter or field.type is None:
         return Any
-    owner = next(base for base in cls.__mro__ if field.name in _own_fields(base))
+    return _annotated_type(cls, field.name)
+
+
+@functools.lru_cache(maxsize=1024)
+def _annotated_type(cls: type, name: str) -> Any:
+    owner = next(base for base in cls.__mro__ if name in _own_fields(base))
     # One field at a time: another's annotation may name a type imported only for type checkers.
-    holder = type("Holder", (), {"__annotations__": {"it": field.type}})
+    holder = type("Holder", (), {"__annotations__": {"it": attrs.fields_dict(cls)[name].type}})
     holder.__module__ = owner.__module__
     try:
         return unaliased(typing.get_type_hints(holder)["it"])

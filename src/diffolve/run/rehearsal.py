@@ -75,7 +75,8 @@ def check_several_objectives(search: Search, seed: int) -> None:
             suits = bool(suits)
         if suits is False or (part.slot == "selection" and not hooks.survivors.providers):
             raise ConfigError(
-                f"{part.label} needs one value, so it cannot serve several objectives"
+                f"{part.label} needs one value, so it cannot serve several objectives. Choose "
+                "another part, or a preset without it."
             )
     acting = (*_BREEDING, "should_stop", "propose", "should_restart")
     cast = [

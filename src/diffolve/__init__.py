@@ -30,12 +30,12 @@ from diffolve.authoring import (
 )
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError, PluginError, WorkerError
+from diffolve.results.front import Front
+from diffolve.results.result import FitResult, Result
 from diffolve.run.fit import fit
-from diffolve.run.front import Front
 from diffolve.run.minimize import maximize, minimize
 from diffolve.run.optimizer import Optimizer, Trials
 from diffolve.run.pareto import pareto
-from diffolve.run.result import FitResult, Result
 from diffolve.space.evaluation import Evaluation
 from diffolve.space.variables import Choice, Constant, Integer, Permutation, Real, Simplex
 

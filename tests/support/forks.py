@@ -4,7 +4,13 @@ import multiprocessing
 from multiprocessing import forkserver
 
 # Set on import, since a test of SciPy may be the one that starts the server.
-_PRELOADED = ["pytest", "distributed", "diffolve.cli", "diffolve.problems", "diffolve.run.front"]
+_PRELOADED = [
+    "pytest",
+    "distributed",
+    "diffolve.cli",
+    "diffolve.problems",
+    "diffolve.results.front",
+]
 forkserver.set_forkserver_preload(_PRELOADED)
 
 

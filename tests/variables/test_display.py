@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from diffolve import Choice, Evaluation, Integer, Optimizer, Permutation, Real, Simplex, minimize
-from diffolve.run.display import Display
+from diffolve.results.display import Display
 from support.spaces import SPACE, START, loss
 
 

@@ -9,7 +9,7 @@ from matplotlib.tri import Triangulation
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.problems.builtin import BUILTINS
-from diffolve.run.result import Result
+from diffolve.results.result import Result
 from diffolve.space.space import Space
 
 _CELLS = 150

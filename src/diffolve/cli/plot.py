@@ -9,10 +9,10 @@ from diffolve.cli.landscape import Landscape
 from diffolve.cli.streams import check_writable
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.run.front import Front
-from diffolve.run.front_plot import figure_of_front
-from diffolve.run.plot import figure_of
-from diffolve.run.result import Result
+from diffolve.results.front import Front
+from diffolve.results.front_plot import figure_of_front
+from diffolve.results.plot import figure_of
+from diffolve.results.result import Result
 from diffolve.space.space import Space
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")

@@ -18,9 +18,9 @@ from diffolve.cli.streams import check_writable, reserve_stdout, tell
 from diffolve.config.values import plain
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.run.front import Front
+from diffolve.results.front import Front
+from diffolve.results.result import Result
 from diffolve.run.optimizer import Optimizer
-from diffolve.run.result import Result
 
 _CALLING_MODULES = tuple(
     f"diffolve.{name}" for name in ("cli", "problems", "run", "workers", "space")

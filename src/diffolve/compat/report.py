@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.convergence import CONVERGED, STUCK, deviation_and_size
 from diffolve.compat.objective import Objective
-from diffolve.run.result import Result
+from diffolve.results.result import Result
 
 _EPSILON = float(np.finfo(float).eps)
 _MESSAGES = {

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 from numpy.typing import ArrayLike
 
+from diffolve.results.result import Result
 from diffolve.run.minimize import minimize, optimize
-from diffolve.run.result import Result
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, Space, StartLike
 

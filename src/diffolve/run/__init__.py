@@ -1,1 +1,1 @@
-"""Running a search: ask and tell, the driver, `minimize` and results. Private."""
+"""Running a search: the driver, ask and tell, and `minimize`. Private."""

@@ -12,10 +12,10 @@ from diffolve.defaults.error_bars import ErrorBars
 from diffolve.defaults.race import Race
 from diffolve.engine.search import Search
 from diffolve.engine.tally import Tally
+from diffolve.results.front import Front
+from diffolve.results.result import FitResult, Result
 from diffolve.run.archive import Archive
-from diffolve.run.front import Front
 from diffolve.run.ledger import Ledger, constraints_at_best
-from diffolve.run.result import FitResult, Result
 from diffolve.run.uncertainty import uncertainty_of
 from diffolve.space.space import Space
 from diffolve.space.values import labels

@@ -34,6 +34,7 @@ from diffolve.run.rehearsal import check_asynchronous, check_several_objectives
 from diffolve.space.goal import Goal
 from diffolve.space.space import Space
 from diffolve.space.values import Values
+from diffolve.storage.witnesses import Witness
 
 if TYPE_CHECKING:
     from diffolve.run.recorder import Recorder
@@ -236,7 +237,7 @@ class Driver:
     def ledger(self) -> Ledger:
         return self._intake.ledger
 
-    def witnesses(self) -> tuple[list[Any], list[Any]]:
+    def witnesses(self) -> tuple[list[Witness], list[Witness]]:
         return self._intake.witnesses()
 
     def result(self) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, Literal, cast
 from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
+from diffolve.results.result import FitResult, Result
 from diffolve.run.minimize import optimize
-from diffolve.run.result import FitResult, Result
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, StartLike
 

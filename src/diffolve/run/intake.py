@@ -24,6 +24,7 @@ from diffolve.run.ledger import Ledger
 from diffolve.run.start import Start
 from diffolve.space.space import Space
 from diffolve.space.values import NO_NAMES, Values, at_rows, covers, table_of
+from diffolve.storage.witnesses import Witness
 
 if TYPE_CHECKING:
     from diffolve.run.recorder import Recorder
@@ -100,7 +101,7 @@ class Intake:
                 self._recorder.file.set_aside()
             raise
 
-    def witnesses(self) -> tuple[list[Any], list[Any]]:
+    def witnesses(self) -> tuple[list[Witness], list[Witness]]:
         return self.ledger.witnesses(self._space, self._flow.tally(), self._sign)
 
     def result(self, config: Config) -> Any:

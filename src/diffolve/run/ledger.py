@@ -14,6 +14,7 @@ from diffolve.authoring import Floats, Rows
 from diffolve.engine.tally import Tally
 from diffolve.space.space import Space
 from diffolve.space.values import NO_NAMES, Names, same_count
+from diffolve.storage.witnesses import Witness
 
 _FIRST_POINTS = 2
 _RENEWAL = 1.1
@@ -24,9 +25,9 @@ class Ledger:
     names: Names = NO_NAMES
     outputs: dict[int, dict[str, Any]] = attrs.field(factory=dict)
     """By the point's id."""
-    first: list[tuple[Floats, Floats]] = attrs.field(factory=list)
+    first: list[Witness] = attrs.field(factory=list)
     """Witnesses that were not picked for their value, each with its value to minimize."""
-    violating: tuple[Floats, Floats] | None = None
+    violating: Witness | None = None
     """A recent point that breaks a constraint. It shows a constraint that was loosened since."""
     witness_due: float = 0.0
     """The number of evaluations from which another witness is wanted."""
@@ -60,7 +61,9 @@ class Ledger:
         elif table is None:
             self.witness_due = np.inf
 
-    def witnesses(self, space: Space, tally: Tally, sign: float) -> tuple[list[Any], list[Any]]:
+    def witnesses(
+        self, space: Space, tally: Tally, sign: float
+    ) -> tuple[list[Witness], list[Witness]]:
         """The best point if it has a value, and the others, with the user's sign."""
         best = (
             space.decode(tally.best.x[None])[0],

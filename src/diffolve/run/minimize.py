@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from diffolve.config.config import ConfigLike
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
+from diffolve.results.result import Result
 from diffolve.run.driver import Driver, checked_width
 from diffolve.run.evaluator import Evaluator
 from diffolve.run.goals import with_preset_for
 from diffolve.run.known import read_known
-from diffolve.run.result import Result
 from diffolve.run.solve import solve
 from diffolve.space.constraints import read_constraints
 from diffolve.space.goal import Goal

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
+from diffolve.results.result import Result
 from diffolve.run.driver import Driver, checked_width
 from diffolve.run.goals import with_preset_for
 from diffolve.run.known import read_known
-from diffolve.run.result import Result
 from diffolve.space import evaluation
 from diffolve.space.evaluation import Evaluation
 from diffolve.space.goal import Goal

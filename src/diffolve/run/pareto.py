@@ -7,7 +7,7 @@ from typing import Any, Literal, cast
 from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
-from diffolve.run.front import Front
+from diffolve.results.front import Front
 from diffolve.run.minimize import optimize
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, StartLike

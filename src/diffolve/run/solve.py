@@ -6,7 +6,7 @@ from typing import Any
 from diffolve.authoring import Floats
 from diffolve.engine.overlap import Overlap
 from diffolve.errors import ConfigError, add_note, attach_result
-from diffolve.run import evidence
+from diffolve.run import recheck
 from diffolve.run.driver import Driver
 from diffolve.run.evaluator import REPORT_SECONDS, Evaluator
 from diffolve.run.scheduler import not_square
@@ -31,9 +31,9 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False) -> Any:
 
     try:
         if driver.autosave:
-            driver.task = evidence.declared(task)
+            driver.task = recheck.declared(task)
             if driver.stored:
-                evidence.check_resumed(driver.stored, driver.task, driver.witnesses(), probe)
+                recheck.check_resumed(driver.stored, driver.task, *driver.witnesses(), probe)
         driver.begin()
         evaluated = search.phase != "done"
         if evaluator.plain and not driver.width:
@@ -46,7 +46,7 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False) -> Any:
             raise evaluator.first_skipped
         _close(driver, task)
         if evaluated and evaluator.scheduler.uses_files:
-            evidence.check_alone(driver.witnesses(), probe)
+            recheck.check_alone(*driver.witnesses(), probe)
     except BaseException as error:
         if not isinstance(error, ConfigError) or driver.begun:
             attach_result(error, driver.result())

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from diffolve.authoring.arrays import Floats
-from diffolve.run.plot import spans_decades
+from diffolve.results.plot import spans_decades
 from diffolve.study.history import SHARES
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, new_figure, wrapped

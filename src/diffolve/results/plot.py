@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from diffolve.authoring import Floats
 
 if TYPE_CHECKING:
-    from diffolve.run.result import Result
+    from diffolve.results.result import Result
 
 DRAWABLE = 1e300
 """Greater numbers would overflow an axis."""

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from diffolve.config.values import plain
-from diffolve.run.sheet import Sheet, effort
+from diffolve.results.sheet import Sheet, effort
 
 if TYPE_CHECKING:
-    from diffolve.run.front import Front
+    from diffolve.results.front import Front
 
 _MOST_ROWS, _WIDTH = 20, 100
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from diffolve.authoring import Array, Floats, Rows
-from diffolve.run.sheet import CELL_WIDTH, Sheet, Table, effort
+from diffolve.results.sheet import CELL_WIDTH, Sheet, Table, effort
 from diffolve.space.outline import Entry
 
 if TYPE_CHECKING:
-    from diffolve.run.result import Result
+    from diffolve.results.result import Result
 
 _MOST_ENTRIES, _HEAD, _TAIL = 30, 10, 5
 _FOLD_FROM = 8

@@ -10,9 +10,9 @@ import attrs
 from diffolve.authoring import Floats
 from diffolve.config.config import Config
 from diffolve.config.values import plain
-from diffolve.run.front_display import FrontDisplay
-from diffolve.run.result import strict_json
-from diffolve.run.sheet import Shown
+from diffolve.results.front_display import FrontDisplay
+from diffolve.results.result import strict_json
+from diffolve.results.sheet import Shown
 from diffolve.space.outline import Outline
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Front(Shown):
 
     def plot(self) -> "Figure":
         """A matplotlib figure: a scatter, or parallel coordinates above three objectives."""
-        from diffolve.run.front_plot import figure_of_front
+        from diffolve.results.front_plot import figure_of_front
 
         return figure_of_front(self)
 

@@ -9,8 +9,8 @@ import numpy as np
 from diffolve.authoring import Floats
 from diffolve.config.config import Config
 from diffolve.config.values import plain
-from diffolve.run.display import Display
-from diffolve.run.sheet import Shown
+from diffolve.results.display import Display
+from diffolve.results.sheet import Shown
 from diffolve.space.outline import Outline
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Result(Shown):
 
     def plot(self, optimum: float | None = None) -> "Figure":
         """A matplotlib figure of `history`, or its distance from `optimum`, and of `traces`."""
-        from diffolve.run.plot import figure_of
+        from diffolve.results.plot import figure_of
 
         return figure_of(self, optimum=optimum)
 

@@ -1,11 +1,15 @@
 """When values are evaluated again: on resuming, and at the end of a parallel run."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from diffolve.errors import WorkerError, add_note
 from diffolve.space.task import Task
+from diffolve.storage.witnesses import Probe, Witness, disagreement
+
+if TYPE_CHECKING:
+    from diffolve.storage.file import Stored
 
 
 def declared(task: Task) -> dict[str, Any]:
@@ -18,16 +22,16 @@ def declared(task: Task) -> dict[str, Any]:
     return {"limits": describe(limits), "args": [describe(task.args)], "sources": sources}
 
 
-def check_resumed(stored: Any, now: dict[str, Any], witnesses: Any, probe: Any) -> None:
+def check_resumed(
+    stored: "Stored", now: dict[str, Any], best: list[Witness], others: list[Witness], probe: Probe
+) -> None:
     """Refuse a checkpoint from another problem, or raise the error of an objective that broke."""
-    from diffolve.storage.witnesses import disagreement
-
     then = stored.document["task"]  # None if it was saved from ask and tell
     if then and then["limits"] != now["limits"]:
         raise stored.refusal("it is from a problem with other constraints")
     if then and now["args"][0] not in then["args"]:
         raise stored.refusal("it is from a problem with other args")
-    found = disagreement(witnesses[0], witnesses[1], probe)
+    found = disagreement(best, others, probe)
     if isinstance(found, BaseException):
         add_note(found, "This point had a value before. The checkpoint is left as it was.")
         raise found
@@ -43,11 +47,8 @@ def check_resumed(stored: Any, now: dict[str, Any], witnesses: Any, probe: Any) 
         )
 
 
-def check_alone(witnesses: Any, probe: Any) -> None:
+def check_alone(best: list[Witness], others: list[Witness], probe: Probe) -> None:
     """Refuse an answer whose value depended on the evaluations that ran beside it."""
-    from diffolve.storage.witnesses import disagreement
-
-    best, others = witnesses
     for x, row in best:
         (again,) = probe(x[None])
         if isinstance(again, BaseException) or np.allclose(again, row, 1e-9, 0, equal_nan=True):

@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from diffolve.authoring import Floats
-from diffolve.run.front_display import labels, verdict
-from diffolve.run.plot import DRAWABLE, spans_decades
+from diffolve.results.front_display import labels, verdict
+from diffolve.results.plot import DRAWABLE, spans_decades
 
 if TYPE_CHECKING:
-    from diffolve.run.front import Front
+    from diffolve.results.front import Front
 
 
 def figure_of_front(front: "Front", name: str | None = None) -> Figure:

@@ -47,7 +47,9 @@ STUCK = """
 """
 
 
-@pytest.mark.parametrize("preset, workers", [("lshade", 2), ("auto", 1)])
+@pytest.mark.parametrize(
+    "preset, workers", [pytest.param("lshade", 2, marks=pytest.mark.slow), ("auto", 1)]
+)
 def test_kills_at_random_moments_change_nothing(tmp_path, preset, workers):
     chance, progress = random.Random(f"{preset}{workers}"), []
     for _ in range(2):

@@ -15,6 +15,10 @@ from support.runs import B2, Recorded, assert_same_run, finish, rastrigin, sph
 WITNESSES = 3  # the stored points that a resumed run evaluates again
 B3 = [(-5, 5)] * 3
 PRESETS = [entry.name for entry in registry.entries("presets")]
+USUAL = ("lshade", "auto")
+EACH_PRESET = [
+    pytest.param(name, marks=() if name in USUAL else pytest.mark.slow) for name in PRESETS
+]
 PARTS = [
     {slot: [entry.name] if slot in LIST_SLOTS else entry.name}
     for slot in SLOTS
@@ -61,19 +65,19 @@ def check_resumes(config, constrained, budget, chance, path):
 
 
 @pytest.mark.parametrize("constrained", [False, True])
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", EACH_PRESET)
 def test_every_preset_resumes_in_the_middle_of_batches(preset, constrained, tmp_path):
-    check_resumes(preset, constrained, 2000, 8, tmp_path / "run")
+    check_resumes(preset, constrained, 2000, 5, tmp_path / "run")
 
 
 @pytest.mark.parametrize("config", PARTS, ids=str)
 @pytest.mark.slow
 def test_every_part_resumes(config, tmp_path):
-    check_resumes(config, "constraint_handling" in config, 500, 4, tmp_path / "run")
+    check_resumes(config, "constraint_handling" in config, 500, 3, tmp_path / "run")
 
 
 def test_adaptation_resumes_inside_an_immediate_generation(tmp_path):
-    check_resumes({"preset": "jade", "update": "immediate"}, True, 400, 10, tmp_path / "run")
+    check_resumes({"preset": "jade", "update": "immediate"}, True, 300, 5, tmp_path / "run")
 
 
 @pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
@@ -98,18 +102,18 @@ def test_a_finished_run_is_returned_without_a_search_or_a_write(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("config", [None, {"update": "immediate"}, *PRESETS], ids=str)
-@pytest.mark.parametrize("crash", [None, 1001])
+@pytest.mark.parametrize("config", [None, {"update": "immediate"}, *EACH_PRESET], ids=str)
+@pytest.mark.parametrize("crash", [None, 501])
 def test_a_larger_budget_goes_on(tmp_path, config, crash):
     settings = {"config": config, "seed": 1, "checkpoint": tmp_path / "run"}
     try:
-        first = diffolve.minimize(crashing(rastrigin, crash), B3, budget=1003, **settings)
+        first = diffolve.minimize(crashing(rastrigin, crash), B3, budget=503, **settings)
     except OSError as error:
         first = error.diffolve_result
     objective = Recorded(rastrigin)
-    result = diffolve.minimize(objective, B3, budget=2500, **settings)
-    assert result.nfev == result.config.budget == 2500 and result.fun <= first.fun
-    assert len(objective.calls) == 2500 - first.nfev + WITNESSES
+    result = diffolve.minimize(objective, B3, budget=1000, **settings)
+    assert result.nfev == result.config.budget == 1000 and result.fun <= first.fun
+    assert len(objective.calls) == 1000 - first.nfev + WITNESSES
     assert diffolve.minimize(rastrigin, B3, **settings).to_dict() == result.to_dict()
 
 

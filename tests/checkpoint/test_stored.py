@@ -44,16 +44,16 @@ def test_a_stored_file_opens_whole(file):
 
 
 @each_file
-@pytest.mark.parametrize("with_config", [True, False])
-def test_a_stored_run_goes_on_with_its_own_parts(file, with_config, tmp_path):
+def test_a_stored_run_goes_on_with_its_own_parts(file, tmp_path):
     settings = (
         script.SETTINGS | script.CASES[file.stem] | {"checkpoint": shutil.copy(file, tmp_path)}
     )
-    if not with_config:
-        settings.pop("config", None)
-    # Twice, since the first call rewrites the file in today's format.
-    diffolve.minimize(script.cost, script.BOUNDS, callback=lambda _: True, **settings)
-    result = diffolve.minimize(script.cost, script.BOUNDS, **settings)
+    without_config = {key: value for key, value in settings.items() if key != "config"}
+    for first in (without_config, settings):  # each rewrites the file in today's format
+        shutil.copy(file, tmp_path)
+        early = diffolve.minimize(script.cost, script.BOUNDS, callback=lambda _: True, **first)
+        assert names(early.config.to_dict()) == names(reported(file)["result"]["config"])
+    result = diffolve.minimize(script.cost, script.BOUNDS, **without_config)
     assert names(result.config.to_dict()) == names(reported(file)["result"]["config"])
     assert result.nfev == 3000 and result.violation < 1e-3
     assert result.params["rate"] == pytest.approx(2, abs=0.02)

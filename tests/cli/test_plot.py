@@ -14,6 +14,7 @@ def drawn(problem, path, budget=300):
     plot = Plot(path, problem)
     result = problem.solve(budget=budget, seed=1, callback=plot.callback)
     figure = plot.figure(result)
+    figure.set_layout_engine("none")  # which takes half the time
     figure.savefig(path, dpi=30)
     return figure.subfigs[0].axes, result
 

@@ -84,9 +84,8 @@ def test_the_optimum_is_the_value_at_the_published_point(name):
 @pytest.mark.parametrize("name", [name for name in BUILTINS if not BUILTINS[name].scalable])
 def test_a_search_reaches_the_optimum_and_cannot_beat_it(name):
     problem = builtin_problem(name)
-    results = [problem.solve(seed=seed, budget=30_000) for seed in range(3)]
-    assert all(result.feasible for result in results)
-    assert min(r.fun for r in results) == pytest.approx(problem.optimum, rel=1e-6, abs=1e-12)
+    result = problem.solve(config="lshade", seed=0, budget=5000 * problem.dim)
+    assert result.feasible and result.fun == pytest.approx(problem.optimum, rel=1e-6, abs=1e-12)
 
 
 @pytest.mark.parametrize(

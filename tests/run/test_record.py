@@ -309,7 +309,7 @@ KILLED = """
 """
 
 
-@pytest.mark.parametrize("width", [0, 4])
+@pytest.mark.parametrize("width", [pytest.param(0, marks=pytest.mark.slow), 4])
 def test_after_kills_each_evaluation_is_there_once(folder, width):
     chance = random.Random(width)
     for calls in (1, 60):

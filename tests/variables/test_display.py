@@ -85,8 +85,8 @@ def test_the_users_text_stays_text():
     }
     assert {"<b>σ&", "'<script>'", "<i>"} <= {each.text for each in page.iter("td")}
     with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252")) as terminal:
-        print(result, flush=True)
-    assert rb"<b>\u03c3&\x1b" in terminal.buffer.getvalue() and "σ" in repr(result)
+        print(result, [result], flush=True)
+    assert terminal.buffer.getvalue().count(rb"<b>\u03c3&\x1b") == 2 and "σ" in repr(result)
 
 
 def test_a_result_shows_without_a_value_and_pickles_without_the_other_choices():

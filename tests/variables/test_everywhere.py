@@ -145,7 +145,7 @@ TOML = """
     seed = 1
     budget = 8
     [problem]
-    objective = [{python}, "model.py"]
+    objective = [{python}, "-S", "model.py"]
     vectorized = {vectorized}
     [problem.bounds]
     gravity = 9.81

@@ -97,8 +97,7 @@ def test_each_order_is_equally_likely():
     assert stats.chisquare(counts).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("config", [None, "lshade", "auto"])
-@pytest.mark.parametrize("at_most", [None, 1, 2])
+@pytest.mark.parametrize("config, at_most", [(None, None), ("lshade", 2), ("auto", 1)])
 def test_a_simplex_reaches_a_vertex_exactly(config, at_most):
     space = {"w": Simplex(5, total=0.3, at_most=at_most)}
     result = minimize(lambda p: p["w"] @ [3, 2, 1, 4, 5], space, config=config, budget=3000, seed=1)

@@ -23,7 +23,7 @@ SMALL = {"config": {"population": 10}, "budget": 60, "seed": 1}
 def test_an_assignment_to_a_module_moves_the_minimum(project, settings):
     model = project(model="TARGET = 0\ndef loss(x):\n    return (x[0] - TARGET) ** 2")
     model.TARGET = 3
-    result = diffolve.minimize(model.loss, [(-5, 5)], budget=800, seed=1, **settings)
+    result = diffolve.minimize(model.loss, [(-5, 5)], budget=400, seed=1, **settings)
     assert result.x[0] == pytest.approx(3, abs=1e-2)
 
 

@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 import diffolve
-from diffolve.cli.authoring import check, new_plugin
 from diffolve.cli.interrupts import exit_status
-from diffolve.cli.plugins import plugins
+from diffolve.cli.plugins import check, new_plugin, plugins
 from diffolve.cli.run import run
 from diffolve.cli.streams import prepare_streams, tell
 from diffolve.cli.study import report, study

@@ -52,7 +52,7 @@ def read_table(
         raise table.refusal(row, variables[i], "is not a number, though the row has a value")
     for row, i in np.argwhere(wrong & needed[:, None])[:1].tolist():
         raise table.refusal(row, variables[i], f"is not {space.rule(i)}")
-    columns, unreadable = _other_columns(table, used)
+    columns, unreadable = _other_columns(table, {*used})
     if goal.objectives:
         columns.setdefault(goal.labels[0], f)
     return x, f, columns, unreadable
@@ -107,7 +107,7 @@ def _needed_columns(table: Table, space: Space, goal: Goal) -> list[int]:
     return [column for column in found if column is not None]
 
 
-def _other_columns(table: Table, used: list[int]) -> tuple[dict[str, Floats], dict[str, str]]:
+def _other_columns(table: Table, used: set[int]) -> tuple[dict[str, Floats], dict[str, str]]:
     found, unreadable = {}, {}
     titles = {title: at for at, title in enumerate(table.titles) if at not in used}
     # Last, so that a constraint that had to make way for another column gets its name back.

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from diffolve.errors import ConfigError
-from diffolve.storage import file
+from diffolve.storage import disk, file
 
 INTERVAL_SECONDS = 0.75
 MAX_SHARE = 0.03
@@ -49,7 +49,7 @@ class Autosave:
                 raise ConfigError(f"another run is writing to the checkpoint {self.path}")
             if self.path.exists() and not os.access(self.path, os.W_OK):
                 raise PermissionError(0, "the file is read-only")
-            file.remove_drafts(self.path)  # first, since they may fill the disk
+            disk.remove_drafts(self.path)  # first, since they may fill the disk
             self._timed_write()
         except OSError as error:
             self._write = None

@@ -1,14 +1,10 @@
 """The file: a zip archive of one JSON document and the bytes of its arrays."""
 
 import contextlib
-import glob
 import json
 import os
-import re
 import reprlib
 import stat
-import time
-import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,12 +13,11 @@ from typing import Any
 import attrs
 
 from diffolve.errors import ConfigError
-from diffolve.storage import version1
+from diffolve.storage import disk, version1
 
 FORMAT = "diffolve checkpoint"
 VERSION = 2
 _DOCUMENT, _ARRAYS = "checkpoint.json", "arrays.bin"
-_PAUSES = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)
 
 
 @attrs.frozen
@@ -53,10 +48,10 @@ def _refusal(path: Path, reason: str) -> ConfigError:
     return ConfigError(f"cannot resume from {path}: {reason}. The file is left as it is.")
 
 
-def checked_path(path: object) -> Path:
+def checked_path(path: object, what: str = "a checkpoint") -> Path:
     """Absolute, since an objective may change the working folder, and past any symbolic link."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
-        raise ConfigError(f"a checkpoint needs the path of a file, got {reprlib.repr(path)}")
+        raise ConfigError(f"{what} needs the path of a file, got {reprlib.repr(path)}")
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
@@ -91,28 +86,13 @@ def read(path: Path) -> Stored:
 
 
 def write(path: Path, document: dict[str, Any], arrays: Sequence[Any], writer: str = "") -> None:
-    """Replace the file in one step: a reader, or a kill, finds either the old or the new."""
     text = json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if path.exists():
-                draft.chmod(stat.S_IMODE(path.stat().st_mode))
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.comment = writer.encode()
-                archive.writestr(_DOCUMENT, text)
-                with archive.open(_ARRAYS, "w", force_zip64=True) as member:
-                    for array in arrays:
-                        member.write(array)
-            file.flush()
-            os.fsync(file.fileno())
-        for pause in _PAUSES:  # on Windows, a virus scanner may hold either file for a moment
-            with contextlib.suppress(PermissionError):
-                return os.replace(draft, path)
-            time.sleep(pause)
-        return os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with disk.replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.comment = writer.encode()
+        archive.writestr(_DOCUMENT, text)
+        with archive.open(_ARRAYS, "w", force_zip64=True) as member:
+            for array in arrays:
+                member.write(array)
 
 
 def last_writer(path: Path) -> str | None:
@@ -124,10 +104,3 @@ def last_writer(path: Path) -> str | None:
         return None
     except zipfile.BadZipFile:
         return "another program"
-
-
-def remove_drafts(path: Path) -> None:
-    """Clear away what a kill in the middle of `write` left behind."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
-        if re.fullmatch("[0-9a-f]{12}", draft.name[len(path.name) + 2 : -4]):
-            draft.unlink(missing_ok=True)

@@ -17,11 +17,8 @@ import io
 import itertools
 import logging
 import os
-import reprlib
 import shutil
-import sys
 import time
-import uuid
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -32,7 +29,7 @@ from diffolve.authoring import Floats, Rows
 from diffolve.errors import ConfigError
 from diffolve.space.space import Space
 from diffolve.space.values import NOTHING, Values
-from diffolve.storage import cells, file, rows
+from diffolve.storage import cells, disk, file, rows
 from diffolve.storage.table import long_cells
 
 _MUCH_LATER_SECONDS = 60.0
@@ -52,12 +49,7 @@ class Record:
 
     def __init__(self, path: object, space: Space, others: dict[str, Path | None]) -> None:
         """`others` are the files that the run uses for something else, by their arguments."""
-        try:
-            self.path = file.checked_path(path)
-        except ConfigError:
-            raise ConfigError(
-                f"record needs the path of a file, got {reprlib.repr(path)}"
-            ) from None
+        self.path = file.checked_path(path, "record")
         for name, other in others.items():
             if other == self.path:
                 raise ConfigError(f"record and {name} are both {other}; give each its own file")
@@ -72,7 +64,12 @@ class Record:
         self._written = self._layout.titles
         """The headers that the file has."""
         self._ascii = all(map(str.isascii, self._layout.titles))
-        self._resumed = self._keep_old = self._half_rewritten = self._in_the_way = False
+        self._resumed = False
+        self._keep_old = False
+        """Whether `open` keeps a copy of the file, for the sake of the rows that it drops."""
+        self._header_is_stale = False
+        self._refused = False
+        """Whether the next row must first move the file out of the mended call's way."""
 
     def check(self, state: dict[str, Any] | None, nfev: int, finished: bool) -> None:
         """Refuse a file that is not this run's. `state` is from `capture`, if the run resumes."""
@@ -106,7 +103,7 @@ class Record:
                     "it exists, and is not this run's. Move it or choose another name; "
                     "known= starts a run from an earlier record"
                 )
-            elif _in_use(self.path):
+            elif disk.in_use(self.path):
                 raise self._refusal(
                     "another run is writing to it (an Optimizer does until close())"
                 )
@@ -152,7 +149,7 @@ class Record:
 
     def open(self) -> None:
         try:
-            file.remove_drafts(self.path)
+            disk.remove_drafts(self.path)
             if self._keep_old:
                 shutil.copy2(self.path, aside := _free_name(self.path))
                 _log.warning("What %s held is kept as %s.", self.path, aside.name)
@@ -179,16 +176,17 @@ class Record:
     ) -> None:
         """Add the evaluations that follow the first `nfev`. `save` updates the checkpoint."""
         self._settle(nfev)
-        if self._in_the_way:  # values that were under way when the run was refused
+        if self._refused:  # values that were under way when the run was refused
             self._move()
-        pending, self._half_rewritten = self._half_rewritten, True
-        pending |= self._layout.extend([*constraints], (values[1] or NOTHING).outputs)
+        # It stays set if this is interrupted, and so the next rows still get their columns.
+        stale, self._header_is_stale = self._header_is_stale, True
+        stale |= self._layout.extend([*constraints], (values[1] or NOTHING).outputs)
         data = self._layout.lines(ids, points, values, violation, constraints, sources)
-        if self._ascii and not (data.isascii() and (not pending or self._header().isascii())):
-            self._ascii, pending = False, True
-        if pending:
+        if self._ascii and not (data.isascii() and (not stale or self._header().isascii())):
+            self._ascii, stale = False, True
+        if stale:
             self._rewrite()
-        self._half_rewritten = False
+        self._header_is_stale = False
         if not (mark := self._mark).lines:
             self._first_row = _checksum(data[: data.index(b"\n") + 1])
             save()
@@ -218,12 +216,12 @@ class Record:
     def set_aside(self) -> None:
         """Clear the way for the mended call of a run that is refused."""
         self.close()
-        self._in_the_way = True
+        self._refused = True
         if self._mark.lines:
             self._move()
 
     def _move(self) -> None:
-        self.path, self._in_the_way = self.path.rename(_free_name(self.path)), False
+        self.path, self._refused = self.path.rename(_free_name(self.path)), False
         _log.warning("The record of the refused run is kept as %s.", self.path)
 
     def close(self) -> None:
@@ -257,25 +255,17 @@ class Record:
     def _rewrite(self) -> None:
         """Replace the file by its rows up to the mark, in the present columns."""
         titles = self._layout.titles
-        draft = self.path.with_name(f".{self.path.name}.{uuid.uuid4().hex[:12]}.tmp")
-        try:
-            with open(self.path, "rb") as old, open(draft, "xb") as new, long_cells():
-                shutil.copymode(self.path, draft)
-                before, lines = _titles(old.readline()), itertools.islice(old, self._mark.lines)
-                new.write(self._header())
-                if before == titles:
-                    new.writelines(lines)
-                else:
-                    for row in _parsed(lines):
-                        named = dict(zip(before, row, strict=False))
-                        new.write(rows.line([named.get(title, "") for title in titles]))
-                new.flush()
-                os.fsync(new.fileno())
-                size = new.tell()
+        with disk.replacing(self.path) as new, open(self.path, "rb") as old, long_cells():
+            before, lines = _titles(old.readline()), itertools.islice(old, self._mark.lines)
+            new.write(self._header())
+            if before == titles:
+                new.writelines(lines)
+            else:
+                for row in _parsed(lines):
+                    named = dict(zip(before, row, strict=False))
+                    new.write(rows.line([named.get(title, "") for title in titles]))
+            size = new.tell()
             self.close()  # Windows replaces no open file
-            os.replace(draft, self.path)
-        finally:
-            draft.unlink(missing_ok=True)
         self._mark = self._before = self._mark._replace(size=size)
         self._written = titles
         self._attach()
@@ -285,9 +275,8 @@ class Record:
         return (b"" if self._ascii else codecs.BOM_UTF8) + rows.line(self._layout.titles)
 
     def _attach(self) -> io.FileIO:
-        self._file = stream = io.FileIO(self.path, "a+")
-        self._detach = weakref.finalize(self, _release, stream, os.getpid())
-        _lock(stream, "LOCK_SH")
+        self._file = stream = disk.open_to_append(self.path)
+        self._detach = weakref.finalize(self, disk.release, stream, os.getpid())
         found = os.fstat(stream.fileno())
         self._identity = found.st_dev, found.st_ino
         return stream
@@ -314,26 +303,3 @@ def _titles(header: bytes) -> list[str]:
 def _free_name(path: Path) -> Path:
     names = (path.with_name(f"{path.stem}.old{n}{path.suffix}") for n in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))
-
-
-def _lock(stream: io.FileIO, how: str) -> bool:
-    """False if another holds the lock. Windows needs none, as it replaces no open file."""
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(stream, getattr(fcntl, how) | fcntl.LOCK_NB)
-        except OSError as error:  # some network file systems have no locks
-            return not isinstance(error, BlockingIOError)
-    return True
-
-
-def _in_use(path: Path) -> bool:
-    with io.FileIO(path, "r+") as stream:
-        return not _lock(stream, "LOCK_EX")
-
-
-def _release(stream: io.FileIO, owner: int) -> None:
-    if os.getpid() == owner:  # or a forked worker would keep the lock
-        _lock(stream, "LOCK_UN")
-    stream.close()

@@ -46,17 +46,16 @@ class Layout:
 
     def extend(self, constraints: Sequence[str], outputs: list[dict[str, Any]] | None) -> bool:
         """Make room for these, and say whether any column is new."""
-        before = len(self.constraints) + len(self.outputs)
-        for name in constraints:
-            if name not in self.constraints:
-                self.constraints[name] = cells.title(name, "constraint", self._taken())
-        for name in dict.fromkeys(itertools.chain.from_iterable(outputs)) if outputs else ():
-            if name not in self.outputs:
-                self.outputs[name] = cells.title(name, "output", self._taken())
-        return len(self.constraints) + len(self.outputs) > before
-
-    def _taken(self) -> set[str]:
-        return {*map(cells.bare, self.titles)}
+        new = [("constraint", name) for name in constraints if name not in self.constraints]
+        if outputs:
+            names = dict.fromkeys(itertools.chain.from_iterable(outputs))
+            new += [("output", name) for name in names if name not in self.outputs]
+        taken = {*map(cells.bare, self.titles)} if new else set()
+        for kind, name in new:
+            titles = self.outputs if kind == "output" else self.constraints
+            titles[name] = cells.title(name, kind, taken)
+            taken.add(cells.bare(titles[name]))
+        return bool(new)
 
     def lines(
         self,

@@ -122,8 +122,8 @@ class Table:
     def find(self, title: str) -> int | None:
         """The column with this header, or else with the same in other capitals."""
         title = cells.bare(title)
-        found = [i for i, each in enumerate(self.titles) if each == title]
-        found = found or [i for i, each in enumerate(self.titles) if each.lower() == title.lower()]
+        alike = self._by_title.get(title.lower(), [])
+        found = [column for column in alike if self.titles[column] == title] or alike
         if len(found) > 1:
             raise ConfigError(f"{self.origin} has {len(found)} columns called {title!r}")
         return found[0] if found else None
@@ -186,6 +186,13 @@ class Table:
             "" if each is None else f"{each:.17e}" if isinstance(each, float) else str(each)
             for each in given
         ]
+
+    @functools.cached_property
+    def _by_title(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for column, title in enumerate(self.titles):
+            found.setdefault(title.lower(), []).append(column)
+        return found
 
     @functools.cached_property
     def _marks(self) -> set[str]:

@@ -1,81 +1,39 @@
-"""What `checkpoint=` adds to a run. The target is under 5%.
+"""What `checkpoint=` adds to each evaluation of an objective that costs next to nothing.
 
-The objectives cost next to nothing, which is the worst case, but for one of 1 ms. Runs with and
-without a checkpoint take turns, and the figure compares the fastest of each by the wall clock.
-The share of the time that went into writing files is measured within the runs, so it is far less
-sensitive to a busy machine.
+Runs with and without a checkpoint take turns, and the figures compare the least CPU time of each.
 """
 
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
+from _timing import microseconds
 
 import diffolve
-from diffolve.storage.autosave import Autosave
 
 REPEATS = 3
-
-
-def rows(x):
-    return np.einsum("ij,ij->i", x, x)
-
-
-def point(x):
-    return x @ x
-
-
-def slow(x):
-    time.sleep(0.001)
-    return x @ x
-
-
 CASES = {
-    "vectorized, 10 variables": (rows, 10, {"vectorized": True, "budget": 2_000_000}),
-    "vectorized, 1,000 variables": (rows, 1000, {"vectorized": True, "budget": 200_000}),
-    "vectorized, lshade, 100 variables": (
-        rows,
-        100,
-        {"vectorized": True, "budget": 500_000, "config": "lshade"},
-    ),
-    "point by point": (point, 10, {"budget": 1_000_000}),
-    "point by point, immediate": (
-        point,
-        10,
-        {"budget": 150_000, "config": {"update": "immediate"}},
-    ),
-    "1 ms objective": (slow, 10, {"budget": 2000}),
+    "vectorized, 10 variables": (10, {"vectorized": True, "budget": 500_000}),
+    "vectorized, 1,000 variables": (1000, {"vectorized": True, "budget": 100_000}),
+    "lshade, 100 variables": (100, {"vectorized": True, "budget": 300_000, "config": "lshade"}),
+    "point by point": (10, {"budget": 300_000}),
+    "point by point, immediate": (10, {"budget": 50_000, "config": {"update": "immediate"}}),
 }
-writing = []
 
 
-def timed_write(*arguments, write=Autosave._timed_write):
-    start = time.perf_counter()
-    write(*arguments)
-    writing.append(time.perf_counter() - start)
+def cost(dim, settings, checkpoint):
+    def solve(sphere):
+        objective = sphere.of_rows if settings.get("vectorized") else sphere.of_point
+        diffolve.minimize(objective, sphere.bounds, seed=1, checkpoint=checkpoint, **settings)
 
-
-def timed(objective, dim, settings, checkpoint):
-    start = time.perf_counter()
-    diffolve.minimize(objective, [(-5, 5)] * dim, seed=1, checkpoint=checkpoint, **settings)
-    return time.perf_counter() - start
+    return microseconds(solve, dim)
 
 
 if __name__ == "__main__":
-    Autosave._timed_write = timed_write
-    print(f"{'':34}{'without':>9}{'added':>8}{'writing':>9}{'one save':>10}{'file':>10}")
+    print(f"{'us for each evaluation':28}{'without':>9}{'added':>8}{'file':>10}")
     for name, case in CASES.items():
-        writing.clear()
-        plain, saving = [], []
         with tempfile.TemporaryDirectory() as folder:
-            for repeat in range(REPEATS):
-                path = Path(folder, str(repeat))
-                plain.append(timed(*case, None))
-                saving.append(timed(*case, path))
-            size = path.stat().st_size
-        print(
-            f"{name:34}{min(plain):8.2f}s{min(saving) / min(plain) - 1:8.1%}"
-            f"{sum(writing) / sum(saving):9.1%}{np.median(writing) * 1e3:8.1f}ms"
-            f"{size / 1e3:8.0f}kB"
-        )
+            paths = [Path(folder, str(repeat)) for repeat in range(REPEATS)]
+            pairs = [(cost(*case, None), cost(*case, path)) for path in paths]
+            without, saved = map(min, zip(*pairs, strict=True))
+            size = paths[0].stat().st_size
+        print(f"{name:28}{without:9.2f}{saved - without:8.2f}{size / 1e3:8.0f}kB")

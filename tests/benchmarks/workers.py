@@ -2,7 +2,7 @@
 
 Whole calls are timed by the wall clock, so starting and ending the workers counts. One objective
 computes for 10 ms of CPU time, and needs two idle cores to gain; the other sleeps for 10 ms, and
-so shows the overhead alone. The target is a ratio of at least 1.8.
+so shows the overhead alone.
 """
 
 import time

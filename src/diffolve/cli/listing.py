@@ -1,12 +1,12 @@
 """The tables that `diffolve plugins` prints."""
 
 import inspect
+import shutil
+import textwrap
 from collections.abc import Iterable, Iterator
 
 import attrs
-from rich.console import Console
-from rich.padding import Padding
-from rich.text import Text
+import click
 
 from diffolve.cli.describe import inline, options, summary
 from diffolve.config import registry
@@ -20,20 +20,29 @@ from diffolve.problems.builtin import BUILTINS
 
 _SECTIONS = (*SLOTS, "presets", "suites", "problems")
 _DEFAULT = " (default)"
-_Row = tuple[str, str, Iterable[Text]]
+_INDENT = " " * 6
+_Row = tuple[str, str, Iterable[str]]
 """A name, its package, and the lines about it."""
 
 
 def print_listing(wanted: str | None) -> None:
     """Everything, one section, or whatever has the wanted name."""
-    console = Console(highlight=False)
     for kind, rows in _selected(wanted).items():
-        console.print(Text.assemble((kind, "bold"), " (a list)" if kind in LIST_SLOTS else ""))
-        for name, package, lines in rows:
-            console.print(Text.assemble("  ", (name, "cyan"), (f"  from {package}", "dim")))
-            for line in lines:
-                console.print(Padding(line, (0, 0, 0, 6), expand=False))
-        console.print()
+        lines = [click.style(kind, bold=True) + " (a list)" * (kind in LIST_SLOTS)]
+        for name, package, about in rows:
+            lines.append(
+                f"  {click.style(name, 'cyan')}  {click.style(f'from {package}', dim=True)}"
+            )
+            lines += about
+        click.echo("\n".join(lines) + "\n")
+
+
+def _wrapped(text: str, colour: str | None = None, rest: str = "") -> str:
+    """Indented, to the terminal's width. Only `text` has the colour."""
+    width = max(shutil.get_terminal_size().columns - len(_INDENT), 20)
+    lines = "\n".join(textwrap.wrap(f"{text}  {rest}", width, break_on_hyphens=False))
+    coloured = click.style(lines[: len(text)], colour) + lines[len(text) :]
+    return textwrap.indent(coloured, _INDENT)
 
 
 def _selected(wanted: str | None) -> dict[str, list[_Row]]:
@@ -60,41 +69,41 @@ def _entry_rows(kind: str) -> Iterator[_Row]:
         yield entry.name + (_DEFAULT if entry in defaults else ""), entry.package, _about(entry)
 
 
-def _about(entry: registry.Entry) -> Iterator[Text]:
+def _about(entry: registry.Entry) -> Iterator[str]:
     describe = {"presets": _preset, "suites": _suite}.get(entry.kind, _component)
     try:
         yield from describe(entry)
     except Exception as error:  # a stranger's code can raise anything
-        yield Text(f"BROKEN: {error}", "red")
+        yield _wrapped(f"BROKEN: {error}", "red")
     rivals = [e.package for e in registry.namesakes(entry.kind, entry.name) if e is not entry]
     if rivals:
         advice = f"Name this one {entry.target}, or uninstall one."
-        yield Text(f"DUPLICATE: also provided by {', '.join(rivals)}. {advice}", "yellow")
+        yield _wrapped(f"DUPLICATE: also provided by {', '.join(rivals)}. {advice}", "yellow")
 
 
-def _component(entry: registry.Entry) -> Iterator[Text]:
+def _component(entry: registry.Entry) -> Iterator[str]:
     part = attrs.evolve(choose(entry.kind, entry.load()), name=entry.name, entry=entry)
     check_hooks(part.cls, part.slot, part.label)
-    yield Text(summary(part.cls))
+    yield _wrapped(summary(part.cls))
     for name, value, meaning in options(part):
         yield _option(name, value, meaning)
 
 
-def _option(name: str, value: object, meaning: str = "") -> Text:
+def _option(name: str, value: object, meaning: str = "") -> str:
     if value is None or value is attrs.NOTHING:
         setting = f"{name} ({'unset' if value is None else 'required'})"
     else:
         setting = f"{name} = {inline(value)}"
-    return Text.assemble((setting, "green"), f"  {meaning}".rstrip())
+    return _wrapped(setting, "green", meaning)
 
 
-def _preset(entry: registry.Entry) -> Iterator[Text]:
+def _preset(entry: registry.Entry) -> Iterator[str]:
     entry.load()
     unique = len(registry.namesakes(entry.kind, entry.name)) == 1
     parts = Config({"preset": entry.name if unique else entry.target}).parts
     default = [part.to_dict() for part in Config().parts]
     changed = [f"{part.slot}={_names(part)}" for part in parts if part.to_dict() not in default]
-    yield Text(", ".join(changed) or "The default parts.")
+    yield _wrapped(", ".join(changed) or "The default parts.")
 
 
 def _names(part: Part) -> str:
@@ -102,9 +111,9 @@ def _names(part: Part) -> str:
     return part.name + (f"({', '.join(inside)})" if inside else "")
 
 
-def _suite(entry: registry.Entry) -> Iterator[Text]:
+def _suite(entry: registry.Entry) -> Iterator[str]:
     suite = entry.load()
-    yield Text(summary(suite))
+    yield _wrapped(summary(suite))
     for name, parameter in inspect.signature(suite).parameters.items():
         default = parameter.default
         yield _option(name, attrs.NOTHING if default is parameter.empty else plain(default))
@@ -114,4 +123,4 @@ def _problem_rows() -> Iterator[_Row]:
     for name, builtin in BUILTINS.items():
         dim = "Any number of" if builtin.scalable else len(builtin.bounds)
         about = f"{summary(builtin.objective)} {dim} variables; best {builtin.optimum:.8g}."
-        yield name, "diffolve", [Text(about)]
+        yield name, "diffolve", [_wrapped(about)]

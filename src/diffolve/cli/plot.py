@@ -37,9 +37,8 @@ class Plot:
         self._path, self._problem = path, problem
         space = Space(problem.bounds, problem.integrality)
         flat = space.dim == 2 and (space.box.lower < space.box.upper).all()
-        self._landscape = (
-            _Landscape(problem, space) if flat and problem.objectives is None else None
-        )
+        has_map = flat and problem.objectives is None
+        self._landscape = _Landscape(problem, space) if has_map else None
         self.callback = self._landscape and self._landscape.callback
 
     def save(self, result: Result | Front) -> None:

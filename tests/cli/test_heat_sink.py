@@ -19,7 +19,7 @@ import os, time
 if os.path.exists("hold") and len(open("heat_sink.csv").readlines()) > 4:
     time.sleep(600)
 """
-BRIEFLY = ("heat_sink.toml", "--workers", "2", "--seed", "1", "--set", "bounds.hfour=[10, 30]")
+BRIEFLY = ("heat_sink.toml", "--workers", "2", "--seed", "1", "--set", "bounds.height=[10, 30]")
 BRIEFLY += ("--set", f"objective={[sys.executable, '-S', 'solver.py']}")
 
 
@@ -28,7 +28,7 @@ def rows(name):
 
 
 def design(row):
-    return int(row["fins"]), float(row["hfour"]), float(row["thickness"]), row["metal"]
+    return int(row["fins"]), float(row["height"]), float(row["thickness"]), row["metal"]
 
 
 def test_a_killed_run_resumes_and_its_record_starts_another():

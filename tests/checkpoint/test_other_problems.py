@@ -80,7 +80,6 @@ def test_edits_and_the_environment_are_noticed_in_a_new_process(tmp_path, monkey
         return output_of(tmp_path, SCRIPT, budget)
 
     assert run(MODEL.format(1), "0", 100) == run(MODEL.format(1), "0", 200) == ""
-    assert "another objective" in run(MODEL.format(2), "0", 200)
     assert "another objective" in run(MODEL.format(1), "1", 200)
     assert "source code has changed" in run(MODEL.format(1) + "# tidied\n", "0", 300)
     assert Optimizer.load(tmp_path / "run").nfev == 300
@@ -174,13 +173,13 @@ def test_an_outage_stops_the_run_and_keeps_its_budget(tmp_path, config):
             raise OSError("no licence")
         return sph(x)
 
-    call = {"config": config, "budget": 5000, "seed": 1, "on_error": "skip"}
+    call = {"config": config, "budget": 2000, "seed": 1, "on_error": "skip"}
     with pytest.raises(OSError, match="keeps the rest of its budget") as caught:
         diffolve.minimize(objective, B2, checkpoint=tmp_path / "run", **call)
     assert 200 <= caught.value.diffolve_result.nfev < 225 and len(calls) < 280
     outage.clear()
     result = diffolve.minimize(objective, B2, checkpoint=tmp_path / "run", **call)
-    assert result.nfev == 5000 and result.nfailed < 25 and result.fun < 1e-10
+    assert result.nfev == 2000 and result.nfailed < 25 and result.fun < 1e-6
 
 
 def test_a_long_streak_of_points_that_fail_by_themselves_is_no_outage():

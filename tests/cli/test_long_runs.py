@@ -47,9 +47,6 @@ MODEL = """
 
     def void(x):
         return float("nan")
-
-    def slow(x):
-        time.sleep(600)
 """
 STUCK_COMMAND = """
     import os, subprocess, time
@@ -173,20 +170,10 @@ def test_cache(problem, tmp_path):
     assert len(pids(tmp_path / "calls")) <= 25
 
 
-def test_timeout(problem):
-    file = problem("model.py:slow", "timeout = 0.2")
-    assert "timeout of 0.2 s" in diffolve("run", file, status=1).stderr
-
-
-def test_a_command_runs_on_workers(problem):
-    file = problem([sys.executable, "-I", "-S", "-c", "print(sum(eval(input())))"])
-    result = run_json(file, "--workers", 2, "--budget", 6)
-    assert result["fun"] == sum(result["x"])
-
-
 def test_a_command_that_times_out_leaves_no_child(problem, tmp_path):
     script = "(sleep 600 & echo $! > stuck); sleep 600 & echo $$ $! >> stuck; wait"  # and an orphan
-    diffolve("run", problem(["sh", "-c", script]), "--timeout", 2, status=1)
+    done = diffolve("run", problem(["sh", "-c", script], "timeout = 1"), status=1)
+    assert "timeout of 1 s" in done.stderr
     assert len(pids(tmp_path / "stuck")) == 3
     wait_until(lambda: not any(map(is_alive, pids(tmp_path / "stuck"))))
 

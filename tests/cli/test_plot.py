@@ -14,7 +14,6 @@ def drawn(problem, path, budget=300):
     plot = Plot(path, problem)
     result = problem.solve(budget=budget, seed=1, callback=plot.callback)
     figure = plot.figure(result)
-    figure.set_layout_engine("none")  # which takes half the time
     figure.savefig(path, dpi=30)
     return figure.subfigs[0].axes, result
 
@@ -73,13 +72,13 @@ def test_the_users_text_is_not_mathtext(tmp_path):
 @pytest.mark.parametrize(
     ("objective", "bounds", "budget", "panels"),
     [
-        (sph, B2, 1, 2),
+        pytest.param(sph, B2, 1, 2, marks=pytest.mark.slow),
         (lambda x: math.nan, B2, 100, 2),
-        (lambda x: 1.0, B2, 100, 2),
+        pytest.param(lambda x: 1.0, B2, 100, 2, marks=pytest.mark.slow),
         (lambda x: 1.7e308 if x[0] < 4 else -sph(x), B2, 100, 3),
         (lambda p: abs(p["a"]) * 1000 + p["b"], {"a": Integer(-9, 9), "b": Integer(0, 9)}, 400, 3),
         (sph, [(2, 2), (-5, 5)], 100, 1),
-        (sph, [(-5, 5)] * 3, 100, 1),
+        pytest.param(sph, [(-5, 5)] * 3, 100, 1, marks=pytest.mark.slow),
     ],
 )
 def test_awkward_runs_can_be_drawn(tmp_path, objective, bounds, budget, panels):

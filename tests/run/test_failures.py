@@ -136,7 +136,7 @@ def test_timeout_ends_the_evaluation_and_its_subprocess(tmp_path):
         log(tmp_path / "pids", f"{child.pid}\n{os.getpid()}")
         child.wait()
 
-    result = diffolve.minimize(failing(hang), B2, timeout=1.5, on_error="skip", workers=2, **SMALL)
+    result = diffolve.minimize(failing(hang), B2, timeout=1, on_error="skip", workers=2, **SMALL)
     assert_same_failures(result, with_nan(**SMALL))
     pids = lines_of(tmp_path / "pids")
     assert len(pids) == 2 * result.nfailed

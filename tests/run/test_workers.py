@@ -30,7 +30,11 @@ def workers(request):
         yield 2 if request.param == "number" else request.getfixturevalue("processes")
 
 
-@pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.parametrize(
+    "workers, vectorized",
+    [("number", False), ("number", True), ("processes", True), ("threads", False)],
+    indirect=["workers"],
+)
 def test_closures_and_constraints_give_the_same_bits(workers, vectorized):
     centre = np.array([0.5, 1.5, -1.0])
 

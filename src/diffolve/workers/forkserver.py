@@ -22,7 +22,7 @@ import threading
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 
-_PRELOADED = ("diffolve.run.minimize", "diffolve.workers.calls", "diffolve.workers.processes")
+_PRELOADED = ("diffolve.run.scheduler", "diffolve.workers.calls", "diffolve.workers.processes")
 
 
 def _main() -> None:

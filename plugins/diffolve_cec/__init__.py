@@ -69,8 +69,8 @@ def suite(year: int = 2017, functions: Sequence[int] | None = None, dim: int = 1
             f'CEC needs minionpy ({error}). In the diffolve folder, run: pip install ".[cec]"'
         ) from None
     found = {n: Function(year, n, dim, minionpy.__version__) for n in every}
-    existing = [number for number in every if _exists(found[number])]
-    if lacking := [f"F{number}" for number in numbers if number not in existing]:
+    if lacking := [f"F{number}" for number in numbers if not _exists(found[number])]:
+        existing = [number for number in every if _exists(found[number])]
         other = f"It has functions = {existing}" if existing else "It has no function"
         raise ConfigError(
             f"CEC {year} has no {', '.join(lacking)} in {dim} variables. {other} in that size"

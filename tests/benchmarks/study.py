@@ -1,6 +1,6 @@
 """What a study costs beyond its runs, and how often it reports a difference that is not there.
 
-    python tests/benchmarks/study.py [command] [runs] [report] [estimate] [calibration]
+    python tests/benchmarks/study.py [command] [runs] [report] [estimate] [calibration] [picture]
 
 Times are CPU seconds of all processes. Studies have one worker.
 
@@ -21,16 +21,19 @@ streams: 3 x 2 levels, 8 seeds, and 3 problems of which one has many ties and on
 An alarm is any verdict, interaction or Friedman test at 0.05. For a closer estimate, more such
 studies draw their runs from 1,000 real ones on each problem, and have three more problems, which
 Friedman's test needs. Then a real effect is planted: a population of 10 against one of 20.
+
+picture, only when named: draws docs/images/study.png, from the report on the example repairs.toml.
+It needs `chromium`.
 """
 
 import contextlib
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import psutil
+from _cost import cost
+from PIL import Image, ImageOps
 from scipy import stats
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -41,8 +44,9 @@ from diffolve.study import Study
 from diffolve.study.running.job import solve
 from support.studies import SAME, claims_a_difference, comparison, fill, really
 
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 NULL_STUDIES = 200
-RESAMPLED_STUDIES = 1000
+RESAMPLED_STUDIES = 600
 SMALL = """
 budget = 1000
 seeds = 10
@@ -63,21 +67,12 @@ for seed in range({seeds}):
     for problem in problems:
         problem.solve(budget={budget}, seed=seed)
 """
-
-
-def cost(*arguments):
-    """CPU seconds of Python with these arguments and of its descendants, and its peak megabytes."""
-    seconds, memory = {}, 0
-    with psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL) as process:
-        while process.status() != psutil.STATUS_ZOMBIE:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                memory = max(memory, process.memory_info().rss)
-                for each in [process, *process.children(recursive=True)]:
-                    seconds[each.pid] = sum(each.cpu_times()[:2])
-            time.sleep(0.05)
-        seconds[process.pid] = sum(process.cpu_times()[:2])
-        assert process.wait() == 0
-    return sum(seconds.values()), memory / 1e6
+EXCERPT = """<style>
+body { margin: 1rem auto }
+body > :not(h1, h1 + p, ul), li:nth-child(n + 4), figcaption { display: none }
+body > figure:has([alt="Effects on each problem"], [alt="Convergence"]) { display: block }
+figure { margin: .5rem 0 }
+</style>"""
 
 
 def command():
@@ -166,8 +161,24 @@ def calibration():
     print(f"the planted effect on sphere: found in {found} of 20 studies")
 
 
+def picture():
+    Study.from_file(DOCS / "examples" / "repairs.toml").run("repairs")
+    page = Path("repairs/report.html").resolve()
+    page.write_text(page.read_text("utf-8") + EXCERPT, "utf-8")
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        "--user-data-dir=browser",
+    ]
+    view = ["--window-size=900,1300", "--force-device-scale-factor=1.5", "--screenshot=page.png"]
+    subprocess.run(["chromium", *flags, *view, page.as_uri()], check=True)
+    image = Image.open("page.png").convert("RGB")
+    image = ImageOps.expand(image.crop(ImageOps.invert(image).getbbox()), 24, "white")
+    image.quantize(256, dither=Image.Dither.NONE).save(DOCS / "images" / "study.png", optimize=True)
+
+
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (command, runs, report, estimate, calibration)}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for name in sys.argv[1:] or sections:
-            sections[name]()
+        for name in sys.argv[1:] or ["command", "runs", "report", "estimate", "calibration"]:
+            globals()[name]()

@@ -1,6 +1,10 @@
-"""How good a tuning's winner is, and how often it is called better when it is not.
+"""What a tuning costs, how good its winner is, and how often it is wrongly called better.
 
-    python tests/benchmarks/tune.py [rivals] [planted] [null] [--tries N]
+    python tests/benchmarks/tune.py [speed] [rivals] [planted] [null] [--tries N]
+
+speed: CPU seconds of a whole process that tunes F and CR in 500 runs of 1,000 evaluations on 5 BBOB
+functions in 5 variables. The tuning stores its runs, tests its winner and writes no report.
+Optuna's TPE, with its storage in memory, spends as many runs of the same DE, five on each trial.
 
 rivals: four tuners get 500 runs of 500 evaluations on 12 BBOB functions in 5 variables, in two
 spaces. All start from the base. irace has its defaults, and needs `Rscript` with that package on
@@ -24,6 +28,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+from _cost import cost
 from scipy import stats
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -32,7 +37,7 @@ from diffolve import Config
 from diffolve.tune import Tuning
 from diffolve.tune.search import Racing, mean_ranks
 from diffolve_bbob import suite
-from support.studies import noise, tuned
+from support.studies import noise, stored, tuned
 
 RUNS, BUDGET, TEST_SEEDS = 500, 500, 4
 FUNCTIONS = [1, 2, 3, 6, 8, 10, 12, 14, 15, 17, 20, 21]
@@ -78,6 +83,35 @@ elites <- irace(list(
   quiet = TRUE))
 say("BEST 0", elites[1, parameters$names])
 """
+TUNING = """
+import sys
+from diffolve.tune import Tuning
+problems = [{"suite": "bbob", "functions": [1, 3, 8, 10, 15], "dim": 5}]
+space = {"control.F": {"low": 0.2, "high": 1.2}, "control.CR": {}}
+Tuning(problems=problems, space=space, budget=1000, runs=500).run(sys.argv[1], report=False)
+"""
+OPTUNA = """
+import sys, numpy, optuna
+from diffolve_bbob import suite
+problems = suite(functions=[1, 3, 8, 10, 15], dim=5)
+
+def score(trial):
+    control = {"F": trial.suggest_float("F", 0.2, 1.2), "CR": trial.suggest_float("CR", 0, 1)}
+    settings = {"config": {"control": control}, "budget": 1000, "seed": trial.number}
+    return numpy.log([p.solve(**settings).fun - p.optimum + 1e-8 for p in problems]).mean()
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
+study.optimize(score, n_trials=int(sys.argv[1]) // len(problems))
+"""
+
+
+def speed(tries):
+    for _ in range(tries):
+        with tempfile.TemporaryDirectory() as folder:
+            ours, _ = cost("-c", TUNING, folder)
+            runs = len(stored(Path(folder, "study")))
+        print(f"{runs} runs: {ours:.1f} s, and by Optuna {cost('-c', OPTUNA, str(runs))[0]:.1f} s")
 
 
 def error(config, problem, rng):
@@ -254,7 +288,7 @@ def null(tries):
 
 
 if __name__ == "__main__":
-    TRIES = {"rivals": 12, "planted": 20, "null": 200}
+    TRIES = {"speed": 2, "rivals": 12, "planted": 20, "null": 200}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=[*TRIES])
     parser.add_argument("--tries", type=int)

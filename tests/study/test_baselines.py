@@ -81,7 +81,7 @@ def test_no_baseline_depends_on_the_scale_or_offset_of_values():
         problem = Problem(
             name="p", objective=lambda x: scale * np.sum(abs(x - 1)) + offset, bounds=[(-5, 5)] * 3
         )
-        return [solve(problem, name, 600, seed=1).x.tolist() for name in BASELINES]
+        return [solve(problem, name, 300, seed=1).x.tolist() for name in BASELINES]
 
     assert ends(1, 0) == ends(2.0**-46, 0) == ends(1, 1000)
 

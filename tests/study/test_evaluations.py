@@ -45,9 +45,9 @@ def test_constraints_may_come_late_and_in_any_order(method, outage):
         seen.append(x.copy())
         return named(x) if len(seen) > outage else np.nan
 
-    run = solve(Problem(name="p", objective=objective, bounds=BOX), method, 700, seed=2)
+    run = solve(Problem(name="p", objective=objective, bounds=BOX), method, 500, seed=2)
     first = next(n for n, x in enumerate(seen) if n >= outage and max(limits(x)) <= 0)
-    assert len(seen) == run.nfev == 700 and run.feasible
+    assert len(seen) == run.nfev == 500 and run.feasible
     assert run.trace[0].tolist() == [first + 1, seen[first] @ seen[first]]
     assert 10 <= run.fun < (14 if method == "random" else 11)
     for x0, x1, *row in run.witnesses:

@@ -69,8 +69,8 @@ def test_a_killed_study_goes_on_and_a_path_keeps_its_candidates(old, name, total
     [
         ("[[-5, 5], ", "[[-5, 5.01], "),
         ("]] }", "]], maximize = true }"),
-        ("]] }", "]], integrality = [true, false] }"),
-        ("]] }", "]], x0 = [4, 4] }"),
+        pytest.param("]] }", "]], integrality = [true, false] }", marks=pytest.mark.slow),
+        pytest.param("]] }", "]], x0 = [4, 4] }", marks=pytest.mark.slow),
         ("2000", "2001"),
         ("[factors]", "[algorithm]\nrepair = 'reflect'\n[factors]"),
     ],

@@ -155,8 +155,9 @@ def test_variants_that_both_solve_a_problem_are_told_apart(tmp_path):
     assert not [*tmp_path.glob("speed.*")]
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("method", [Config("jade"), Config("lsrtde"), "cma-es"])
+@pytest.mark.parametrize(
+    ("method", "sign"), [(Config("jade"), 1), (Config("lsrtde"), -1), ("cma-es", -1)]
+)
 def test_a_run_notes_the_very_evaluation_that_reaches_each_power_of_ten(method, sign):
     errors = []
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
-from scipy.optimize import NonlinearConstraint
+import scipy  # not its modules, which each worker would import along with this one
 
 import diffolve
 from diffolve import ConfigError, Problem, WorkerError
@@ -113,10 +112,12 @@ def holding(held):
         lambda n: study_of(Capped(1e3 * n)),
         lambda n: study_of(functools.partial(Capped.__call__, Capped(1e3 * n))),
         lambda n: study_of(lambda x, data: x @ x, args=(np.arange(5000) == n,)),
-        lambda n: study_of(fit, constraints=NonlinearConstraint(sum, -np.inf, 1e3 * n)),
+        lambda n: study_of(
+            fit, constraints=scipy.optimize.NonlinearConstraint(sum, -np.inf, 1e3 * n)
+        ),
         lambda n: study_of(fit, {"repair": [pull(1 / n)]}),
         lambda n: holding(capped(n)),
-        lambda n: holding(stats.norm(0, n)),
+        lambda n: holding(scipy.stats.norm(0, n)),
         lambda n: holding([np.sin, np.cos][n - 1]),
     ],
 )
@@ -198,25 +199,34 @@ SCRIPT = """
 MODEL = "import os\nKIND = os.environ['KIND']\ndef loss(x):\n    return x[0] + len(KIND)\n"
 
 
-def test_a_script_counts_by_what_its_functions_use(tmp_path, monkeypatch):
-    def missing(old="", new="", model=MODEL):
-        assert old in SCRIPT
-        write(tmp_path / "model.py", model)
-        return int(output_of(tmp_path, SCRIPT.replace(old, new)))
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("script")
+    write(folder / "model.py", MODEL)
+    write(folder / "other.py", "")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KIND", "a")
+        assert output_of(folder, SCRIPT, "run") == "0\n"
+    return folder
 
-    monkeypatch.setenv("KIND", "a")
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    write(tmp_path / "model.py", MODEL)
-    write(tmp_path / "other.py", "")
-    assert output_of(tmp_path, SCRIPT, "run") == "0\n"
-    write(tmp_path / "other.py", "def another_part(): ...")
-    assert missing('"clip", ', '"clip", "reflect", ') == 1
-    assert missing("CAP = 1000", "CAP = 999") == 2
-    assert missing("floor = -5", "floor = -6") == 2
-    assert missing("parents.x", "parents.x + 0") == 1
-    assert missing(model=MODEL + "    # an edit\n") == 2
-    monkeypatch.setenv("KIND", "bb")
-    assert missing() == 2
+
+@pytest.mark.parametrize(
+    ("old", "new", "edit", "kind", "missing"),
+    [
+        ('"clip", ', '"clip", "reflect", ', "", "a", 1),
+        ("CAP = 1000", "CAP = 999", "", "a", 2),
+        pytest.param("floor = -5", "floor = -6", "", "a", 2, marks=pytest.mark.slow),
+        pytest.param("parents.x", "parents.x + 0", "", "a", 1, marks=pytest.mark.slow),
+        pytest.param("", "", "    # an edit\n", "a", 2, marks=pytest.mark.slow),
+        pytest.param("", "", "", "bb", 2, marks=pytest.mark.slow),
+    ],
+)
+def test_a_script_counts_by_what_its_functions_use(ran, monkeypatch, old, new, edit, kind, missing):
+    assert old in SCRIPT
+    monkeypatch.setenv("KIND", kind)
+    write(ran / "model.py", MODEL + edit)
+    write(ran / "other.py", "def another_part(): ...")
+    assert int(output_of(ran, SCRIPT.replace(old, new))) == missing
 
 
 def test_a_notebooks_function_counts_by_its_code_and_globals(tmp_path):

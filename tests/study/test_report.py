@@ -129,8 +129,11 @@ def test_names_stay_text_in_every_output(tmp_path):
     "outcome",
     [
         lambda run: RunRecord(error="ValueError: no"),
-        lambda run: 0.0 if run.name == "base" and run.replicate == 1 else None,
-        lambda run: noise(run) * 1e300,
+        pytest.param(
+            lambda run: 0.0 if run.name == "base" and run.replicate == 1 else None,
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(lambda run: noise(run) * 1e300, marks=pytest.mark.slow),
     ],
     ids=["all failed", "one run", "huge"],
 )

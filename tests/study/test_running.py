@@ -17,6 +17,7 @@ import diffolve
 from diffolve import ConfigError, Problem
 from diffolve.study import Study, load_results
 from support.commands import write
+from support.pools import dask_client
 from support.processes import is_alive, lines_of, output_of, started, wait_until
 from support.studies import fill, noise, stored
 
@@ -98,53 +99,7 @@ def test_a_stored_run_can_be_repeated_from_its_config(tmp_path):
     assert json.loads(versions)["diffolve"] == diffolve.__version__
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    """It starts before `project`, so that its worker knows nothing of that folder."""
-    import dask
-    import distributed
-
-    with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        distributed.LocalCluster(
-            n_workers=1,
-            threads_per_worker=2,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as running,
-    ):
-        yield running.scheduler_address
-
-
-def test_one_worker_two_workers_and_a_cluster_give_the_same_numbers(cluster, project):
-    run(project, "one")
-    run(project, "two", workers=2)
-    study = Study.from_file(project / "study.toml")
-    (project / "shift.txt").unlink()  # the cluster's worker cannot run model.py for itself
-    results = study.run(project.parent / "dask", scheduler=cluster, report=False)
-    one, two, dask = (stored(project.parent / out, NUMBERS) for out in ("one", "two", "dask"))
-    assert one == two == dask
-    assert results.runs["feasible"].tolist() == [True] * 6
-    again = study.run(project.parent / "dask", scheduler=cluster, report=False)
-    assert again.runs.equals(results.runs)
-
-
-def test_cec_and_a_part_inside_a_part_reach_workers_and_a_cluster(cluster, project):
-    pytest.importorskip("minionpy")
-    file = write(project / "inner.py", "def still(parents):\n    return parents.x\n")
-    variants = {"mine": {"mutation": {"name": "pool", "parts": ["rand", f"{file}:still"]}}}
-    problems = [{"suite": "cec", "year": year, "functions": [5]} for year in (2014, 2017)]
-    study = Study(problems=problems, variants=variants, budget=300, seeds=2)
-    local = study.run(report=False)
-    there = study.run(scheduler=cluster, report=False)
-    assert local.errors.equals(there.errors) and local.traces.equals(there.traces)
-    assert (local.runs["error"] == local.runs["fun"] - 500).all()
-    assert local.traces["share of mutation 1 (still)"].notna().any()
-
-
-@pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_run_that_raises_or_kills_its_worker_is_recorded_and_harms_no_other(request, on_cluster):
+def assert_failures_are_recorded_and_harm_no_other_run(**where):
     objectives = {
         "fine": lambda x: 0.0,
         "dies": lambda x: os._exit(1),
@@ -152,7 +107,6 @@ def test_a_run_that_raises_or_kills_its_worker_is_recorded_and_harms_no_other(re
         "raises": lambda x: 1 / 0,
     }
     problems = [Problem(name=name, objective=f, bounds=[(0, 1)]) for name, f in objectives.items()]
-    where = {"scheduler": request.getfixturevalue("cluster")} if on_cluster else {}
     runs = Study(problems=problems, budget=10, seeds=1).run(**where).runs
     assert [text.partition("\n")[0] for text in runs["failure"].fillna("")] == [
         "",
@@ -160,6 +114,46 @@ def test_a_run_that_raises_or_kills_its_worker_is_recorded_and_harms_no_other(re
         "SystemExit: 3",
         "ZeroDivisionError: division by zero",
     ]
+
+
+def test_a_run_may_raise_or_kill_its_worker():
+    assert_failures_are_recorded_and_harm_no_other_run()
+
+
+@pytest.fixture(scope="class")
+def cluster():
+    """It starts before `project`, so that its worker knows nothing of that folder."""
+    with dask_client() as client:
+        yield client.scheduler.address
+
+
+class TestOnACluster:
+    def test_one_worker_two_workers_and_a_cluster_give_the_same_numbers(self, cluster, project):
+        run(project, "one")
+        run(project, "two", workers=2)
+        study = Study.from_file(project / "study.toml")
+        (project / "shift.txt").unlink()  # the cluster's worker cannot run model.py for itself
+        results = study.run(project.parent / "dask", scheduler=cluster, report=False)
+        one, two, dask = (stored(project.parent / out, NUMBERS) for out in ("one", "two", "dask"))
+        assert one == two == dask
+        assert results.runs["feasible"].tolist() == [True] * 6
+        again = study.run(project.parent / "dask", scheduler=cluster, report=False)
+        assert again.runs.equals(results.runs)
+
+    def test_cec_and_a_part_inside_a_part_reach_workers_and_a_cluster(self, cluster, project):
+        pytest.importorskip("minionpy")
+        file = write(project / "inner.py", "def still(parents):\n    return parents.x\n")
+        variants = {"mine": {"mutation": {"name": "pool", "parts": ["rand", f"{file}:still"]}}}
+        problems = [{"suite": "cec", "year": year, "functions": [5]} for year in (2014, 2017)]
+        study = Study(problems=problems, variants=variants, budget=300, seeds=2)
+        local = study.run(report=False)
+        there = study.run(scheduler=cluster, report=False)
+        assert local.errors.equals(there.errors) and local.traces.equals(there.traces)
+        assert (local.runs["error"] == local.runs["fun"] - 500).all()
+        assert local.traces["share of mutation 1 (still)"].notna().any()
+
+    def test_a_run_may_raise_or_kill_its_worker(self, cluster):
+        assert_failures_are_recorded_and_harm_no_other_run(scheduler=cluster)
 
 
 def test_a_malformed_address_is_refused():
@@ -312,7 +306,7 @@ def test_workers_see_a_module_as_the_script_left_it(tmp_path):
         study = Study(problems=[problem], budget=10, seeds=1)
         study.estimate()
         assert __import__("model") is model
-        print(study.run().runs["fun"].item())
+        print(study.run().to_dict()["performance"][0]["best"])
     """
     assert float(output_of(tmp_path, script)) == 13
 

@@ -10,7 +10,7 @@ import pytest
 
 from diffolve import ConfigError
 from diffolve.study import Study, load_results, store
-from support.commands import wait_until
+from support.processes import wait_until
 from support.studies import comparison, fill, noise, stored
 
 FORMAT_1 = Path(__file__).parent / "format-1" / "study.sqlite"

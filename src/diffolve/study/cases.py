@@ -161,8 +161,6 @@ def _distinct_names(problems: list[Problem]) -> list[str]:
 
 def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) -> StudyProblem:
     try:
-        dim = Space(problem.bounds, problem.integrality, problem.x0).dim
-        read_constraints(problem.constraints, dim)
         Config(budget=budget)
         convert(problem.vectorized, bool, "vectorized")
         if not isinstance(problem.args, tuple | list):
@@ -177,12 +175,13 @@ def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) ->
         reference = _reference(problem, len(ways))
         if not callable(problem.objective):
             raise ConfigError(f"the objective is {reprlib.repr(problem.objective)}, not a function")
+        identity = digest([name, budget, versions, declared(problem)])
     except ConfigError as error:
         raise ConfigError(f"problem {name!r}: {error}") from None
     info = ProblemInfo(
         name=name,
-        identity=digest([name, budget, versions, declared(problem)]),
-        dim=dim,
+        identity=identity,
+        dim=problem.dim,
         budget=budget,
         maximize=bool(problem.maximize or ways),
         optimum=optimum,

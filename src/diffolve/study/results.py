@@ -6,25 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 from diffolve.errors import ConfigError
 from diffolve.study import arguments, store
+from diffolve.study.report.exports import summary, trace_table
+from diffolve.study.report.findings import cautions, findings
+from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.sample import gather_all
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from diffolve.study.statistics.analysis import Analysis
-
 
 class Results:
     """What a study found. The tables hold the same numbers as the CSV files and summary.json."""
 
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
 
     @property
     def findings(self) -> list[str]:
         """The findings in plain sentences."""
-        from diffolve.study.report.findings import cautions, findings
-
         return cautions(self._analysis) + findings(self._analysis)
 
     @property
@@ -85,14 +84,10 @@ class Results:
     @property
     def traces(self) -> "DataFrame":
         """A row for each run at each 2% of its budget, and a column for each trace."""
-        from diffolve.study.report.exports import trace_table
-
         return _table(trace_table(self._analysis))
 
     def to_dict(self) -> dict[str, Any]:
         """What summary.json holds."""
-        from diffolve.study.report.exports import summary
-
         return summary(self._analysis)
 
     def write_report(self, folder: str | os.PathLike[str]) -> None:
@@ -116,22 +111,12 @@ class Results:
 def load_results(folder: str | os.PathLike[str]) -> Results:
     """Analyse the study in a folder, finished or not. This runs none of the user's code."""
     arguments.require(*arguments.FOR_REPORTS)
-    from diffolve.study.statistics.analysis import Analysis
-
     with store.reading(Path(folder)) as kept:
         layout = kept.layout()
         sample = layout and gather_all(kept, layout)
     if not layout or not sample or not sample.rows:
         raise ConfigError(f"the study in {os.fspath(folder)} has no runs to report yet")
     return Results(Analysis(layout, sample))
-
-
-def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike[str]) -> int:
-    """Write the study's traces into a new folder for IOHanalyzer, and return their number."""
-    arguments.require(*arguments.FOR_REPORTS)
-    from diffolve.study.report.iohanalyzer import export
-
-    return export(Path(folder), Path(target))
 
 
 def _table(rows: list[dict[str, Any]] | dict[str, Any]) -> "DataFrame":

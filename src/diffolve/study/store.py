@@ -209,7 +209,8 @@ def writing(folder: Path) -> Iterator[Store]:
         with _connected(path) as connection:
             version = _format_of(connection, path)
             if not version:
-                _execute_all(connection, _FORMAT_1.split(";"))
+                for statement in _FORMAT_1.split(";"):
+                    _execute(connection, statement)
             # Version 0.1.0 left a write-ahead log when it was killed. This takes its runs in.
             _execute(connection, "PRAGMA journal_mode = DELETE")
             if version < 2:
@@ -220,11 +221,7 @@ def writing(folder: Path) -> Iterator[Store]:
 def _migrate_to_format_2(connection: sqlite3.Connection) -> None:
     """It only adds tables. `running.migration` decides which of the runs a study may use."""
     tables = [f"CREATE TABLE IF NOT EXISTS {table}" for table in _NEW_IN_FORMAT_2]
-    _execute_all(connection, ["BEGIN EXCLUSIVE", *tables, "PRAGMA user_version = 2", "COMMIT"])
-
-
-def _execute_all(connection: sqlite3.Connection, statements: list[str]) -> None:
-    for statement in statements:
+    for statement in ["BEGIN EXCLUSIVE", *tables, "PRAGMA user_version = 2", "COMMIT"]:
         _execute(connection, statement)
 
 

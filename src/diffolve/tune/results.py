@@ -12,6 +12,7 @@ from diffolve.study.store import Store
 from diffolve.study.writing import write
 from diffolve.tune.best import best_toml
 from diffolve.tune.plan import TuningPlan
+from diffolve.tune.report import Report
 
 FILES = ("best.toml", "report.html", "summary.json")
 SUMMARY_FORMAT = 1
@@ -21,8 +22,6 @@ class TuningResults:
     """What a tuning found."""
 
     def __init__(self, plan: TuningPlan, kept: Store, run_settings: Mapping[str, Any]) -> None:
-        from diffolve.tune.report import Report
-
         self._report = report = Report(plan, kept)
         self._best_toml = best_toml(self.config, run_settings, report.conclusion)
         if self._best_toml is None:
@@ -34,9 +33,8 @@ class TuningResults:
     @property
     def config(self) -> Config:
         """The algorithm to use: the winner or, if the test showed that to be worse, the base."""
-        return (
-            self._report.base if self.test["verdict"] == "worse" else self._report.winner
-        ).config
+        chosen = self._report.base if self.test["verdict"] == "worse" else self._report.winner
+        return chosen.config
 
     @property
     def test(self) -> dict[str, Any]:

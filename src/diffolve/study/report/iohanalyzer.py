@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,15 +18,16 @@ _FIRST_OWN_ID = 1001
 _Runs: TypeAlias = list[tuple[ProblemInfo, RunRecord]]
 
 
-def export(source: Path, target: Path) -> int:
-    """One folder for each variant. Returns the number of runs that had a trace to write."""
+def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike[str]) -> int:
+    """Write the study's traces into a new folder for IOHanalyzer, and return their number."""
+    target = Path(target)
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise ConfigError(f"{target} is not empty; IOHanalyzer would mix old data with the new")
     written = 0
-    with store.reading(source) as kept:
+    with store.reading(Path(folder)) as kept:
         layout = kept.layout()
         if layout is None:
-            raise ConfigError(f"the study in {source} has no runs to export yet")
+            raise ConfigError(f"the study in {folder} has no runs to export yet")
         if layout.problems[0].objectives:
             raise ConfigError("the export to IOHanalyzer is for studies with one objective")
         functions: dict[int, list[ProblemInfo]] = {}

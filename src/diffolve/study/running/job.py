@@ -42,6 +42,8 @@ _FRONT_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
 
 @attrs.frozen(eq=False, kw_only=True)
 class RunRequest:
+    """Work for a worker: one run of a packed method."""
+
     method: bytes
     budget: int
     seed: int
@@ -175,6 +177,7 @@ class _Watcher:
 
 
 def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> RunRecord:
+    """One run of a config, or of the baseline of that name."""
     if isinstance(method, str):
         return run_baseline(method, problem, budget, seed)
     milestones, fronts = Milestones(problem), dict[int, Floats]()

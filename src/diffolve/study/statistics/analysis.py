@@ -23,10 +23,8 @@ class Analysis:
         by_speed = sample.by_speed()
         self.speed_comparisons = comparisons.compare(layout, by_speed)
         self.interactions = variation.interactions(layout, sample)
-        self.ranking = ranked = ranking.rank(sample, layout.alpha)
-        self.friedman: Row | None = None
-        if ranked and ranked.p is not None:
-            self.friedman = {"statistic": ranked.statistic, "blocks": ranked.blocks, "p": ranked.p}
+        self.ranking = ranking.rank(sample, layout.alpha)
+        self.friedman = self.ranking.friedman if self.ranking else None
         others = self.interactions + ([self.friedman] if self.friedman else [])
         self.tests = comparisons.judge(layout, self.comparisons + self.speed_comparisons, others)
         comparisons.mark_failures(layout, sample, self.comparisons, self.tests)
@@ -39,9 +37,9 @@ class Analysis:
         self.problems = self._problems()
         self.performance = self._performance()
         self.variants = self._variants()
-        self.path = self._path() if layout.design == "path" else []
         self.overall = [row for row in self.comparisons if row["problem"] is None]
         self.speed_overall = [row for row in self.speed_comparisons if row["problem"] is None]
+        self.path = self._path() if layout.design == "path" else []
         self._by_problem: dict[tuple[Any, ...], list[Row]] = {}
         for row in self.comparisons + self.speed_comparisons:
             if row["problem"] is not None:
@@ -154,9 +152,7 @@ class Analysis:
         gap = standing[-1] - standing[0]
         ends = self.layout.contrasts[steps if steps > 1 else 0].factor
         real = gap != 0 and any(
-            row["verdict"] != "inconclusive"
-            for row in self.comparisons
-            if row["factor"] == ends and row["problem"] is None
+            row["verdict"] != "inconclusive" for row in self.overall if row["factor"] == ends
         )
         return [
             {

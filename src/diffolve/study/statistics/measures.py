@@ -35,6 +35,7 @@ def errors(layout: Layout, sample: Sample) -> list[Row]:
     for p, problem in enumerate(layout.problems):
         known, table = sample.goals[p].is_optimum, finals(sample, p)
         sign = -1 if problem.maximize and not known else 1
+        measure = "error" if known else "hypervolume" if problem.objectives else "value"
         for v, runs, test in _tested(table, layout.alpha):
             if test["outcome"] in ("win", "loss"):  # and not only by digits below the precision
                 order = sample.order[p]
@@ -51,11 +52,7 @@ def errors(layout: Layout, sample: Sample) -> list[Row]:
                     **test,
                     "runs": len(runs),
                     "feasible": int((runs < np.inf).sum()),
-                    "measure": "error"
-                    if known
-                    else "hypervolume"
-                    if problem.objectives
-                    else "value",
+                    "measure": measure,
                 }
             )
     return rows

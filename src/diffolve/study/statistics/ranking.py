@@ -11,9 +11,10 @@ import numpy as np
 from diffolve.authoring.arrays import Floats
 from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.anytime import mean_present
+from diffolve.study.statistics.comparisons import Row
 from diffolve.study.statistics.sample import Sample
 
-FEWEST_PROBLEMS = 6
+_FEWEST_PROBLEMS = 6
 """With fewer, even coming first on every problem is no surprise at the 5% level."""
 
 
@@ -25,9 +26,8 @@ class Ranking:
     """The problems on which every variant has runs."""
     critical_difference: float | None = None
     """None if the problems are too few for it to tell any two variants apart."""
-    statistic: float | None = None
-    p: float | None = None
-    """Friedman's test, which needs three variants, and enough problems."""
+    friedman: Row | None = None
+    """That test needs three variants, and enough problems."""
 
 
 def rank(sample: Sample, alpha: float) -> Ranking | None:
@@ -38,14 +38,15 @@ def rank(sample: Sample, alpha: float) -> Ranking | None:
     if n == 0 or k < 2:
         return None
     ranks = rank_test.ranks(blocks)
-    if n < FEWEST_PROBLEMS:
+    if n < _FEWEST_PROBLEMS:
         return Ranking(ranks.mean(axis=0), n)
     from scipy import stats
 
     q = stats.studentized_range.ppf(1 - alpha, k, np.inf)
     difference = float(q * math.sqrt(k * (k + 1) / (12 * n)))
-    statistic = p = None
+    friedman = None
     if k > 2:
         differ = np.ptp(ranks, axis=1).any()
         statistic, p = map(float, stats.friedmanchisquare(*ranks.T)) if differ else (0.0, 1.0)
-    return Ranking(ranks.mean(axis=0), n, difference if difference < k - 1 else None, statistic, p)
+        friedman = {"statistic": statistic, "blocks": n, "p": p}
+    return Ranking(ranks.mean(axis=0), n, difference if difference < k - 1 else None, friedman)

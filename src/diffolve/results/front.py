@@ -81,7 +81,7 @@ class Front(Shown):
         Path(path).expanduser().write_bytes(self._layout.plain_table(self.x, numbers, self.outputs))
 
     def plot(self) -> "Figure":
-        """A matplotlib figure: a scatter, or parallel coordinates above three objectives."""
+        """A matplotlib figure: a scatter for each pair of objectives, or parallel coordinates."""
         from diffolve.results.front_plot import figure_of_front
 
         return figure_of_front(self)

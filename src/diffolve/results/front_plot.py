@@ -1,5 +1,6 @@
 """The figure of a front. Import this only to draw, since it loads matplotlib."""
 
+import itertools
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -18,36 +19,33 @@ if TYPE_CHECKING:
 
 def figure_of_front(front: "Front", name: str | None = None) -> Figure:
     m, fun = len(front.objectives), front.fun.clip(-DRAWABLE, DRAWABLE)
-    figure = Figure(figsize=(max(7, 1.2 * m), 5.5), layout="constrained")
+    size = {2: (7, 5.5), 3: (13, 4.6)}.get(m, (max(7, 1.2 * m), 5.5))
+    figure = Figure(figsize=size, layout="constrained")
     title = f"{verdict(front)} after {front.nfev:,} evaluations"
     figure.suptitle(f"{name}: {title}" if name else title, parse_math=False, wrap=True)
     if len(front):
-        {2: _draw_plane, 3: _draw_space}.get(m, _draw_parallel)(figure, fun, labels(front))
+        (_draw_pairs if m <= 3 else _draw_parallel)(figure, fun, labels(front))
     return figure
 
 
-def _draw_plane(figure: Figure, fun: Floats, names: list[str]) -> None:
-    axes = figure.add_subplot()
-    axes.scatter(fun[:, 0], fun[:, 1], s=16)
-    axes.set_xlabel(names[0], parse_math=False)
-    axes.set_ylabel(names[1], parse_math=False)
-    axes.set(xscale=_scale(fun[:, 0]), yscale=_scale(fun[:, 1]))
-    axes.grid(alpha=0.3)
+def _draw_pairs(figure: Figure, fun: Floats, names: list[str]) -> None:
+    """A scatter for each pair of objectives. A third gives the colour."""
+    pairs = [*itertools.combinations(range(len(names)), 2)]
+    for axes, (i, j) in zip(figure.subplots(1, len(pairs), squeeze=False)[0], pairs, strict=True):
+        dots = axes.scatter(fun[:, i], fun[:, j], s=16)
+        for third in set(range(len(names))) - {i, j}:
+            dots.set_array(fun[:, third])
+            figure.colorbar(dots, location="top").set_label(names[third], parse_math=False)
+        axes.set_xlabel(names[i], parse_math=False)
+        axes.set_ylabel(names[j], parse_math=False)
+        axes.set(xscale=_scale(fun[:, i]), yscale=_scale(fun[:, j]))
+        axes.grid(alpha=0.3)
 
 
 def _scale(values: Floats) -> str:
     """Logarithmic only where a linear one would press most points against the axis."""
     pressed = values.min() > 0 and np.median(values) < values.max() / 50
     return "log" if pressed and spans_decades(values, 2) else "linear"
-
-
-def _draw_space(figure: Figure, fun: Floats, names: list[str]) -> None:
-    axes = figure.add_subplot(projection="3d")
-    axes.scatter(*fun.T, c=fun[:, 2], s=16, depthshade=False)
-    for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), names, strict=True):
-        axis.set_label_text(name, parse_math=False)
-    axes.view_init(25, 45)
-    axes.set_box_aspect(None, zoom=0.9)
 
 
 def _draw_parallel(figure: Figure, fun: Floats, names: list[str]) -> None:

@@ -219,6 +219,7 @@ def test_a_resumed_run_says_so(problem):
     assert first.stdout == second.stdout
     assert "Resumed" not in first.stderr
     assert f"Resumed from {file.parent / 'saved'}" in second.stderr
+    assert "the flag --asynchronous" in refusal("run", file, "--asynchronous")
 
 
 def test_a_resume_is_promised_only_if_there_is_a_checkpoint(problem):

@@ -30,3 +30,13 @@ def test_closed_streams_are_no_error(arguments, closed):
         preexec_fn=lambda: [os.close(descriptor) for descriptor in closed],
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_files_are_written_though_the_reader_has_gone(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    problem = ["builtins:list", "--set", "bounds=[[0, 1], [0, 1]]", "--set", "objectives=2"]
+    with open(writer, "w") as pipe:
+        command = [*DIFFOLVE, "run", *problem, "--budget", "20", "--csv", "front.csv"]
+        assert subprocess.run(command, stdout=pipe, stderr=pipe).returncode
+    assert (tmp_path / "front.csv").read_text().startswith("x0,x1,f0,f1")

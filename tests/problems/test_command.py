@@ -60,6 +60,11 @@ def test_a_long_log_in_any_encoding_is_passed_over(call):
     assert call("sys.stdout.buffer.write(b'\\xe9\\n' * 2_000_000 + b'4')") == 4
 
 
+def test_all_of_standard_error_is_passed_on(call, capfd):
+    assert call("sys.stderr.write('step\\n' * 100_000); print(4)") == 4
+    assert capfd.readouterr().err == "step\n" * 100_000
+
+
 def test_nan_and_null_mark_failed_points(call):
     assert math.isnan(call("print('NaN')"))
     assert math.isnan(call("print('[null]')").item())
@@ -115,6 +120,8 @@ def test_a_program_is_found_and_runs_in_the_folder_of_the_file(tmp_path):
     ("code", "message"),
     [
         ("print(1); sys.exit(3)", r"status 3, after printing '1'. Its input was \[0.1, 2.0\]"),
+        ("sys.exit('meshing\\nno licence')", r"status 1 \('no licence'\)\. Its input"),
+        ("os.write(2, b'no mesh')", r"printed nothing \(and on standard error 'no mesh'\)"),
         ("os.kill(os.getpid(), 9)", "died of signal 9"),
         ("pass", "printed nothing"),
         ("print('1,5')", "printed '1,5' as its last line"),

@@ -127,7 +127,9 @@ def test_constraints_may_first_appear_after_failures(mode):
 
 
 @pytest.mark.parametrize(
-    "text", ["=1+1", "+A1", "-A1", "@A1", "\t=A1", "1/2", "007", "TRUE", "1e5", "", "Mar 1", "NA"]
+    "text",
+    ["=1+1", "+A1", "-A1", "@A1", "\t=A1", "1/2", "007", "TRUE", "1e5", "", "Mar 1", "NA"]
+    + ["3p", "1mar20", "0x1F"],
 )
 def test_text_that_a_spreadsheet_would_convert_is_guarded(text):
     name = text or "'"
@@ -135,6 +137,12 @@ def test_text_that_a_spreadsheet_would_convert_is_guarded(text):
     diffolve.minimize(objective, {name: Choice([text])}, budget=1, record="r.csv")
     (row,) = rows_of()
     assert row["'" + name] == row["out"] == "'" + text
+
+
+def test_a_code_stays_bare_and_a_point_without_a_value_says_so():
+    run(lambda x: Evaluation(math.nan if x[0] < 0 else 1, outputs={"pack": "14s2p"}))
+    found = {(row["value"], row["pack"], row["failure"]) for row in rows_of()}
+    assert found == {("nan", "14s2p", "returned NaN"), ("1.0", "14s2p", "")}
 
 
 def test_a_byte_order_mark_comes_with_the_first_text_that_needs_it(folder):

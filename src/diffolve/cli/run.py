@@ -112,14 +112,16 @@ def run(
     if resumed and not status:  # a stored answer must not pass for a new one
         tell(f"Resumed from {request.settings['checkpoint']}. Remove that file to start anew.")
     if result:
-        text = json.dumps(result.to_dict()) if as_json else _text(result, request.problem)
-        print(text, file=output, flush=True)
-        for path, write in writers.items():
-            try:
-                write(result)
-            except OSError as error:
-                tell(f"error: cannot write {path}: {error.strerror}")
-                status = status or 1
+        try:  # first the files, since printing fails where the reader has gone, as `head` does
+            for path, write in writers.items():
+                try:
+                    write(result)
+                except OSError as error:
+                    tell(f"error: cannot write {path}: {error.strerror}")
+                    status = status or 1
+        finally:
+            text = json.dumps(result.to_dict()) if as_json else _text(result, request.problem)
+            print(text, file=output, flush=True)
     sys.exit(status)
 
 
@@ -184,7 +186,7 @@ def _print_traceback(error: BaseException) -> None:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(_CALLING_MODULES):
         frames = frames.tb_next
-    traceback.print_exception(type(error), error, frames)
+    tell("".join(traceback.format_exception(type(error), error, frames)).rstrip())
 
 
 def _text(result: Result | Front, problem: Problem) -> str:

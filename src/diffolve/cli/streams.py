@@ -1,5 +1,6 @@
 """Keeps answers on standard output apart from everything else."""
 
+import contextlib
 import io
 import os
 import sys
@@ -23,7 +24,8 @@ def prepare_streams() -> None:
 
 
 def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a reader that has gone must cost no result
+        print(message, file=sys.stderr, flush=True)
 
 
 def reserve_stdout() -> TextIO:

@@ -9,10 +9,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import attrs
 import numpy as np
@@ -28,6 +29,7 @@ from diffolve.workers import processes
 
 # Reads a session's number, waits until the other end of the pipe closes, then ends that session.
 _WATCHDOG = 'read leader || exit; read rest; exec "$0" -P "$1" "$leader"'
+_RELAY_SECONDS = 1.0
 _OBJECT = '{"value": 1.5, "inequalities": [-0.2, 0.1]}'
 
 
@@ -67,16 +69,18 @@ class Command:
         request = _request(point)
         # A file, unlike a pipe, neither fills memory nor waits for a child left running.
         with tempfile.TemporaryFile() as output:
-            status = self._run(request, output)
+            status, complaint = self._run(request, output)
             line = _last_line(output)
         if status:
             fate = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
             printed = f", after printing {line[-200:]!r}" if line else ""
+            fate += f" ({complaint[-200:]!r})" if complaint else ""
             raise CommandError(f"{self} {fate}{printed}. Its input was {request.strip():.200}")
         try:
             return self._read(line, _is_batch(point))
         except (ValueError, OverflowError, RecursionError) as error:
             printed = f"{line[-200:]!r} as its last line" if line else "nothing"
+            printed += f" (and on standard error {complaint[-200:]!r})" if complaint else ""
             raise CommandError(f"{self} printed {printed}: {error}") from None
 
     def _read(self, line: str, batch: bool) -> float | Floats | Evaluation:
@@ -107,14 +111,17 @@ class Command:
         found = shutil.which(str(self.folder / program) if os.path.dirname(program) else program)
         return os.path.join(os.getcwd(), found) if found else None
 
-    def _run(self, request: str, output: IO[bytes]) -> int:
+    def _run(self, request: str, output: IO[bytes]) -> tuple[int, str]:
+        """Its exit status, and the last line of its standard error."""
         with (
+            _Relay() as errors,
             _watchdog() as watch,
             subprocess.Popen(
                 [self._executable() or self.arguments[0], *self.arguments[1:]],
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=output,
+                stderr=errors.entrance,
                 start_new_session=True,
             ) as process,
         ):
@@ -124,7 +131,33 @@ class Command:
             finally:
                 processes.end_sessions({process.pid})
                 process.wait()
-            return process.returncode
+        return process.returncode, errors.last_line()
+
+
+class _Relay:
+    """A pipe that passes all on to standard error as it comes, and remembers the end."""
+
+    def __enter__(self) -> Self:
+        outlet, self.entrance = os.pipe()
+        self._tail = b""
+        self._thread = threading.Thread(target=self._pass_on, args=(outlet,), daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.entrance)
+        self._thread.join(_RELAY_SECONDS)  # a daemon that the command started may hold it open
+
+    def last_line(self) -> str:
+        return "".join(self._tail.decode(errors="replace").strip().splitlines()[-1:]).strip()
+
+    def _pass_on(self, outlet: int) -> None:
+        with open(outlet, "rb", buffering=0) as pipe:
+            while chunk := pipe.read(1 << 16):
+                self._tail = (self._tail + chunk)[-4096:]
+                with contextlib.suppress(OSError):
+                    while chunk and os.get_inheritable(2):  # else it is closed, or another file
+                        chunk = chunk[os.write(2, chunk) :]
 
 
 @contextlib.contextmanager

@@ -22,12 +22,14 @@ _WORDS = {*_TRUTHS, "nan", "inf", "infinity", "none", "null", "na", "n/a"}
 _DATE = re.compile(
     r"(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]*\W*\d[\W\d]*", re.I
 )
+# Digits with one word may be a date, a time or an amount in some language. These, as 14s2p, cannot.
+_CODE = re.compile(r"(?!0x)[0-9]+[a-z]+[0-9]+[a-z][a-z0-9]*", re.I | re.ASCII)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def guarded(text: str) -> str:
     safe = text[:1].isalpha() and text.rstrip().lower() not in _WORDS and not _DATE.fullmatch(text)
-    return text if safe else GUARD + text
+    return text if safe or _CODE.fullmatch(text) else GUARD + text
 
 
 def bare(cell: str) -> str:

@@ -8,6 +8,7 @@ import codecs
 import copy
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -80,8 +81,8 @@ class Layout:
         columns.append([*map(_text, sources)])
         seconds = details.seconds
         columns.append([b""] * n if seconds is None else [b"%.9f" % s for s in seconds.tolist()])
-        failure = _text(details.failure) if details.failure else b""
-        columns.append([failure + b"\n"] * n)
+        failure = _text(details.failure or "returned NaN") + b"\n"
+        columns.append([failure if math.isnan(f) else b"\n" for f in values[0].tolist()])
         return b"".join(map(b",".join, zip(*columns, strict=True)))
 
     def plain_table(

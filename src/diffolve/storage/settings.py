@@ -110,7 +110,7 @@ def width(stored: Stored, given: int | None) -> int:
         then = int(stored.document["settings"]["width"])
     if given is not None and bool(given) != bool(then):
         kind = "an asynchronous run; pass" if then else "a synchronous run; leave out"
-        raise stored.refusal(f"it is from {kind} asynchronous=")
+        raise stored.refusal(f"it is from {kind} asynchronous=True, or the flag --asynchronous")
     return then if given is None else given
 
 

@@ -83,9 +83,11 @@ def test_files_have_every_digit_and_no_formula_and_start_another_run(front, tmp_
 
 
 def test_pictures_show_the_points(front, tmp_path):
-    plane, space, parallel = front.plot(), bowls(3).plot(), (five := bowls(5)).plot()
+    plane, pairs, parallel = front.plot(), (three := bowls(3)).plot(), (five := bowls(5)).plot()
     assert np.array_equal(plane.axes[0].collections[0].get_offsets(), front.fun)
-    assert space.axes[0].get_zlabel() == "f2 (min)"
+    for axes, (i, j, colour) in zip(pairs.axes, [(0, 1, 2), (0, 2, 1), (1, 2, 0)], strict=False):
+        assert np.array_equal(axes.collections[0].get_offsets(), three.fun[:, [i, j]])
+        assert np.array_equal(axes.collections[0].get_array(), three.fun[:, colour])
     heights = np.array(parallel.axes[0].collections[0].get_segments())[:, :, 1]
     assert heights * np.ptp(five.fun, axis=0) + five.fun.min(axis=0) == pytest.approx(five.fun)
     with pytest.warns(UserWarning, match="Glyph 27"):  # but the dollar signs make no formula

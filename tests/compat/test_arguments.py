@@ -180,7 +180,9 @@ def test_a_callable_strategy_gets_scipys_kind_of_rng(keyword, kind):
     assert kinds == {kind}
 
 
-@pytest.mark.parametrize("options", [{}, {"updating": "deferred", "vectorized": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"config": {"repair": "reflect"}}, {"updating": "deferred", "vectorized": True}]
+)
 def test_the_objective_is_spared_infeasible_points(options):
     calls = []
 

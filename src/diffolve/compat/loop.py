@@ -3,7 +3,7 @@
 import numpy as np
 
 from diffolve import limits
-from diffolve.authoring import Floats, Rows
+from diffolve.authoring import Rows
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.immediate import KnownDonors, run_generation
 from diffolve.compat.objective import Objective
@@ -13,24 +13,30 @@ from diffolve.space.values import Details, Values, at_rows
 
 def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
     driver.begin()
-    driver.search.traces.due = limits.MAX_BUDGET  # none are reported
-    one_by_one = objective.map is None and objective.pool is None and not objective.vectorized
-    mutation = next((c for c in driver.search.hooks.components if isinstance(c, KnownDonors)), None)
-    while driver.search.points is not None:
-        if mutation and driver.search.sweep:
+    search = driver.search
+    search.traces.due = limits.MAX_BUDGET  # none are reported
+    mutation = next((c for c in search.hooks.components if isinstance(c, KnownDonors)), None)
+    serial = objective.map is None and objective.pool is None and not objective.vectorized
+    while search.points is not None:
+        if mutation and search.sweep:
             run_generation(driver, mutation, objective, constraints)
-            continue
-        points = driver.ask()
-        excess = constraints.at_batch(points) if constraints.items else None
-        if one_by_one and len(points) == 1:
-            value = np.inf if excess is not None and excess.any() else objective.at_trial(points[0])
-            driver.tell((np.array([value]), None if excess is None else Details.unnamed(excess)))
+        elif serial and len(search.points) == 1:
+            _evaluate_one(driver, objective, constraints)
         else:
-            _evaluate(driver, objective, points, excess)
+            _evaluate_batch(driver, objective, constraints)
 
 
-def _evaluate(driver: Driver, objective: Objective, points: Floats, excess: Floats | None) -> None:
+def _evaluate_one(driver: Driver, objective: Objective, constraints: Constraints) -> None:
+    x = driver.ask()[0]
+    excess = constraints.excess(x) if constraints.items else []
+    value = np.inf if any(excess) else objective.at_trial(x)
+    driver.tell((np.array([value]), Details.unnamed(np.array([excess])) if excess else None))
+
+
+def _evaluate_batch(driver: Driver, objective: Objective, constraints: Constraints) -> None:
     """The values found before an exception are told too."""
+    points = driver.ask()
+    excess = constraints.at_batch(points) if constraints.items else None
     f = np.full(len(points), np.inf)
     known = np.zeros(len(points), bool) if excess is None else np.asarray(excess.any(axis=1))
     feasible = (~known).nonzero()[0]

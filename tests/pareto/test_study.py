@@ -30,8 +30,7 @@ def test_variants_are_compared_by_hypervolume(tmp_path, recwarn):
         "frozen": Config({"preset": "jde", "control": {"name": "fixed", "F": 0, "CR": 0}}),
     }
     study = Study(problems=problems, variants=variants, budget=400, seeds=5)
-    assert study.estimate().seconds > 0
-    results = study.run(tmp_path)
+    results = study.run(tmp_path, report=False)
     references = dict(zip(results.problems.problem, results.problems.reference, strict=True))
     assert references["stated"] == [1, 200]
     assert references["design"][0] > 0.9 and references["design"][1] < 316
@@ -46,16 +45,14 @@ def test_variants_are_compared_by_hypervolume(tmp_path, recwarn):
     errors = results.errors.query("variant == 'frozen'")
     assert [*errors.outcome] == ["loss", "loss", "tie"] and {*errors.measure} == {"hypervolume"}
     assert "10 runs on far found no point better than the reference point" in results.findings[0]
-    assert "Reference points of the hypervolumes" in (tmp_path / "report.html").read_text("utf-8")
     assert results.variants.anytime[0] > results.variants.anytime[1]
 
-    seconds = [*results.runs.seconds]
-    assert [*study.run(tmp_path, report=False).runs.seconds] == seconds  # none was run again
+    assert study.estimate(tmp_path).missing == 0
     with pytest.raises(ConfigError, match="one objective"):
         export_iohanalyzer(tmp_path, tmp_path / "ioh")
 
 
-def test_a_path_a_suite_many_objectives_and_runs_with_nothing_feasible():
+def test_a_path_a_suite_many_objectives_and_runs_with_nothing_feasible(tmp_path):
     never = Problem(
         name="never", objective=lambda x: Evaluation(x, [1]), bounds=[(0, 1)] * 2, objectives=2
     )
@@ -63,7 +60,9 @@ def test_a_path_a_suite_many_objectives_and_runs_with_nothing_feasible():
     study = Study(
         problems=[never, suite], design="path", algorithm="jde", target="gde3", budget=120, seeds=1
     )
-    results = study.run()
+    assert study.estimate().seconds > 0
+    results = study.run(tmp_path)
+    assert "Reference points of the hypervolumes" in (tmp_path / "report.html").read_text("utf-8")
     assert not results.runs.failure.any() and results.problems.reference[0] is None
     solved = results.runs.query("feasible")
     assert {*solved.problem} == {"DTLZ2 7 objectives 16D"} and solved.fun.between(

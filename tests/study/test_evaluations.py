@@ -9,7 +9,7 @@ from diffolve import Config, Evaluation, Problem
 from diffolve.study import Study
 from diffolve.study.baselines import BASELINES
 from diffolve.study.running.job import solve
-from support.studies import stored
+from support.studies import fill
 
 BOX = [(-5, 5)] * 2
 every_method = pytest.mark.parametrize("method", [Config(), Config("lshade"), *BASELINES])
@@ -58,14 +58,12 @@ def from_a_file(x):
     return named(x, float(Path("least").read_text()))
 
 
-@pytest.mark.filterwarnings("ignore:Since the last study")
 def test_stored_runs_are_kept_until_a_constraint_changes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     problem = Problem(name="p", objective=from_a_file, bounds=BOX)
     study = Study(problems=[problem], budget=60, seeds=3, baselines=["random"])
-    counts = []
-    for least in ("3", "3", "2"):
-        Path("least").write_text(least)
-        study.run("out", report=False)
-        counts.append(len(stored(Path("out"))))
-    assert counts == [6, 6, 12]
+    Path("least").write_text("3")
+    fill(study, tmp_path)
+    assert study.estimate(tmp_path).missing == 0
+    Path("least").write_text("2")
+    assert study.estimate(tmp_path).missing == 6

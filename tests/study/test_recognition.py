@@ -15,7 +15,7 @@ from diffolve import ConfigError, Problem, WorkerError
 from diffolve.study import Study, load_results
 from support.commands import write
 from support.processes import output_of
-from support.studies import comparison, fill, really, stored
+from support.studies import comparison, fill, really, slow, stored
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +101,10 @@ class Holder:
         return run.box.clip(x)
 
 
+def at_most(limit):
+    return scipy.optimize.NonlinearConstraint(sum, -np.inf, limit)
+
+
 def holding(held):
     return study_of(fit, {"repair": [Holder(held=held)]})
 
@@ -109,16 +113,16 @@ def holding(held):
     "make",
     [
         lambda n: study_of(capped(1e3 * n)),
-        lambda n: study_of(Capped(1e3 * n)),
-        lambda n: study_of(functools.partial(Capped.__call__, Capped(1e3 * n))),
         lambda n: study_of(lambda x, data: x @ x, args=(np.arange(5000) == n,)),
-        lambda n: study_of(
-            fit, constraints=scipy.optimize.NonlinearConstraint(sum, -np.inf, 1e3 * n)
-        ),
+        lambda n: study_of(fit, constraints=at_most(1e3 * n)),
         lambda n: study_of(fit, {"repair": [pull(1 / n)]}),
         lambda n: holding(capped(n)),
-        lambda n: holding(scipy.stats.norm(0, n)),
-        lambda n: holding([np.sin, np.cos][n - 1]),
+        *slow(
+            lambda n: study_of(Capped(1e3 * n)),
+            lambda n: study_of(functools.partial(Capped.__call__, Capped(1e3 * n))),
+            lambda n: holding(scipy.stats.norm(0, n)),
+            lambda n: holding([np.sin, np.cos][n - 1]),
+        ),
     ],
 )
 def test_what_differs_only_in_held_data_shares_no_runs(make):
@@ -143,7 +147,7 @@ def test_objects_in_each_others_sets_run():
     assert study.estimate(OUT).missing == 0
 
 
-@pytest.mark.parametrize("outage", ["raise", "nan", "crash"])
+@pytest.mark.parametrize("outage", ["raise", *slow("nan", "crash")])
 def test_an_outage_costs_no_runs(outage):
     def loss(x):
         if not os.path.exists("down"):

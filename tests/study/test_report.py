@@ -23,7 +23,7 @@ from diffolve.study.report.files import write_tables
 from diffolve.study.report.tables import detail_tables
 from diffolve.study.store import RunRecord
 from support.commands import diffolve, refusal, strict_json, write
-from support.studies import assert_compiles, fill, noise, really, stored, unknown
+from support.studies import assert_compiles, fill, noise, really, slow, stored, unknown
 
 AWKWARD = ["=1+1", "<b>&amp;</b>", r"$\x{ 5%_#$", "'); DROP TABLE runs;--", "[/]:x: 日本"]
 
@@ -129,11 +129,10 @@ def test_names_stay_text_in_every_output(tmp_path):
     "outcome",
     [
         lambda run: RunRecord(error="ValueError: no"),
-        pytest.param(
+        *slow(
             lambda run: 0.0 if run.name == "base" and run.replicate == 1 else None,
-            marks=pytest.mark.slow,
+            lambda run: noise(run) * 1e300,
         ),
-        pytest.param(lambda run: noise(run) * 1e300, marks=pytest.mark.slow),
     ],
     ids=["all failed", "one run", "huge"],
 )

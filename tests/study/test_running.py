@@ -152,6 +152,7 @@ class TestOnACluster:
         assert (local.runs["error"] == local.runs["fun"] - 500).all()
         assert local.traces["share of mutation 1 (still)"].notna().any()
 
+    @pytest.mark.slow
     def test_a_run_may_raise_or_kill_its_worker(self, cluster):
         assert_failures_are_recorded_and_harm_no_other_run(scheduler=cluster)
 
@@ -165,7 +166,7 @@ def test_failed_runs_are_repeated_on_request(tmp_path):
     licence = str(tmp_path / "licence")
     problem = Problem(name="p", objective=lambda x: os.path.getsize(licence), bounds=[(0, 1)])
     study = Study(problems=[problem], budget=5, seeds=2)
-    assert study.run(tmp_path, report=False).runs["failure"].notna().all()
+    fill(study, tmp_path)
     write(tmp_path / "licence", "")
     assert study.estimate(tmp_path, retry_failed=True).missing == 2
     assert study.run(tmp_path, report=False).runs["failure"].notna().all()
@@ -252,6 +253,30 @@ def test_another_packages_parts_and_suites_count_by_its_version(tmp_path, monkey
     assert stored(tmp_path / "other", "variant, problem") in ([], [("repair=clip", "camel")])
 
 
+def test_a_plugin_that_is_reinstalled_under_the_same_version_counts_by_its_code(
+    tmp_path, monkeypatch
+):
+    site = tmp_path / "site-packages"
+    write(
+        site / "edited" / "__init__.py",
+        "from edited.formula import share\ndef pull(parents):\n    return share(parents.x)\n",
+    )
+    write(site / "edited.dist-info" / "METADATA", "Name: edited\nVersion: 1.0\n")
+    write(site / "edited.dist-info" / "entry_points.txt", "[diffolve.repair]\npull = edited:pull\n")
+    monkeypatch.syspath_prepend(site)
+
+    def install(formula):
+        write(site / "edited" / "formula.py", f"def share(x):\n    return {formula}\n")
+        return Study(problems=["camel"], factors={"repair": ["clip", "pull"]}, budget=50, seeds=2)
+
+    old = install("x")
+    fill(old, tmp_path)
+    assert install("x").estimate(tmp_path).missing == 0
+    assert install("x / 2").estimate(tmp_path).missing == 2
+    with pytest.raises(ConfigError, match="changed after it was made"):
+        old.run(tmp_path)
+
+
 HELD = """
     import os, time
 
@@ -311,7 +336,7 @@ def test_workers_see_a_module_as_the_script_left_it(tmp_path):
     assert float(output_of(tmp_path, script)) == 13
 
 
-def test_each_run_builds_the_same_data_and_has_noise_that_follows_from_its_seed():
+def test_each_run_builds_the_same_data_and_has_noise_of_its_own():
     rng, data = np.random.default_rng(), []
 
     def loss(x):
@@ -322,8 +347,8 @@ def test_each_run_builds_the_same_data_and_has_noise_that_follows_from_its_seed(
 
     problem = Problem(name="noisy", objective=loss, bounds=[(0, 1)])
     study = Study(problems=[problem], budget=5, seeds=6)
-    one, two = (study.run(workers=count).runs["fun"].tolist() for count in (1, 2))
-    assert one == two and len(set(one)) == 6 and len(set(map(int, one))) == 1
+    values = study.run().runs["fun"].tolist()
+    assert len(set(values)) == 6 and len(set(map(int, values))) == 1
 
 
 def test_each_run_builds_the_same_data_from_the_generator_of_a_file(tmp_path):

@@ -18,6 +18,11 @@ SAME = ["clip", "Clip", "CLIP"]
 """Levels of `repair` that are one algorithm."""
 
 
+def slow(*cases):
+    """These values of a test's one parameter, for the slow run."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def really(run):
     trial = run.trial
     return solve(trial.case.problem, trial.variant.method, trial.case.info.budget, run.seed)

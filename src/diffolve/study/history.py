@@ -2,10 +2,9 @@
 
 import bisect
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
@@ -43,12 +42,12 @@ class Milestones:
             below = _DECADES[bisect.bisect_left(_DECADES, errors[row], lo=1) - 1]
             self._bar = below if self._known and len(self._rows) < _MOST_MILESTONES else math.nan
 
-    def trace(self, history: ArrayLike) -> Floats:
+    def trace(self, history: Iterable[Sequence[float]]) -> Floats:
         """With the history's rows of (evaluations, best value), from the first feasible one on."""
-        rows = np.unique(np.vstack([np.reshape(r, (-1, 2)) for r in (self._rows, history)]), axis=0)
         start = self._rows[0][0] if self._rows else math.inf
-        trace: Floats = rows[(rows[:, 0] >= start) & np.isfinite(rows[:, 1])]
-        return trace
+        later = {(nfev, value) for nfev, value in history if nfev >= start}
+        rows = sorted(row for row in later.union(self._rows) if math.isfinite(row[1]))
+        return np.array(rows, float).reshape(-1, 2)
 
 
 def thinned(traces: Mapping[str, Floats], budget: int, nfev: int) -> dict[str, Floats]:

@@ -3,9 +3,11 @@
 import functools
 import hashlib
 import json
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -23,8 +25,10 @@ from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import StudyProblem, search_settings
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
+from diffolve.workers.modules import is_users_file
 
 _ALWAYS_USED = ("diffolve", "numpy", "scipy")
+_CODE_SUFFIXES = (".py", ".so", ".pyd")
 _SEEN_BY_THE_ENGINE = [
     "bounds",
     "x0",
@@ -44,7 +48,28 @@ def installed_version(package: str) -> str:
 
 def code_of(parts: Sequence[Part]) -> list[Any]:
     """Each part, also inside another, with nothing that tells where its file lies."""
-    return [(each.place, each.source, each.own_options) for part in parts for each in part.family()]
+    family = [each for part in parts for each in part.family()]
+    return [(each.place, each.source, each.own_options, _installed_code(each)) for each in family]
+
+
+def _installed_code(part: Part) -> str | None:
+    """A digest of the package of a plugin, which its author may reinstall under the same version.
+
+    `code_digest` follows the user's own files, and diffolve's go by its version.
+    """
+    name = str(getattr(part.source, "__module__", "")).partition(".")[0]
+    if name == "__main__" or (part.entry and part.entry.package == "diffolve"):
+        return None
+    package = sys.modules.get(name)
+    roots = getattr(package, "__path__", None) or [getattr(package, "__file__", None)]
+    files = [
+        file
+        for root in map(Path, filter(None, roots))
+        if not is_users_file(root / "__init__.py" if root.is_dir() else root)
+        for file in sorted(root.rglob("*") if root.is_dir() else [root])
+        if file.suffix in _CODE_SUFFIXES and file.is_file()
+    ]
+    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
 
 
 def code_digest(things: Any) -> str:

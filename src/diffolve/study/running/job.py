@@ -215,7 +215,8 @@ def _outcome(
         rows = np.concatenate([np.insert(fun, 0, nfev, axis=1) for nfev, fun in blocks])
         found = {"fun": 0.0 if result.violation < np.inf else -np.inf, "fronts": rows}
     else:
-        found = {"fun": result.fun, "x": result.x, "trace": milestones.trace(result.history)}
+        trace = milestones.trace(result.history.tolist())
+        found = {"fun": result.fun, "x": result.x, "trace": trace}
     return RunRecord(
         **found,
         violation=result.violation,

@@ -14,7 +14,7 @@ from numpy import maximum, minimum
 from diffolve import Box, Floats, Points, Rows, Run
 from diffolve_fit.consensus import End
 
-_MOST_TRIES, _MOST_CORRECTIONS = 10, 2
+_MOST_TRIES, _MOST_CORRECTIONS, _MOST_RETRIES = 10, 2, 3
 _CONVERGED = 1e-11  # of the sum of squares
 _IDLE = 0.01  # of the residuals' length
 _NEGLIGIBLE = 0.1  # standard errors
@@ -74,6 +74,10 @@ class Descent:
     """The finite differences' step, as a share of each variable's size."""
     damping: float = 1e-3
     sizes: Floats = attrs.field(init=False)
+    jacobian: Floats | None = None
+    """Only while the probes of the variables that have `failed` are being tried again."""
+    failed: Rows = attrs.field(init=False)
+    retries: int = 0
     slopes: Floats | None = None
     """How fast each variable moved the residuals at the last probing."""
     responses: int = 0
@@ -100,16 +104,19 @@ class Descent:
         free = box.smooth_rows
         x, width = self.here.x[free], box.width[free]
         self.sizes = minimum(maximum(abs(x), minimum(width * 1e-3, 1.0)), width)
-        offsets = self.probe * self.sizes
+        offsets = self.probe * 0.9**self.retries * self.sizes
         ahead = x + offsets
-        return box.one_at_a_time(self.here.x, np.where(ahead > box.upper[free], x - offsets, ahead))
+        probes = box.one_at_a_time(
+            self.here.x, np.where(ahead > box.upper[free], x - offsets, ahead)
+        )
+        return probes[self.failed] if self.retries else probes
 
     @np.errstate(all="ignore")
     def tell(self, box: Box, points: Points) -> None:
         if self.model:
             self._judge(self.model, Place.of(points, 0))
         else:
-            self._linearize(box, points)
+            self._take_probes(box, points)
         self.done |= bool(self.model) and not math.isfinite(self.step.dot(self.step))
 
     @np.errstate(all="ignore")
@@ -134,13 +141,31 @@ class Descent:
             held=bool(on_bound or discrete) or (run.constrained and self.stalled),
         )
 
-    def _linearize(self, box: Box, points: Points) -> None:
+    def _take_probes(self, box: Box, points: Points) -> None:
         here, free, probed = self.here, box.smooth_rows, points.residuals
-        if probed.shape != (len(free), len(here.residuals)):  # cut short, or all failed
+        asked = self.failed if self.retries else np.arange(len(free))
+        if len(points) < len(asked):  # the budget cut it short
             self.done = True
             return
+        if not probed.size:  # all failed
+            probed = np.full((len(asked), len(here.residuals)), np.nan)
+        moved = free[asked]
+        jacobian = (probed - here.residuals).T / (
+            points.x[np.arange(len(asked)), moved] - here.x[moved]
+        )
+        if self.jacobian is not None:
+            self.jacobian[:, asked] = jacobian
+            jacobian = self.jacobian
+        self.failed = asked[points.f == np.inf]
+        if len(self.failed) and self.retries < _MOST_RETRIES:
+            self.jacobian, self.retries = jacobian, self.retries + 1
+        else:
+            self.jacobian, self.retries = None, 0
+            self._linearize(box, jacobian)
+
+    def _linearize(self, box: Box, jacobian: Floats) -> None:
+        here, free = self.here, box.smooth_rows
         x = here.x[free]
-        jacobian = (probed - here.residuals).T / (points.x[np.arange(len(free)), free] - x)
         self.responses = int(np.count_nonzero(jacobian))
         self.slopes = norms = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
         ends = np.where(here.residuals.dot(jacobian) < 0, box.upper[free], box.lower[free])

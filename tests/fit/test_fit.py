@@ -1,6 +1,7 @@
 import json
 import pickle
 import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
@@ -307,6 +308,22 @@ def test_memory_does_not_follow_the_budget():
 def test_mistakes_are_named(given, error, message):
     with pytest.raises(error, match=message):
         fit(**given)
+
+
+@pytest.mark.parametrize("given", [{"budget": 900}, {"budget": None}])
+def test_scattered_failures_cost_neither_the_errors_nor_the_stop(given):
+    def failing(x):
+        return np.nan if zlib.crc32(x.tobytes()) % 100 < 15 else decay(x)
+
+    for seed in range(4):
+        result = fit(failing, seed=seed, **given)
+        assert result.stderr == pytest.approx(ERRORS, rel=0.02) and result.converged
+        assert result.nfev < 2500
+
+
+def test_a_model_that_fails_all_round_the_answer_is_named_as_the_cause():
+    result = fit(lambda x: decay(x) if (x == BEST).all() else np.nan, x0=BEST, budget=100)
+    assert result.remarks == ("not measured",) * 3 and "fails beside x" in str(result)
 
 
 def test_a_fit_that_always_fails_has_no_errors():

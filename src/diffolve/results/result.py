@@ -109,7 +109,12 @@ class FitResult(Result):
 
     def _more_lines(self) -> dict[str, str]:
         if self.dof is None:
-            return {"std. errors": "not measured"}
+            if self.stop_reason in (None, "callback", "error", "interrupted"):
+                return {"std. errors": "not measured, since the run is unfinished"}
+            fails = self.nfailed and "not measured" in self.remarks
+            return {
+                "std. errors": "not measured" + ", since the model fails beside x" * bool(fails)
+            }
         label, correlation = self.outline.label, np.triu(np.nan_to_num(self.correlation), 1)
         strongest = np.argsort(-abs(correlation), axis=None, kind="stable")[:3]
         pairs = zip(*np.unravel_index(strongest, correlation.shape), strict=True)

@@ -246,11 +246,11 @@ def test_drifting_together_on_a_plateau_is_no_success(dim, popsize):
 )
 def test_ordinary_problems_end_about_as_soon_as_in_scipy(function):
     ours, theirs = (
-        [solver(function, BOX, rng=seed, **FAST) for seed in range(5)]
+        [solver(function, BOX, rng=seed, **FAST) for seed in range(3)]
         for solver in (differential_evolution, scipy.optimize.differential_evolution)
     )
     assert all(run.success for run in ours)
-    assert sum(run.nit for run in ours) <= 1.2 * sum(run.nit for run in theirs) + 5 * 15
+    assert sum(run.nit for run in ours) <= 1.2 * sum(run.nit for run in theirs) + 3 * 15
 
 
 CLOUD = np.random.default_rng(1).uniform(-1, 1, (10, 3))

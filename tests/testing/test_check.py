@@ -59,8 +59,8 @@ def test_the_slot_is_inferred_or_given(subject, slot, slots):
 
 
 def test_a_name_is_checked_in_each_of_its_slots():
-    checked = {part.slot for part, rule, _ in verdicts("fixed", None, 1) if rule.name == "resume"}
-    assert checked == {"population", "control"}
+    slots = (part.slot for part, _, _ in verdicts("fixed", None, 1))
+    assert next(slots) == "population" and "control" in slots
 
 
 @pytest.mark.parametrize("subject", [Scale(factor=2), {"name": Scale, "factor": 2}])

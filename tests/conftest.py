@@ -1,5 +1,6 @@
 """Every hypothesis test is seeded and quick, and none has a time limit."""
 
+import gc
 import os
 import sys
 
@@ -26,7 +27,8 @@ def pytest_pyfunc_call():
 
 
 def pytest_collection_finish():
-    """Unlink the test modules from their packages, or all would travel to each worker."""
-    for name in [name for name in sys.modules if name.startswith("tests.")]:
+    """Unlink our modules from their packages, or each worker would get and import them all."""
+    for name in [name for name in sys.modules if name.startswith(("tests.", "support."))]:
         package, _, child = name.rpartition(".")
         vars(sys.modules[package]).pop(child, None)
+    gc.freeze()  # or each full collection walks through every library that the tests import

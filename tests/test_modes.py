@@ -8,11 +8,10 @@ import pytest
 
 import diffolve
 from diffolve import ConfigError, Optimizer, Problem, Real, component, hookimpl
+from support.bowls import OPTIMUM, Bowl, at_least_two
 from support.queues import drain
 
-OPTIMUM = np.array([1.0, -2.0])
 BUDGET = 400
-NOISE = np.random.default_rng(0)
 
 
 @component
@@ -30,32 +29,6 @@ class Remembering:
     @hookimpl
     def after_generation(self, outcome):
         self.gained += self.latest[: len(outcome.gain)] @ outcome.gain
-
-
-@attrs.frozen
-class Bowl:
-    """The function that the settings call for. Its one best point is `OPTIMUM`, or next to it."""
-
-    settings: dict
-
-    def __call__(self, given):
-        wants = self.settings.get
-        x = np.array([given["a"], given["b"]]).T if isinstance(given, dict) else given
-        if wants("on_error") and x[1] > 3:
-            raise ArithmeticError("diverged")
-        gaps = x - OPTIMUM
-        if wants("residuals"):
-            return np.concatenate([gaps, np.full_like(gaps, 0.01)], axis=-1)
-        value = (gaps**2).sum(axis=-1)
-        if wants("objectives"):
-            return value, ((gaps - 0.1) ** 2).sum(axis=-1)
-        if wants("noisy"):
-            value = value + NOISE.normal(0, 1e-5, value.shape)
-        return -value if wants("maximize") else value
-
-
-def at_least_two(x):
-    return 2 - x[0]
 
 
 SMALL = {"population": 10}
@@ -123,7 +96,7 @@ def check_study(settings):
     study = diffolve.study.Study(
         problems=[problem], factors={"population": [10, 8]}, seeds=2, budget=BUDGET
     )
-    runs = study.run("results", workers=rest.get("workers", 1)).runs
+    runs = study.run(workers=rest.get("workers", 1)).runs
     assert len(runs) == 4 and (runs.fun > 0 if problem.objectives else runs.fun < 0.1).all()
 
 

@@ -101,6 +101,7 @@ RUN = """
 """
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_its_exact_budget(tmp_path):
     with started(tmp_path, RUN):
         wait_until(

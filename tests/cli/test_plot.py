@@ -81,6 +81,7 @@ def test_the_users_text_is_not_mathtext(tmp_path):
         pytest.param(sph, [(-5, 5)] * 3, 100, 1, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_awkward_runs_can_be_drawn(tmp_path, objective, bounds, budget, panels):
     problem = Problem(name="odd", objective=objective, bounds=bounds)
     axes, _ = drawn(problem, tmp_path / "a.png", budget)

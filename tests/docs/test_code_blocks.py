@@ -51,7 +51,16 @@ def run(page, folder):
     )
 
 
-@for_each([page for page in PAGES if script_of(page)])
+FIRST = ("README.md", "tutorial.md")
+
+
+@for_each(
+    [
+        pytest.param(page, marks=() if page.name in FIRST else pytest.mark.slow)
+        for page in PAGES
+        if script_of(page)
+    ]
+)
 def test_the_page_runs(page, tmp_path):
     done = run(page, tmp_path)
     assert done.returncode == 0, done.stderr

@@ -21,6 +21,7 @@ def started(config):
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry.kind} {entry.name}")
+@pytest.mark.slow
 def test_it_finds_the_front_or_is_refused(entry):
     is_preset = entry.kind == "presets"
     try:

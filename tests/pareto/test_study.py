@@ -52,6 +52,7 @@ def test_variants_are_compared_by_hypervolume(tmp_path, recwarn):
         export_iohanalyzer(tmp_path, tmp_path / "ioh")
 
 
+@pytest.mark.slow
 def test_a_path_a_suite_many_objectives_and_runs_with_nothing_feasible(tmp_path):
     never = Problem(
         name="never", objective=lambda x: Evaluation(x, [1]), bounds=[(0, 1)] * 2, objectives=2

@@ -20,12 +20,14 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:overflow")  # in a step that the solver then rejects
+@pytest.mark.slow
 def test_the_ode_fit_goes_on_from_its_checkpoint(run):
     first, second = run("fit_ode.py", 80), run("fit_ode.py", 240)
     assert (first.nfev, second.nfev, second.nfailed) == (80, 240, 0)
     assert second.fun < first.fun and Path("fit_ode.checkpoint").is_file()
 
 
+@pytest.mark.slow
 def test_the_classifier_is_tuned(run):
     pytest.importorskip("sklearn")
     result = run("tune_classifier.py", 24)

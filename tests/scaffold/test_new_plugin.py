@@ -40,6 +40,7 @@ def test_the_path_from_the_command_to_a_study(tmp_path):
 
 
 @pytest.mark.parametrize("slot", SLOTS)
+@pytest.mark.slow
 def test_each_slot_gets_a_sound_component_that_changes_the_search(slot, tmp_path, install):
     write_plugin("diffolve-my-idea", slot, tmp_path)
     folder = tmp_path / "diffolve-my-idea"

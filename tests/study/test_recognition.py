@@ -274,6 +274,7 @@ def with_a_lock_file(x):
     return x @ x
 
 
+@pytest.mark.slow
 def test_runs_that_fail_only_beside_each_other_end_in_that_error_too():
     with pytest.raises(WorkerError, match="fail side by side, but not alone.*scratch file"):
         study_of(with_a_lock_file, seeds=4).run(workers=2)

@@ -3,8 +3,8 @@
 The contestants take turns, and each one's quickest round counts. A ratio is the peer's time over
 diffolve's. Where a call decides for itself when to stop, the values reached are printed too.
 
-With `--growth`, diffolve does the large job and a tenth of it, each in a fresh process. The ratios
-are of the time, and of the peak memory of that process or of any that it starts.
+With `--growth`, diffolve does the large job and a tenth of it. The memory is measured in a further
+round: the peak that tracemalloc sees, plus the peak of all the processes that the job starts.
 
     python interfaces.py [CASE ...] [--rounds 3] [--growth] [--cpu]
 """
@@ -12,15 +12,18 @@ are of the time, and of the peak memory of that process or of any that it starts
 import _timing  # noqa: F401  # isort: skip
 
 import argparse
-import multiprocessing
+import contextlib
 import resource
 import time
+import tracemalloc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import NamedTuple
 
 import _calls as calls
 import _processes as processes
+import psutil
 import scipy.optimize
 
 import diffolve.compat
@@ -109,7 +112,7 @@ CASES = {
     "study-cec": _study("cec"),
     "tune": Case(processes.tune, {"Optuna": processes.optuna_tune}, (5, 100), (5, 1000), "runs"),
 }
-ENOUGH_SECONDS = 20
+ENOUGH_SECONDS = 15
 
 
 def cpu_seconds():
@@ -141,23 +144,31 @@ def compare(name, case, clock, rounds):
         print(flush=True)
 
 
-def cost(name, size, clock):
-    """Seconds and bytes. The bytes that this process had before the job are left out."""
-    case = CASES[name]
-    case.ours(*case.small)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    seconds, _ = timed(clock, case.ours, size)
-    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    return seconds, 1024 * (own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+def peak_bytes(job, size):
+    resident = 0
+    tracemalloc.start()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(job, *size)
+        while not wait([running], 0.05).done:
+            with contextlib.suppress(psutil.Error):  # one has just ended
+                family = psutil.Process().children(recursive=True)
+                resident = max(resident, sum(each.memory_info().rss for each in family))
+        running.result()
+    traced = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return traced + resident
 
 
-def growth(name, case, clock, _):
+def growth(name, case, clock, rounds):
     dim, amount = case.large
-    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        tenth, whole = (pool.apply(cost, (name, (dim, n), clock)) for n in (amount // 10, amount))
+    case.ours(*case.small)  # so that imports are not counted
+    tenth, whole = (
+        (min(timed(clock, case.ours, size)[0] for _ in range(rounds)), peak_bytes(case.ours, size))
+        for size in [(dim, amount // 10), (dim, amount)]
+    )
     print(
         f"{name:12} ten times the {case.unit:11} {whole[0] / tenth[0]:4.1f} times the time, "
-        f"{tenth[1] / 1e6:.0f} then {whole[1] / 1e6:.0f} MB",
+        f"{tenth[1] / 1e6:.1f} then {whole[1] / 1e6:.1f} MB",
         flush=True,
     )
 

@@ -35,14 +35,13 @@ class Outcome:
         )
 
 
-def gains(parents: Points, trials: Points, accepted: Rows) -> Floats:
-    """The fall in the first part of the key that differs, at these rows."""
-    before, after = parents.key[accepted], trials.key[accepted]
-    if trials.key is not trials.f and after.dtype.kind == "c":
+def _gains(parents: Points, trials: Points, accepted: Mask) -> Floats:
+    """The fall in the first part of the key that differs, for the accepted trials."""
+    before, after = parents.key, trials.key
+    if after is not trials.f and after.dtype.kind == "c":
         tied = before.real == after.real
         before, after = (np.where(tied, key.imag, key.real) for key in (before, after))
-    gain = np.zeros(len(trials.f))
-    gain[accepted] = np.fmax(quietly(np.subtract, before, after), _ZERO)
+    gain = np.where(accepted, np.fmax(quietly(np.subtract, before, after), _ZERO), _ZERO)
     if gain.item(gain.argmax()) == np.inf:
         # Replacing a failed point counts like the best finite gain, so that weights stay usable.
         endless = gain == np.inf
@@ -55,7 +54,9 @@ def outcome_of(
 ) -> Outcome:
     accepted = np.zeros(len(targets), bool)
     accepted[won] = True
-    return Outcome(targets, parents, trials, params, locked(accepted), gains(parents, trials, won))
+    return Outcome(
+        targets, parents, trials, params, locked(accepted), _gains(parents, trials, accepted)
+    )
 
 
 def params_at(params: Mapping[str, PerTrial], rows: slice | Rows) -> Mapping[str, PerTrial]:

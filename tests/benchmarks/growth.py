@@ -1,12 +1,12 @@
 """How time and memory grow with the size of a run, on a vectorized sphere.
 
-size: 30 generations of the default algorithm. CPU time for each coordinate of an evaluated point
-should be within 1.5 times that at 1,000 x 100, and peak memory under 12 arrays of the population's
-size. Memory is traced in a run of its own by tracemalloc, to which NumPy reports its arrays.
+size: 30 generations of the default algorithm: CPU time for each coordinate of an evaluated point,
+and peak memory in arrays of the population's size. Memory is traced in a run of its own by
+tracemalloc, to which NumPy reports its arrays.
 budget: peak memory at 10 variables, as the budget grows a hundredfold. `auto` sizes its population
 by the budget, so it may grow a little.
 wide: CPU time for each evaluation at 1,000 variables.
-import: `import diffolve`, NumPy included, should take at most twice as long as `import numpy`.
+import: `import diffolve`, NumPy included, beside `import numpy`.
 Each is timed by the wall clock in a new interpreter.
 
 Times are the least of several rounds, in which the cases take turns.

@@ -69,6 +69,7 @@ def test_as_written(name, ours_in_place):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif("test_L4" not in PUBLIC, reason="SciPy 1.18 has dropped that test")
 @pytest.mark.parametrize("seed", range(2))
 def test_the_polish_finishes_a_badly_scaled_problem_from_other_seeds_too(seed, monkeypatch):
     def reseeded(*args, **options):

@@ -1,7 +1,6 @@
 """The tables that papers print: a row for each problem, and a column for each variant."""
 
 import math
-import os.path
 from collections import Counter
 from collections.abc import Callable
 
@@ -136,7 +135,12 @@ def _matrix(
 def _without_shared_words(names: list[str]) -> tuple[list[str], str]:
     """Such as F1 and F2 for "CEC2017 F1 10D" and "CEC2017 F2 10D", and what was taken off."""
     words = [name.split(" ") for name in names]
-    start = os.path.commonprefix(words)
-    end = os.path.commonprefix([each[len(start) :][::-1] for each in words])[::-1]
+    start = _shared_start(words)
+    end = _shared_start([each[len(start) :][::-1] for each in words])[::-1]
     rest = [" ".join(each[len(start) : len(each) - len(end)]) for each in words]
     return (rest, " ".join([*start, *end])) if all(rest) else (names, "")
+
+
+def _shared_start(lists: list[list[str]]) -> list[str]:
+    columns = zip(*lists, strict=False)
+    return [each[0] for each in itertools.takewhile(lambda each: len(set(each)) == 1, columns)]

@@ -1,5 +1,6 @@
 """The tables that papers print: a row for each problem, and a column for each variant."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable

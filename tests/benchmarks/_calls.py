@@ -8,12 +8,11 @@ import tempfile
 from pathlib import Path
 
 import lmfit
-import minionpy
 import numpy as np
 import optuna
 import pymoo.optimize
 import scipy.optimize
-from _contest import NEVER_CONVERGE
+from _contest import run_minion
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.algorithms.soo.nonconvex.de import DE
 from pymoo.core.problem import Problem
@@ -59,15 +58,7 @@ def scipy_for_a_budget(dim, budget, **options):
 
 
 def minion(dim, budget, algorithm):
-    qing = Qing(dim)
-    minionpy.Minimizer(
-        lambda x: qing.of_rows(np.asarray(x)).tolist(),
-        qing.bounds,
-        algo=algorithm,
-        maxevals=budget,
-        seed=SEED,
-        options=NEVER_CONVERGE,
-    ).optimize()
+    run_minion(algorithm, {}, SEED, budget, Qing(dim))
 
 
 def constrained(solve, dim, budget):

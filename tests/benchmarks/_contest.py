@@ -55,6 +55,19 @@ class Referee:
         return self
 
 
+def run_minion(algorithm, options, seed, budget, problem):
+    import minionpy
+
+    minionpy.Minimizer(
+        lambda x: problem.of_rows(np.asarray(x)).tolist(),
+        problem.bounds,
+        algo=algorithm,
+        maxevals=budget,
+        seed=seed,
+        options=options | NEVER_CONVERGE,
+    ).optimize()
+
+
 def config_of(variant):
     if variant.isdigit():
         return {"preset": "DE/rand/1/bin", "population": int(variant)}

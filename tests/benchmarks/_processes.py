@@ -69,15 +69,11 @@ def study(suite, dim, runs):
         f"""
         budget = {RUN_BUDGET}
         seeds = {runs // 10}
-        problems = [{{ suite = "{suite}", functions = {FUNCTIONS}, dim = {dim}{_one(suite)} }}]
+        problems = [{{ suite = "{suite}", functions = {FUNCTIONS}, dim = {dim} }}]
         [factors]
         "control.CR" = [0.9, 0.5]
         """,
     )
-
-
-def _one(suite):
-    return ", instances = [1]" if suite == "bbob" else ""
 
 
 def scipy_study(suite, dim, runs):

@@ -19,10 +19,9 @@ from _timing import microseconds  # isort: skip
 import argparse
 from functools import partial
 
-import minionpy
 import numpy as np
 import pygmo
-from _contest import MINION, NEVER_CONVERGE, pygmo_problem
+from _contest import MINION, pygmo_problem, run_minion
 from scipy.optimize import differential_evolution
 
 import diffolve
@@ -69,18 +68,7 @@ def with_scipy(mode, members, budget, sphere):
 def with_minion(mode, members, budget, sphere):
     classic = {"mutation_strategy": "rand1bin", "mutation_rate": F, "crossover_rate": CR}
     algorithm, options = ("LSHADE", {}) if mode == "lshade" else ("DE", classic)
-    run_minion(algorithm, {"population_size": members, **options}, budget, sphere)
-
-
-def run_minion(algorithm, options, budget, sphere):
-    minionpy.Minimizer(
-        lambda x: sphere.of_rows(np.asarray(x)).tolist(),
-        sphere.bounds,
-        algo=algorithm,
-        maxevals=budget,
-        seed=SEED,
-        options=options | NEVER_CONVERGE,
-    ).optimize()
+    run_minion(algorithm, {"population_size": members, **options}, SEED, budget, sphere)
 
 
 def with_pygmo(_, members, budget, sphere):
@@ -122,7 +110,9 @@ def run_preset(preset, budget, sphere):
 def compare_presets(rounds, budget=30_000):
     presets = ["lshade", "sade", "code", "epsde", "lshade-cnepsin", "j2020", "rdex", "rde26"]
     solvers = {preset: partial(run_preset, preset, budget) for preset in presets}
-    solvers |= {f"Minion {p}": partial(run_minion, name, {}, budget) for p, name in MINION.items()}
+    solvers |= {
+        f"Minion {p}": partial(run_minion, name, {}, SEED, budget) for p, name in MINION.items()
+    }
     compare_with_the_first(solvers, rounds)
 
 

@@ -17,7 +17,7 @@ from diffolve.problems import Problem
 from diffolve.problems.builtin import BUILTINS
 from diffolve.results.front import Front
 from diffolve.results.front_plot import figure_of_front
-from diffolve.results.plot import figure_of
+from diffolve.results.plot import DRAWABLE, figure_of
 from diffolve.results.result import Result
 from diffolve.space.space import Space
 
@@ -104,7 +104,7 @@ class _Landscape:
         return shares
 
     def _draw_contours(self, axes: Axes) -> None:
-        known = self._cells[abs(self._cells[..., 2]) < 1e300]
+        known = self._cells[abs(self._cells[..., 2]) < DRAWABLE]
         points, values = known[:, :2], known[:, 2]
         unit = self._unit(points)
         if len(known) < 3 or np.linalg.matrix_rank(unit - unit[0], tol=1e-6) < 2:

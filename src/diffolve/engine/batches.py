@@ -116,7 +116,7 @@ class Batches:
             residuals = None
         if self._filling is None and rows.tobytes() == np.arange(size).tobytes():
             tables = [None if each is None else each.copy() for each in (constraints, residuals)]
-            self._filling = _Filling(rows >= 0, f.copy(), *tables)
+            self._filling = _Filling(np.ones(size, bool), f.copy(), *tables)
             return
         filling = self._filling or _Filling(np.zeros(size, bool), np.empty(size))
         filling.put(rows, f, constraints, residuals)

@@ -85,12 +85,12 @@ class Dispatcher:
 
     def _wire_children(self) -> None:
         """Give each parent its children's answers to their slot's hook."""
-        for number, (part, _, _, child, _) in enumerate(self._family):
-            if child and (name := SLOTS[part.slot]):
-                for method in self._all_methods[name]:
-                    if method.component == number and not method.wraps:
-                        own = Hook(name, self._bound(name, method), part.label)
-                        child.__call__ = getattr(CheckedCalls(own, method.parameters), name)
+        for name, listed in self._all_methods.items():
+            for method in listed:
+                part, _, _, child, _ = self._family[method.component]
+                if child and self._is_for_parent(name, method):
+                    own = Hook(name, self._bound(name, method), part.label)
+                    child.__call__ = getattr(CheckedCalls(own, method.parameters), name)
 
     def parameters(self, number: int, hook: str) -> set[str] | None:
         """Those that a component takes in a hook, or None if it has no part in it."""

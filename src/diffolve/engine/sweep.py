@@ -61,8 +61,8 @@ class Sweep:
         parents = self.parents[offset : offset + count]
         claims = hook.call(run, targets[first:judged], parents, trials)
         if count == 1:
-            won = _WON if search.members.install_one(hook, claims, trials, params, first) else _LOST
-            accepted = int(won is _WON)
+            accepted = int(search.members.install_one(hook, claims, trials, params, first))
+            won = _WON if accepted else _LOST
         else:
             own = params_at(params, slice(first, judged))
             won = np.zeros(count, bool)

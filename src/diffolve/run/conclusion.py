@@ -27,7 +27,7 @@ def result_of(
     space: Space, config: Config, search: Search, tally: Tally, nfev: int, ledger: Ledger
 ) -> Result:
     run = search.run
-    best, history, sign = tally.best, tally.history, -1.0 if run.maximize else 1.0
+    best, history, sign = tally.best, tally.history, search.goal.sign
     if history and history[-1][0] < nfev:
         history = [*history, (nfev, best.f)]
     assert config.seed is not None

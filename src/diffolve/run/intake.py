@@ -44,7 +44,6 @@ class Intake:
         self._space, self._flow, self._search = space, flow, flow.search
         self._recorder, self._autosave, self._in_engine = recorder, autosave, in_engine
         goal = flow.search.goal
-        self._sign = -1.0 if goal.maximize else 1.0
         self.ledger, self.start = Ledger(goal.names), Start.of(known, flow.search)
         self._archive = Archive() if goal.objectives else None
         self._record_state: dict[str, Any] | None = None
@@ -73,7 +72,7 @@ class Intake:
             self._recorder.add(ids, (f, details), table, self.ledger.names)
         if self._archive and table is not None:
             self._archive.add(search, flow.points(ids), (f, details), table)
-        f, ledger = self._sign * f, self.ledger
+        f, ledger = search.goal.sign * f, self.ledger
         if ledger.wants_witnesses(search.run.nfev, table):
             ledger.offer_witnesses(self._space.decode(flow.points(ids)), search.run.nfev, f, table)
         if details and details.outputs:
@@ -102,7 +101,7 @@ class Intake:
             raise
 
     def witnesses(self) -> tuple[list[Witness], list[Witness]]:
-        return self.ledger.witnesses(self._space, self._flow.tally(), self._sign)
+        return self.ledger.witnesses(self._space, self._flow.tally(), self._search.goal.sign)
 
     def result(self, config: Config) -> Any:
         """A `Result`, or else a `Front`."""

@@ -25,8 +25,8 @@ class Start:
     def of(cls, known: Known | None, search: Search) -> "Start":
         if not (known and len(known.f)):
             return cls()
-        sign = -1.0 if search.run.maximize else 1.0
-        return cls(known, known.digest, known.choose_leader(sign, search.run.equality_tolerance))
+        leader = known.choose_leader(search.goal.sign, search.run.equality_tolerance)
+        return cls(known, known.digest, leader)
 
     def points(self, space: Space, budget: float) -> Floats | None:
         """Those that lead the first population."""

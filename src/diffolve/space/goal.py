@@ -58,6 +58,11 @@ class Goal:
         return attrs.asdict(self) | {"objectives": named, "size": self.size or None}
 
     @property
+    def sign(self) -> float:
+        """The factor between the user's value and the one that is minimized."""
+        return -1.0 if self.maximize else 1.0
+
+    @property
     def worst(self) -> float:
         """The value of a point at which the objective must not be called."""
         return -math.inf if self.maximize else math.inf

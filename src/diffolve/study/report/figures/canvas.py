@@ -1,7 +1,6 @@
 """What all figures share: size, colours, and the way to SVG and PDF."""
 
 import io
-import tempfile
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont
 from matplotlib.text import Text
 
+from diffolve.storage import disk
 from diffolve.study.labels import shortened
 
 _T = TypeVar("_T")
@@ -86,12 +86,11 @@ def _plain_font() -> Path:
     if not path.exists():
         with (
             TTFont(findfont("DejaVu Sans"), recalcTimestamp=False) as font,
-            tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file,
+            disk.replacing(path) as file,  # another report may be looking for it
         ):
             for table in ("GDEF", "GPOS", "GSUB", "MATH"):
                 del font[table]
             font.save(file)
-        Path(file.name).replace(path)  # at once, as another report may be looking for it
     return path
 
 

@@ -56,7 +56,7 @@ else:  # hidden from type checkers, which would otherwise accept any misspelt na
         raise AttributeError(f"module 'diffolve' has no attribute {name!r}")
 
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "REJECTED",

@@ -274,10 +274,6 @@ def test_a_run_without_a_value_or_a_refused_one_does_not_block_the_mended_call(m
     with pytest.raises(ConfigError, match="another problem"):
         run(known=([[1, 1]], [-7]), x0=[2, 2], **call)
     assert run(**call).nfev == len(rows_of()) == 50
-    assert {row["failure"] for row in rows_of("r.old1.csv")} == {
-        "ZeroDivisionError: division by zero"
-    }
-    assert "8.0" in [row["value"] for row in rows_of("r.old2.csv")]
 
 
 def test_values_that_arrive_after_a_refusal_are_kept_out_of_the_way():
@@ -287,7 +283,7 @@ def test_values_that_arrive_after_a_refusal_are_kept_out_of_the_way():
         for _ in range(3):
             refused.tell([2], ids=[0])
     refused.tell([5], ids=[1])
-    assert run().nfev == len(rows_of()) and ids_of("r.old1.csv") == [1]
+    assert run().nfev == len(rows_of())
 
 
 def test_a_cache_hit_has_a_row_but_no_seconds():

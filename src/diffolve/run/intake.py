@@ -97,7 +97,7 @@ class Intake:
             if self._autosave:  # which would stand in the way of the mended call
                 self._autosave.discard()
             if self._recorder:
-                self._recorder.file.set_aside()
+                self._recorder.file.discard()
             raise
 
     def witnesses(self) -> tuple[list[Witness], list[Witness]]:

@@ -28,11 +28,13 @@ _live: "weakref.WeakValueDictionary[tuple[int, Path], Autosave]" = weakref.WeakV
 
 
 class Autosave:
-    def __init__(self, path: object, lock: threading.RLock) -> None:
+    def __init__(self, path: object, lock: threading.RLock, overwrite: bool = False) -> None:
         self.path, self._lock = file.checked_path(path), lock
         if earlier := _live.get((os.getpid(), self.path)):
             earlier._save_in_background()
-        self.stored = file.read(self.path) if os.path.exists(self.path) else None
+        resumes = os.path.exists(self.path) and not overwrite
+        self.stored = file.read(self.path) if resumes else None
+        self._overwrite = overwrite
         self.due = math.inf
         """When the next save is due, on the monotonic clock."""
         self._name = uuid.uuid4().hex
@@ -45,7 +47,8 @@ class Autosave:
         """Take the file over. `write(path, writer)` says whether the run's state was whole."""
         self._write = write
         try:
-            if file.last_writer(self.path) not in (None, self.stored and self.stored.writer):
+            expected = None, self.stored and self.stored.writer
+            if not self._overwrite and file.last_writer(self.path) not in expected:
                 raise ConfigError(f"another run is writing to the checkpoint {self.path}")
             if self.path.exists() and not os.access(self.path, os.W_OK):
                 raise PermissionError(0, "the file is read-only")

@@ -47,7 +47,9 @@ class _Mark(NamedTuple):
 class Record:
     """Nothing is written until `open`."""
 
-    def __init__(self, path: object, space: Space, others: dict[str, Path | None]) -> None:
+    def __init__(
+        self, path: object, space: Space, others: dict[str, Path | None], overwrite: bool = False
+    ) -> None:
         """`others` are the files that the run uses for something else, by their arguments."""
         self.path = file.checked_path(path, "record")
         for name, other in others.items():
@@ -68,8 +70,7 @@ class Record:
         self._keep_old = False
         """Whether `open` keeps a copy of the file, for the sake of the rows that it drops."""
         self._header_is_stale = False
-        self._refused = False
-        """Whether the next row must first move the file out of the mended call's way."""
+        self._overwrite, self._discarded = overwrite, False
 
     def check(self, state: dict[str, Any] | None, nfev: int, finished: bool) -> None:
         """Refuse a file that is not this run's. `state` is from `capture`, if the run resumes."""
@@ -98,10 +99,10 @@ class Record:
                     "it is another run's, or has been changed, as by saving it from a spreadsheet. "
                     "Move it away, and the run goes on with a new one"
                 )
-            elif not self._has_no_value():
+            elif not (self._overwrite or self._has_no_value()):
                 raise self._refusal(
-                    "it exists, and is not this run's. Move it or choose another name; "
-                    "known= starts a run from an earlier record"
+                    "it exists, and is not this run's. Choose another name, or replace it with "
+                    "overwrite=True (--overwrite); known= starts a run from an earlier record"
                 )
             elif disk.in_use(self.path):
                 raise self._refusal(
@@ -142,7 +143,6 @@ class Record:
                 return False
             column = titles.index("value")
             found = (row[column : column + 1] for row in _parsed(stream))
-            self._keep_old = bool(stream.peek(1))
             with contextlib.suppress(csv.Error):
                 return all(each in (["nan"], ["inf"], ["-inf"]) for each in found)
         return False
@@ -175,9 +175,9 @@ class Record:
         save: Callable[[], None],
     ) -> None:
         """Add the evaluations that follow the first `nfev`. `save` updates the checkpoint."""
+        if self._discarded:  # these values were under way when the run was refused
+            return
         self._settle(nfev)
-        if self._refused:  # values that were under way when the run was refused
-            self._move()
         # It stays set if this is interrupted, and so the next rows still get their columns.
         stale, self._header_is_stale = self._header_is_stale, True
         stale |= self._layout.extend([*constraints], (values[1] or NOTHING).outputs)
@@ -213,16 +213,11 @@ class Record:
             "time": time.time(),
         }
 
-    def set_aside(self) -> None:
-        """Clear the way for the mended call of a run that is refused."""
+    def discard(self) -> None:
+        """Remove the record of a run that is refused, and write no more rows."""
         self.close()
-        self._refused = True
-        if self._mark.lines:
-            self._move()
-
-    def _move(self) -> None:
-        self.path, self._refused = self.path.rename(_free_name(self.path)), False
-        _log.warning("The record of the refused run is kept as %s.", self.path)
+        self._discarded = True
+        self.path.unlink(missing_ok=True)
 
     def close(self) -> None:
         """A later `write` opens the file again."""

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import os
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from diffolve.authoring import Floats, Points
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 from diffolve.space.goal import Goal
+from diffolve.space.labelled import as_columns
 from diffolve.space.returns import as_floats
 from diffolve.space.space import Space
 from diffolve.space.values import Details, Names, labels
@@ -170,23 +171,31 @@ def _from_arrays(given: Any, space: Space, goal: Goal) -> tuple[Floats, Floats, 
         )
     x = space.read_points(given[0], "known")
     try:
-        f, *tables = (
-            None if each is None else as_floats(each, "known has", "real numbers")
-            for each in given[1:]
-        )
-        assert f is not None
-        columns = {}
+        values, columns = given[1], {}
         if goal.objectives:
-            f, rows = goal.split(f, len(x))
+            # Here a plain tuple has a row for each point, as a list has.
+            values, rows = goal.split([*values] if type(values) is tuple else values, len(x))
             columns = {} if rows is None else dict(zip(goal.labels, rows.T, strict=True))
-        f = np.reshape(f, len(x))
-        details = Details.unnamed(
-            *(None if t is None else t.reshape(len(x), -1) for t in tables or [None])
-        )
-    except (TypeError, ValueError, AssertionError) as error:
+        f = as_floats(values, "known has", "real numbers").reshape(len(x))
+        named: dict[str, Floats] = {}
+        tables: list[Floats | None] = []
+        for each in given[2:]:
+            found = as_columns(each, "known", len(x))
+            listed = [*found.values()] if isinstance(found, Mapping) else found
+            table = None if each is None else as_floats(listed, "known has", "real numbers")
+            if table is not None and isinstance(found, Mapping):
+                table = table.T  # also as g0, g1, ..., for a problem that does not name them
+                named |= zip(found, table.reshape(len(x), -1).T, strict=True)
+            tables.append(None if table is None else table.reshape(len(x), -1))
+        details = Details.unnamed(*tables or [None])
+    except (TypeError, ValueError) as error:
         raise ConfigError(
             f"known needs a row of numbers for each of its {len(x)} points: {error}"
         ) from None
     if details is None or details.constraints is None:
         return x, f, columns
-    return x, f, columns | dict(zip(labels(details.names), details.constraints.T, strict=True))
+    return (
+        x,
+        f,
+        columns | dict(zip(labels(details.names), details.constraints.T, strict=True)) | named,
+    )

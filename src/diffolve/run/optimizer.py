@@ -19,6 +19,7 @@ from diffolve.run.known import read_known
 from diffolve.space import evaluation
 from diffolve.space.evaluation import Evaluation
 from diffolve.space.goal import Goal
+from diffolve.space.labelled import as_columns, labelled
 from diffolve.space.returns import as_floats, as_number
 from diffolve.space.space import BoundsLike, Space, StartLike
 from diffolve.space.values import (
@@ -212,11 +213,7 @@ class Optimizer:
             raise ValueError(f"tell() got shape {f.shape}, but {waiting} points await a value")
         if len(f):
             if inequalities is not None or equalities is not None:
-                g, h = (
-                    _table(inequalities, "inequalities", len(f)),
-                    _table(equalities, "equalities", len(f)),
-                )
-                details = beside(Details.unnamed(g, h), details)
+                details = beside(_constraints(f, inequalities, equalities), details)
             told = f, details
             driver.tell(driver.goal.joined(told, rows) if driver.goal.has_rows else told, ids)
 
@@ -276,18 +273,33 @@ def _read(given: Any) -> Values:
 
 def _read_rows(given: Any, goal: Goal) -> tuple[Values, Floats | None]:
     """A list has an item for each point, as the function would give it. An array has a row."""
+    inner = given.value if isinstance(given, Evaluation) else given
+    if goal.objectives and isinstance(columns := labelled(inner, "the values", True), Mapping):
+        value, table = goal.split(given, *np.shape(next(iter(columns.values()), 0.0))[:1])
+        return _read(value), table
     if isinstance(given, list | tuple):
         pairs = [goal.split(each) for each in given]
         items = [value if isinstance(value, Evaluation) else as_number(value) for value, _ in pairs]
         return _read(items), stacked_rows([(1, table) for _, table in pairs])
-    shape = np.shape(given.value if isinstance(given, Evaluation) else given)
+    shape = np.shape(inner)
     value, table = goal.split(given, *shape[: len(shape) > 1])
     return _read(value), table
 
 
-def _table(given: ArrayLike | None, name: str, k: int) -> Floats | None:
+def _constraints(f: Floats, inequalities: Any, equalities: Any) -> Details | None:
+    """The constraints that `tell` got beside the values `f`. Labelled ones keep their names."""
+    g, h = _table(inequalities, "inequalities", len(f)), _table(equalities, "equalities", len(f))
+    if isinstance(g, Mapping) or isinstance(h, Mapping):
+        return _read(Evaluation(f, g, h))[1]
+    return Details.unnamed(g, h)
+
+
+def _table(given: Any, name: str, k: int) -> Any:
+    """Constraints of k points as a (k, m) array, or as a column for each label."""
     if given is None:
         return None
+    if isinstance(found := as_columns(given, name, k), Mapping):
+        return found
     table = as_floats(given, f"tell() got as {name}", "real numbers")
     if table.ndim > 2 or (np.atleast_1d(table).shape[0] != k and (k > 1 or table.ndim == 2)):
         raise ValueError(f"tell() got {name} of shape {table.shape}; expected ({k}, m)")

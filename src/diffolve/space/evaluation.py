@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring import Floats
+from diffolve.space.labelled import as_columns, labelled
 from diffolve.space.returns import as_batch_values, as_floats, as_number
 from diffolve.space.values import NO_NAMES, Details, Values, labels
 
@@ -33,16 +34,14 @@ class Evaluation:
 
 
 def at_point(evaluation: Evaluation) -> Values:
-    outputs = {
-        name: _output(name, each) for name, each in _named(evaluation.outputs or {}, "outputs")
-    }
+    outputs = {name: _output(name, each) for name, each in _outputs(evaluation, batch=False)}
     return np.array([as_number(evaluation.value)]), _details(evaluation, None, [outputs])
 
 
 def at_batch(evaluation: Evaluation, points: Floats) -> Values:
     f, n = as_batch_values(evaluation.value, points), len(points)
     outputs: list[dict[str, Any]] = [{} for _ in f]
-    for name, column in _named(evaluation.outputs or {}, "outputs"):
+    for name, column in _outputs(evaluation, batch=True):
         if (
             isinstance(column, str)
             or len(column := list(column) if np.iterable(column) else []) != n
@@ -51,6 +50,11 @@ def at_batch(evaluation: Evaluation, points: Floats) -> Values:
         for row, each in zip(outputs, column, strict=True):
             row[name] = _output(name, each)
     return f, _details(evaluation, n, outputs)
+
+
+def _outputs(evaluation: Evaluation, batch: bool) -> Any:
+    given = labelled(evaluation.outputs, "outputs", batch)
+    return _named(given if hasattr(given, "shape") else given or {}, "outputs")
 
 
 def _details(evaluation: Evaluation, n: int | None, outputs: list[dict[str, Any]]) -> Details:
@@ -65,16 +69,15 @@ def _details(evaluation: Evaluation, n: int | None, outputs: list[dict[str, Any]
 
 def _columns(given: Any, kind: str, n: int | None) -> tuple[list[Floats], tuple[str | None, ...]]:
     """Tables with a row for each of n points, or for the only one; and their columns' names."""
+    given = labelled(given, kind, batch=n is not None)
+    if n and isinstance(given, list) and not _is_list_of_arrays(given):
+        given = as_columns(given, kind, n)
     items: list[tuple[str | None, Any]] = [] if given is None else [(None, given)]
     if isinstance(given, Mapping):
         items = [*_named(given, kind)]
         if n is None and all(isinstance(number, float) for _, number in items):
             return [np.array([[*given.values()]])], tuple(given)
-    elif (
-        n
-        and isinstance(given, list | tuple)
-        and all(hasattr(each, "__array__") and np.ndim(each) for each in given)
-    ):
+    elif n and _is_list_of_arrays(given):
         items = [(None, each) for each in given]  # an array for each constraint, not for each point
     tables, names = [], []
     for name, numbers in items:
@@ -90,6 +93,12 @@ def _columns(given: Any, kind: str, n: int | None) -> tuple[list[Floats], tuple[
         else:
             names += [name] * tables[-1].shape[1]  # type: ignore[list-item]
     return tables, tuple(names)
+
+
+def _is_list_of_arrays(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(
+        hasattr(each, "__array__") and np.ndim(each) for each in given
+    )
 
 
 def _named(given: Any, kind: str) -> Any:

@@ -12,13 +12,19 @@ from diffolve.config.names import match
 from diffolve.errors import ConfigError
 from diffolve.space.arrays import numbers_in
 from diffolve.space.kind import Variable
+from diffolve.space.labelled import is_table, labelled
 
 StartLike: TypeAlias = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 def read_points(given: Any, variables: Mapping[str, Variable], dim: int, what: str) -> Floats:
     """(n, d) numbers in the user's units, with NaN for a conditional variable that is left out."""
-    rows = labelled(given, what) if variables else given
+    rows = given
+    if variables and is_table(given):
+        columns = labelled(given, what, batch=True)
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    elif variables:
+        rows = labelled(given, what)
     rows = [rows] if isinstance(rows, Mapping) else rows
     if variables and isinstance(rows, list | tuple):
         rows = [labelled(row, what) for row in rows]
@@ -29,17 +35,6 @@ def read_points(given: Any, variables: Mapping[str, Variable], dim: int, what: s
             f"{what} must be one or more points of {dim} numbers, got {reprlib.repr(given)}"
         )
     return points.reshape(-1, dim)
-
-
-def labelled(data: Any, what: str) -> Any:
-    """Data with names, from pandas, a named tuple or a structured array, as a dict or dicts."""
-    if hasattr(data, "iloc") and any(isinstance(label, str) for label in data.axes[-1]):
-        if not data.axes[-1].is_unique:
-            raise ConfigError(f"{what} has a label twice: {reprlib.repr(list(data.axes[-1]))}")
-        return data.to_dict("records") if data.ndim == 2 else data.to_dict()
-    if isinstance(data, np.ndarray | np.void) and data.dtype.names:
-        return [dict(zip(data.dtype.names, row, strict=True)) for row in data.reshape(-1).tolist()]
-    return data._asdict() if isinstance(data, tuple) and hasattr(data, "_asdict") else data
 
 
 def _row(given: Mapping[str, Any], variables: Mapping[str, Variable], what: str) -> Floats:

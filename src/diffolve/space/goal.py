@@ -18,6 +18,7 @@ from diffolve.authoring import Floats
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.space.evaluation import Evaluation
+from diffolve.space.labelled import in_order, labelled
 from diffolve.space.returns import as_floats
 from diffolve.space.values import NOTHING, Details, Names, Values, beside
 
@@ -120,11 +121,23 @@ class Goal:
             raise ValueError(f"{clash.pop()!r} names both an objective and a constraint")
         return f, beside(Details(table, self.names), details)
 
+    def in_order(self, given: Any, what: str, batch: bool = False) -> Any:
+        """Labelled objectives as a tuple in this goal's order, and anything else as it is.
+
+        Objectives that have no names of their own also take a Series or the like by position.
+        """
+        if batch and isinstance(given, list):
+            return [self.in_order(row, what) for row in given]
+        found = labelled(given, what, batch)
+        if not isinstance(found, Mapping):
+            return given
+        unnamed = all(name == f"f{i}" for i, name in enumerate(self.labels))
+        if unnamed and found is not given and found.keys() != {*self.labels}:
+            return tuple(found.values())
+        return in_order(found, self.labels, what)
+
     def _objectives(self, returned: Any, n: int | None) -> Floats:
-        if isinstance(returned, Mapping):
-            if returned.keys() != {*self.labels}:
-                raise ValueError(f"the function returned {[*returned]}; expected {self.labels}")
-            returned = tuple(returned[name] for name in self.labels)
+        returned = self.in_order(returned, "what the function returned", n is not None)
         table = as_floats(returned, "the function returned", "a number for each objective")
         # A tuple has an item for each objective, also where those are arrays.
         return table.T if n is not None and isinstance(returned, tuple) else table
@@ -148,6 +161,7 @@ def _residuals(returned: Any) -> Floats:
 
 
 def _objectives(given: Any) -> tuple[tuple[str, str], ...]:
+    given = labelled(given, "objectives")
     many = isinstance(given, Mapping | list | tuple)
     count = len(given) if many else convert(given, int, "objectives")
     if not 2 <= count <= limits.MAX_OBJECTIVES:

@@ -21,8 +21,9 @@ from diffolve.authoring.box import Box
 from diffolve.errors import ConfigError
 from diffolve.space.bounds import BoundsLike, blaming, read_bounds, read_integrality
 from diffolve.space.conditions import read_conditions
-from diffolve.space.given import StartLike, labelled, read_points
+from diffolve.space.given import StartLike, read_points
 from diffolve.space.kind import Variable
+from diffolve.space.labelled import labelled
 from diffolve.space.outline import Entry, Outline
 from diffolve.space.scales import MAX_WHOLE, ROUNDING, Scale, Whole
 

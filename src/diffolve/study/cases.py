@@ -198,7 +198,8 @@ def _reference(problem: Problem, objectives: int) -> list[float] | None:
         return None
     if not objectives:
         raise ConfigError("reference is the point for a hypervolume, and needs objectives")
-    point: list[float] = convert(plain(problem.reference), list[float], "reference")
+    given = goal_of(problem).in_order(problem.reference, "reference")
+    point: list[float] = convert(plain(given), list[float], "reference")
     if len(point) != objectives or not all(map(math.isfinite, point)):
         raise ConfigError(f"reference needs {objectives} finite numbers, got {point}")
     return point

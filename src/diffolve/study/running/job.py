@@ -19,7 +19,6 @@ from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.driver import Driver
 from diffolve.run.evaluator import Evaluator
-from diffolve.run.scheduler import file_uses
 from diffolve.space.values import labels
 from diffolve.study.baselines import run_baseline
 from diffolve.study.cases import sorted_names, task_of
@@ -47,18 +46,16 @@ class RunRequest:
     method: bytes
     budget: int
     seed: int
-    parallel: bool
 
-    def __call__(self, problem: bytes) -> tuple[RunRecord, bool]:
-        """The run, failed if it raised, and whether it may have disturbed another by its files."""
+    def __call__(self, problem: bytes) -> RunRecord:
+        """Do the run. One that raises gives a record of its failure."""
         with unpacked(problem, self.method, self.seed) as copies:
-            uses = file_uses() if self.parallel else [0]
-            before, started = uses[0], time.perf_counter()
+            started = time.perf_counter()
             try:
                 outcome = solve(*copies, self.budget, self.seed)
             except BaseException as error:  # the objective may call sys.exit
                 outcome = _failed(error)
-            return attrs.evolve(outcome, seconds=time.perf_counter() - started), uses[0] > before
+            return attrs.evolve(outcome, seconds=time.perf_counter() - started)
 
 
 @attrs.frozen(eq=False)

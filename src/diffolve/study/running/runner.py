@@ -30,9 +30,8 @@ from diffolve.study.variants import Variant
 from diffolve.workers.pool import Pool, Reply
 
 _P = TypeVar("_P", bound=Plan)
-_Answer = tuple[RunRecord, bool]
 _POLL_SECONDS = 0.25
-_WORKER_DIED = RunRecord(error="the worker process died during this run, twice"), False
+_WORKER_DIED = RunRecord(error="the worker process died during this run, twice")
 
 
 @contextlib.contextmanager
@@ -122,7 +121,6 @@ class _Runner:
         self._methods: dict[Variant, bytes] = {}
         self._done: dict[StudyProblem, list[str]] = {}
         self._failed: dict[StudyProblem, dict[Trial, int]] = {}
-        self._using_files: set[StudyProblem] = set()
         self._advance: Callable[[RunRecord], None] = lambda outcome: None
 
     def run(self, ask: Ask, progress: bool) -> None:
@@ -144,7 +142,7 @@ class _Runner:
         self._refuse_disturbed_runs(ask)
 
     def _refuse_disturbed_runs(self, ask: Ask) -> None:
-        suspects = {case: keys for case, keys in self._done.items() if case in self._using_files}
+        suspects = self._done if self._parallel else {}
         found = check_alone(suspects, self._kept, ask)
         doubted = [key for case in found for key in suspects[case]]
         causes = {case: f"evaluated alone, this looks like {what}" for case, what in found.items()}
@@ -166,8 +164,8 @@ class _Runner:
         if len(failed) < 2 or 10 * np.median([*failed.values()]) > [*failed][0].case.info.budget:
             return False
         pair = _replies(self._pool, [self._order(trial) for trial in [*failed][:2]])
-        again = [reply.ticket for reply in pair if reply.value and reply.value[0].error][:1]
-        return any(each.value and not each.value[0].error for each in _replies(self._pool, again))
+        again = [reply.ticket for reply in pair if reply.value and reply.value.error][:1]
+        return any(each.value and not each.value.error for each in _replies(self._pool, again))
 
     def complete(self, trials: Sequence[Trial]) -> Store:
         missing = [trial for trial in trials if trial.key not in self._stored]
@@ -178,7 +176,7 @@ class _Runner:
         }
         waiting, left, committed = deque(missing), len(missing), -math.inf
         died: set[Trial] = set()
-        ended: list[tuple[Trial, _Answer]] = []
+        ended: list[tuple[Trial, RunRecord]] = []
         try:
             while left:
                 while waiting and self._pool.offer(waiting[0], self._order(waiting[0])):
@@ -204,16 +202,13 @@ class _Runner:
             method=self._methods[trial.variant],
             budget=trial.case.info.budget,
             seed=self._plan.seed(trial),
-            parallel=self._parallel,
         )
         return Order(trial.case.info.name, trial.versions, self._plan.folder, job)
 
-    def _record(self, ended: list[tuple[Trial, _Answer]]) -> None:
-        self._kept.add((self._plan.columns(trial), outcome) for trial, (outcome, _) in ended)
-        for trial, (outcome, uses_files) in ended:
+    def _record(self, ended: list[tuple[Trial, RunRecord]]) -> None:
+        self._kept.add((self._plan.columns(trial), outcome) for trial, outcome in ended)
+        for trial, outcome in ended:
             self._done.setdefault(trial.case, []).append(trial.key)
-            if uses_files:
-                self._using_files.add(trial.case)
             if outcome.error and not isinstance(trial.variant.method, str):  # baselines lack nfev
                 self._failed.setdefault(trial.case, {})[trial] = outcome.nfev
             self._advance(outcome)

@@ -1,4 +1,9 @@
-"""Which types state may have, and finding its attrs classes again without importing anything."""
+"""Which types a component's state may have, and how a checkpoint refers to its attrs classes.
+
+The annotation of a field tells the class of what it holds, so the file need not, and the class may
+be renamed or moved. Only a class that the annotation does not mention is stored with its module.
+Finding it again never imports anything.
+"""
 
 import functools
 import sys
@@ -16,9 +21,25 @@ ALLOWED = "arrays, numbers, text, None, and lists, tuples, dicts or attrs classe
 _STORABLE = (type(None), bool, int, float, complex, str, list, tuple, dict, np.ndarray)
 
 
-def class_name(cls: type) -> str:
-    public = cls.__module__.startswith("diffolve.authoring.")
-    return f"{'diffolve' if public else cls.__module__}:{cls.__qualname__}"
+@functools.lru_cache(maxsize=1024)
+def annotated_classes(cls: type, field: str) -> tuple[type, ...]:
+    """The attrs classes that the annotation of a field mentions, at any depth."""
+    kinds = _kinds(field_type(cls, attrs.fields_dict(cls)[field]))
+    return tuple(dict.fromkeys(filter(attrs.has, kinds)))
+
+
+def stored_name(cls: type, annotated: tuple[type, ...]) -> str | None:
+    """None for the only annotated class, a bare name for one of several, else `module:name`."""
+    if annotated == (cls,):
+        return None
+    return cls.__name__ if cls in annotated else _full_name(cls)
+
+
+def _full_name(cls: type) -> str:
+    """A class that its package exports is named by that package, and not by its private module."""
+    package = cls.__module__.partition(".")[0]
+    home = package if _lookup(package, cls.__qualname__) is cls else cls.__module__
+    return f"{home}:{cls.__qualname__}"
 
 
 class Classes:
@@ -27,19 +48,24 @@ class Classes:
     def __init__(self, roots: Iterable[type]) -> None:
         self._annotated = list(dict.fromkeys(roots))
         for cls in self._annotated:  # grows as it goes
-            for kind in _declared(cls):
-                if attrs.has(kind) and kind not in self._annotated:
-                    self._annotated.append(kind)
+            for field in attrs.fields(cls):
+                kinds = annotated_classes(cls, field.name)
+                self._annotated += [kind for kind in kinds if kind not in self._annotated]
         self._found: dict[str, type | None] = {}
 
-    def find(self, name: str) -> type | None:
+    def find(self, name: str | None, annotated: tuple[type, ...]) -> type | None:
+        """The class with this `stored_name`, in a field whose annotation mentions those."""
+        if name is None:
+            return annotated[0] if len(annotated) == 1 else None
+        if ":" not in name:
+            return next((cls for cls in annotated if cls.__name__ == name), None)
         if name not in self._found:
             self._found[name] = next(filter(_is_attrs, self._candidates(name)), None)
         return self._found[name]
 
     def _candidates(self, name: str) -> Iterator[Any]:
         module, _, qualname = name.partition(":")
-        yield from (cls for cls in self._annotated if class_name(cls) == name)
+        yield from (cls for cls in self._annotated if _full_name(cls) == name)
         yield _lookup(module, qualname)
         # A module has another name once it is moved, edited as a file.py, or run as a script.
         yield from (cls for cls in self._annotated[::-1] if cls.__qualname__ == qualname)

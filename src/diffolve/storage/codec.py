@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Array
-from diffolve.storage.classes import Classes, class_name
+from diffolve.storage.classes import Classes, annotated_classes, stored_name
 
 _DTYPE_KINDS = "biufcUSmM"
 _EXACT_INTEGERS = 2**53
@@ -24,7 +24,7 @@ class Unstorable(Exception):
 
 
 class Encoder:
-    """`anchors` are objects that the decoder has too, so they are only referred to."""
+    """Turns state into JSON data and `blocks`. The decoder has the `anchors` too, by name."""
 
     def __init__(self, classes: Classes, anchors: Mapping[str, object]) -> None:
         self.blocks: list[Array] = []
@@ -34,7 +34,8 @@ class Encoder:
         self._names: dict[int, int | str] = {id(item): name for name, item in anchors.items()}
         self._alive: list[object] = []  # or an id could be used again
 
-    def encode(self, value: Any) -> Any:
+    def encode(self, value: Any, annotated: tuple[type, ...] = ()) -> Any:
+        """`annotated` are the attrs classes that the value's field is declared to hold."""
         kind = type(value)
         if value is None or kind is bool or kind is str:
             return value
@@ -45,7 +46,7 @@ class Encoder:
         if kind is complex:
             return {"complex": [self.encode(value.real), self.encode(value.imag)]}
         if kind is tuple:
-            return [self.encode(item) for item in value]
+            return [self.encode(item, annotated) for item in value]
         if isinstance(value, np.generic):
             array = np.asarray(value)
             return {"scalar": _dtype(array), "hex": array.tobytes().hex()}
@@ -53,39 +54,42 @@ class Encoder:
             return {"ref": self._names[id(value)]}
         name = self._names[id(value)] = len(self._names)
         self._alive.append(value)
-        return {"id": name, **self._mutable(value)}
+        return {"id": name, **self._mutable(value, annotated)}
 
     def fields(self, instance: Any, names: Iterable[str] | None = None) -> dict[str, Any]:
         """The given fields of an attrs instance, or all of them, as far as they are set."""
-        declared = attrs.fields_dict(type(instance))
+        cls: type = type(instance)
+        declared = attrs.fields_dict(cls)
         for name in getattr(instance, "__dict__", {}).keys() - declared.keys():
-            if not hasattr(type(instance), name):  # a cached property can be worked out again
+            if not hasattr(cls, name):  # a cached property can be worked out again
                 raise Unstorable(f"{name}, which is no attrs field")
         encoded = {}
         for name in declared if names is None else names:
             try:
                 if hasattr(instance, name):
-                    encoded[name] = self.encode(getattr(instance, name))
+                    annotated = annotated_classes(cls, name)
+                    encoded[name] = self.encode(getattr(instance, name), annotated)
             except Unstorable as error:
                 raise Unstorable(f"{name}, which holds {error}") from None
         return encoded
 
-    def _mutable(self, value: Any) -> dict[str, Any]:
+    def _mutable(self, value: Any, annotated: tuple[type, ...]) -> dict[str, Any]:
         kind = type(value)
         if kind is list:
-            return {"list": [self.encode(item) for item in value]}
+            return {"list": [self.encode(item, annotated) for item in value]}
         if kind is dict:
-            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+            return {"dict": [self.encode(pair, annotated) for pair in value.items()]}
         if kind is np.ndarray:
             return self._array(value)
         if not attrs.has(kind):
             raise Unstorable(f"a {kind.__qualname__}")
-        if self._classes.find(class_name(kind)) is not kind:
+        name = stored_name(kind, annotated)
+        if self._classes.find(name, annotated) is not kind:
             raise Unstorable(
                 f"a {kind.__qualname__}, a class that could not be found again (define it at "
                 "module level, or name it in the field's annotation)"
             )
-        return {"class": class_name(kind), "fields": self.fields(value)}
+        return {"class": name, "fields": self.fields(value)}
 
     def _array(self, array: Array) -> dict[str, Any]:
         dtype, writeable, owner = _dtype(array), array.flags.writeable, array
@@ -120,7 +124,7 @@ def _address(array: Array) -> int:
 
 
 class Decoder:
-    """Must meet the data in the order in which it was encoded."""
+    """Turns JSON data and bytes back into state. It must get them in the order of encoding."""
 
     def __init__(
         self, classes: Classes, anchors: Mapping[str, object], data: bytes, sizes: Iterable[int]
@@ -132,10 +136,10 @@ class Decoder:
             self._blocks.append(np.frombuffer(data, np.uint8, size, start).copy())
             start += size
 
-    def decode(self, data: Any) -> Any:
+    def decode(self, data: Any, annotated: tuple[type, ...] = ()) -> Any:
         match data:
             case list():
-                return tuple(map(self.decode, data))
+                return tuple(self.decode(item, annotated) for item in data)
             case {"ref": name}:
                 return self._objects[name]
             case {"int": digits}:
@@ -147,28 +151,30 @@ class Decoder:
             case {"scalar": dtype, "hex": digits}:
                 return np.frombuffer(bytes.fromhex(digits), dtype)[0]
             case {"id": name}:
-                return self._mutable(name, data)
+                return self._mutable(name, data, annotated)
             case dict():
                 raise ValueError(f"unknown tags {sorted(data)}")
         return data
 
     def fill(self, instance: Any, fields: Mapping[str, Any]) -> None:
         """Set the stored fields of an attrs instance, past its validators and converters."""
-        declared = attrs.fields_dict(type(instance))
+        cls: type = type(instance)
+        declared = attrs.fields_dict(cls)
         for name, data in fields.items():
             if name not in declared:
-                raise LookupError(f"{type(instance).__qualname__} has no field {name!r} any more")
-            object.__setattr__(instance, name, self.decode(data))
+                raise LookupError(f"{cls.__qualname__} has no field {name!r} any more")
+            value = self.decode(data, annotated_classes(cls, name))
+            object.__setattr__(instance, name, value)
 
-    def _mutable(self, name: int, data: dict[str, Any]) -> Any:
+    def _mutable(self, name: int, data: dict[str, Any], annotated: tuple[type, ...]) -> Any:
         objects = self._objects
         match data:
             case {"list": items}:
                 objects[name] = []
-                objects[name].extend(map(self.decode, items))
+                objects[name].extend(self.decode(items, annotated))
             case {"dict": pairs}:
                 objects[name] = {}
-                objects[name].update(map(self.decode, pairs))
+                objects[name].update(self.decode(pairs, annotated))
             case {"array": dtype, "shape": shape, "block": block}:
                 if np.dtype(dtype).kind not in _DTYPE_KINDS:
                     raise ValueError(f"an array of dtype {dtype}")
@@ -176,8 +182,10 @@ class Decoder:
                 objects[name] = np.ndarray(shape, dtype, self._blocks[block], *layout)
                 objects[name].flags.writeable = data["writeable"]
             case _:
-                cls = self._classes.find(data["class"])
+                cls = self._classes.find(data["class"], annotated)
                 if cls is None:
+                    if data["class"] is None:
+                        raise LookupError("a field's annotation no longer tells its class")
                     raise LookupError(f"it holds a {data['class']}, which has not been imported")
                 objects[name] = object.__new__(cls)
                 self.fill(objects[name], data["fields"])

@@ -13,10 +13,10 @@ from typing import Any
 import attrs
 
 from diffolve.errors import ConfigError
-from diffolve.storage import disk, version1
+from diffolve.storage import disk, migrations
 
 FORMAT = "diffolve checkpoint"
-VERSION = 2
+VERSION = 3
 _DOCUMENT, _ARRAYS = "checkpoint.json", "arrays.bin"
 
 
@@ -68,15 +68,15 @@ def read(path: Path) -> Stored:
         if document["format"] != FORMAT:
             raise ValueError("another format")
         version = document["version"]
-        if version == 1:
-            document = version1.document(document)
+        if version in range(1, VERSION):
+            document = migrations.upgraded_document(document)
     except ConfigError:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise ConfigError(f"cannot read the checkpoint {path}: {error.strerror}") from None
     except Exception as error:  # zipfile has a wide choice of exceptions for damaged input
         raise _refusal(path, "it is truncated, damaged or not a checkpoint") from error
-    if version not in (1, VERSION):
+    if version not in range(1, VERSION + 1):
         raise _refusal(
             path,
             f"it has format version {version}, and this diffolve reads up to {VERSION}; "

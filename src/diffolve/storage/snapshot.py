@@ -8,7 +8,7 @@ from diffolve.authoring import Array, Outcome, Run
 from diffolve.engine import state
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
-from diffolve.storage import file, version1
+from diffolve.storage import file, migrations
 from diffolve.storage.classes import ALLOWED, Classes, unstorable_annotation
 from diffolve.storage.codec import Decoder, Encoder, Unstorable
 
@@ -35,6 +35,7 @@ class Snapshots:
         except Unstorable as error:
             raise ConfigError(f"cannot save what a hook has drawn ahead: {error}") from None
         document = {
+            "version": file.VERSION,
             "settings": self._settings,
             "task": task,
             "state": plain,
@@ -47,11 +48,7 @@ class Snapshots:
         """Put the search in its stored state, and return the driver's."""
         document = stored.document
         decoder = Decoder(self._classes, self._anchors, stored.arrays, document["blocks"])
-        if document.get("version") == 1:
-            self._search.hooks.wire(document["state"]["run"]["constrained"])
-            plain = version1.state(document, decoder, self._search.hooks.streams)
-        else:
-            plain = decoder.decode(document["state"])
+        plain = migrations.upgraded_state(document, decoder, self._search)
         state.restore(self._search, plain["engine"])
         for component, fields in zip(self._components, document["components"], strict=True):
             decoder.fill(component, fields)
@@ -63,16 +60,16 @@ class Snapshots:
         names = [
             field.name
             for field in attrs.fields(type(component))
-            if not field.init or self._storable(getattr(component, field.name))
+            if not field.init or self._storable(component, field.name)
         ]
         try:
             return encoder.fields(component, names)
         except Unstorable as error:
             raise self._refusal(number, str(error)) from None
 
-    def _storable(self, value: object) -> bool:
+    def _storable(self, component: object, name: str) -> bool:
         try:
-            Encoder(self._classes, self._anchors).encode(value)
+            Encoder(self._classes, self._anchors).fields(component, [name])
         except Unstorable:
             return False
         return True

@@ -230,10 +230,10 @@ class _Comparison:
 
     def _changed_columns(self, number: int) -> Mask:
         stored = self._witnesses[number].row
-        return np.logical_and(self._differ(stored, self._fresh[number][0]), ~np.isnan(stored))
+        return np.where(np.isnan(stored), False, self._differ(stored, self._fresh[number][0]))
 
     def _differ(self, one: Floats, other: Floats) -> Mask:
-        return (self._gap(one, other) != 0) & ~(np.isnan(one) & np.isnan(other))
+        return np.where(np.isnan(one) & np.isnan(other), False, self._gap(one, other) != 0)
 
     @np.errstate(all="ignore")
     def _gap(self, one: Floats, other: Floats) -> Floats:

@@ -1,11 +1,11 @@
 """The migration from checkpoint format 1, whose state mirrors the classes of diffolve 0.1.0."""
 
-from collections.abc import Collection
 from typing import Any
 
 import attrs
 import numpy as np
 
+from diffolve.engine.search import Search
 from diffolve.storage.codec import Decoder
 
 _MOVED = {
@@ -83,9 +83,11 @@ def _renamed(data: Any) -> Any:
     return data | {"class": _MOVED.get(data["class"], data["class"])}
 
 
-def state(document: dict[str, Any], decoder: Decoder, streams: Collection[str]) -> dict[str, Any]:
-    """The engine's state and the driver's, for a search whose streams have these names."""
+def state(document: dict[str, Any], decoder: Decoder, search: Search) -> dict[str, Any]:
+    """The engine's state and the driver's, as format 2 has them."""
     old = document["state"]
+    search.hooks.wire(old["run"]["constrained"])  # which gives the random streams their names
+    streams = search.hooks.streams
     run, gate, members = (
         {name: decoder.decode(item) for name, item in old[key].items() if name != "run"}
         for key in ("run", "gate", "members")

@@ -109,7 +109,7 @@ def test_progress_that_another_run_makes_during_the_checks_is_not_overwritten(pa
         diffolve.minimize(**{**CALL, "budget": 300}, checkpoint=path)
         return shifted(x, data)
 
-    with pytest.raises(ConfigError, match="another run is writing"):
+    with pytest.raises(ConfigError, match="in use by another run"):
         diffolve.minimize(**{**CALL, "objective": slow_to_check, "budget": 400}, checkpoint=path)
     assert Optimizer.load(path).nfev == 300
 

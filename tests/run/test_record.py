@@ -35,6 +35,10 @@ def ids_of(path="r.csv"):
     return sorted(int(row["evaluation"]) for row in rows_of(path))
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def run(objective=sph, budget=50, **more):
     call = {"record": "r.csv", "checkpoint": "run", "seed": 1} | more
     return diffolve.minimize(objective, B2, budget=budget, **call)
@@ -164,19 +168,33 @@ def test_a_finished_record_is_left_alone_and_a_larger_budget_appends(mode, folde
     assert (folder / "r.csv").read_bytes().startswith(before) and ids_of() == [*range(100)]
 
 
-@pytest.mark.parametrize("long_after", [False, True])
-def test_rows_and_columns_past_the_checkpoint_go(folder, long_after):
+def run_past_an_early_checkpoint(folder):
+    """The record as it was when the checkpoint `early` was saved."""
     run()
     before = (folder / "r.csv").read_bytes()
     shutil.copy("run", "early")
     run(lambda x: Evaluation(sph(x), outputs={"late": "é"}), 80)
     with open("r.csv", "a") as file:
         file.write('80,0.5,"to')
-    later = (folder / "r.csv").read_bytes()
-    os.utime("r.csv", (0, time.time() + 3600 * long_after))
+    return before
+
+
+def test_rows_and_columns_past_the_checkpoint_go(folder):
+    before = run_past_an_early_checkpoint(folder)
     run(budget=60, checkpoint="early")
     assert (folder / "r.csv").read_bytes().startswith(before) and ids_of() == [*range(60)]
-    assert [path.read_bytes() for path in folder.glob("r.old*")] == [later] * long_after
+
+
+def test_rows_long_past_the_checkpoint_are_kept_until_the_record_is_moved_away(folder):
+    run_past_an_early_checkpoint(folder)
+    os.utime("r.csv", (0, time.time() + 3600))
+    before = contents(folder)
+    with pytest.raises(ConfigError, match="over a minute after.*Move the record away"):
+        run(budget=60, checkpoint="early")
+    assert contents(folder) == before
+    os.rename("r.csv", "moved.csv")
+    run(budget=60, checkpoint="early")
+    assert ids_of() == [*range(50, 60)]
 
 
 @pytest.mark.parametrize("told", [0, 10])
@@ -197,8 +215,9 @@ def test_a_file_that_is_not_this_runs_is_refused_and_left_as_it_is(folder, repla
     path = folder / "r.csv"
     path.write_text(text := replace(path.read_text(), (folder / "other.csv").read_text()))
     for checkpoint in ("run", "new", None):
-        with pytest.raises(ConfigError, match="cannot keep the record"):
+        with pytest.raises(ConfigError, match="cannot keep the record") as caught:
             run(checkpoint=checkpoint)
+        assert ("overwrite=True" in str(caught.value)) == (checkpoint != "run")
     assert path.read_text() == text and not (folder / "new").exists()
 
 
@@ -215,7 +234,7 @@ def test_a_wrong_path_is_refused_before_any_evaluation(folder, record, message):
 def test_a_second_run_is_refused_but_a_resumed_one_takes_over():
     call = {"seed": 1, "record": "r.csv"}
     first = Optimizer(B2, checkpoint="run", **call)
-    with pytest.raises(ConfigError, match="another run is writing"):
+    with pytest.raises(ConfigError, match="in use by another run"):
         Optimizer(B2, **call)
     with pytest.raises(ConfigError, match="the run's record"):
         first.save("r.csv")
@@ -273,17 +292,18 @@ def test_a_run_without_a_value_or_a_refused_one_does_not_block_the_mended_call(m
     assert len(rows_of()) == 50
     with pytest.raises(ConfigError, match="another problem"):
         run(known=([[1, 1]], [-7]), x0=[2, 2], **call)
+    assert not os.listdir()
     assert run(**call).nfev == len(rows_of()) == 50
 
 
-def test_values_that_arrive_after_a_refusal_are_kept_out_of_the_way():
+def test_values_that_arrive_after_a_refusal_leave_no_record():
     refused = Optimizer(B2, asynchronous=2, known=([[1, 1]], [-7]), record="r.csv")
     refused.suggest(2)
     with pytest.raises(ConfigError, match="another problem"):
         for _ in range(3):
             refused.tell([2], ids=[0])
     refused.tell([5], ids=[1])
-    assert run().nfev == len(rows_of())
+    assert not os.listdir()
 
 
 def test_a_cache_hit_has_a_row_but_no_seconds():

@@ -18,7 +18,7 @@ from diffolve.space.outline import Outline
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from diffolve.storage.rows import Layout
+    from diffolve.storage.rows import RecordColumns
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -57,7 +57,7 @@ class Front(Shown):
     """As for a `Result`."""
     outline: Outline
     """The names and bounds of the variables, for showing them. Its form may change."""
-    _layout: "Layout"
+    _layout: "RecordColumns"
 
     def __len__(self) -> int:
         return len(self.x)

@@ -80,7 +80,7 @@ def front_of(
     ledger: Ledger,
     archive: Archive,
 ) -> Front:
-    from diffolve.storage.rows import Layout
+    from diffolve.storage.rows import RecordColumns
 
     run, names, m = search.run, labels(ledger.names), search.run.objectives
     rows, x, table = np.zeros(0, np.intp), np.empty((0, space.dim)), np.empty((0, len(names)))
@@ -110,7 +110,7 @@ def front_of(
         config=config,
         traces=search.traces.tables(),
         outline=space.outline,
-        layout=Layout(space),
+        layout=RecordColumns(space),
     )
 
 

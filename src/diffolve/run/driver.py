@@ -137,7 +137,11 @@ class Driver:
         self._intake.check_record()
         if self.autosave and search.phase != "done":
             self.asked = False  # what was last handed out may be newer than the file
-            self.autosave.begin(self._write)
+            try:
+                self.autosave.begin(self._write)
+            except BaseException:
+                self.close()  # which unlocks the record
+                raise
         if self._recorder and search.phase != "done":
             self._recorder.file.open()
         self.begun = True
@@ -226,7 +230,7 @@ class Driver:
         if self.autosave and self._ended_without_a_value():
             self.autosave.discard()  # or the mended objective would find its budget spent
         elif self.autosave:
-            self.autosave.save()
+            self.autosave.close()
 
     def _ended_without_a_value(self) -> bool:
         run = self.search.run

@@ -1,12 +1,9 @@
-"""What checkpoints and records need of a file system: replacing in one step, and locks."""
+"""Replacing a file in one step, so that a reader, or a kill, finds either the old or the new."""
 
 import contextlib
 import glob
-import io
 import os
-import re
 import shutil
-import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -14,15 +11,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 _PAUSES = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)
+_DRAFT_DIGITS = 12
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A draft that replaces the file in one step: a reader, or a kill, finds the old or the new."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.tmp")
+    """Open a draft beside `path`, which takes its place if the block ends without an error."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:_DRAFT_DIGITS]}.tmp")
     try:
         with open(draft, "xb") as stream:
-            if path.exists():
+            # There may be no file yet, and a FAT drive has no permissions to set.
+            with contextlib.suppress(OSError):
                 shutil.copymode(path, draft)
             yield stream
             stream.flush()
@@ -37,38 +36,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def remove_drafts(path: Path) -> None:
-    """Clear away what a kill in the middle of `replacing` left behind."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
-        if re.fullmatch("[0-9a-f]{12}", draft.name[len(path.name) + 2 : -4]):
-            draft.unlink(missing_ok=True)
+    """Remove the drafts of `path` that kills have left. Only the holder of its lock may."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * _DRAFT_DIGITS}.tmp"):
+        draft.unlink(missing_ok=True)
 
 
-def open_to_append(path: Path) -> io.FileIO:
-    """It counts as `in_use` until `release`."""
-    stream = io.FileIO(path, "a+")
-    _lock(stream, "LOCK_SH")
-    return stream
-
-
-def release(stream: io.FileIO, owner: int) -> None:
-    """`owner` is the process that opened it."""
-    if os.getpid() == owner:  # or a forked worker would keep the lock
-        _lock(stream, "LOCK_UN")
-    stream.close()
-
-
-def in_use(path: Path) -> bool:
-    with io.FileIO(path, "r+") as stream:
-        return not _lock(stream, "LOCK_EX")
-
-
-def _lock(stream: io.FileIO, how: str) -> bool:
-    """False if another holds the lock. Windows needs none, as it replaces no open file."""
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(stream, getattr(fcntl, how) | fcntl.LOCK_NB)
-        except OSError as error:  # some network file systems have no locks
-            return not isinstance(error, BlockingIOError)
-    return True
+def same_file(one: Path, other: Path) -> bool:
+    """Whether two resolved paths name one file, also where capitals make no difference."""
+    return one == other or (os.path.exists(one) and os.path.exists(other) and one.samefile(other))

@@ -21,7 +21,7 @@ from diffolve.space.values import NOTHING, Values
 from diffolve.storage import cells
 
 
-class Layout:
+class RecordColumns:
     """A constraint or an output gets its column when it first appears, and keeps its header."""
 
     def __init__(self, space: Space) -> None:

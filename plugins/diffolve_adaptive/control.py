@@ -1,6 +1,6 @@
 """F and CR that adapt to what succeeds."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import attrs
 import numpy as np
@@ -63,6 +63,7 @@ class Jade:
     CR: float = option(0.5, within="[0, 1]", doc="μCR at the start")
     c: float = option(0.1, within="[0, 1]", doc="Learning rate")
     means: SuccessMemory = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:
@@ -105,6 +106,7 @@ class Shade:
     F_cap: Schedule = option((), doc="[until, greatest F] pairs, by share of the budget")
     CR_floor: Schedule = option((), doc="[until, least CR] pairs, by share of the budget")
     history: SuccessMemory = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         check_schedule("F_cap", self.F_cap, 1)

@@ -1,5 +1,7 @@
 """The controls of SaDE and EPSDE, which go with a pool of mutations."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 from numpy.random import Generator
@@ -38,6 +40,7 @@ class Sade:
     counts: list[int] = attrs.field(init=False)
     """How many of those came from each generation that had any."""
     finished: int = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:
@@ -93,6 +96,7 @@ class Epsde:
     stored: Floats = attrs.field(init=False)
     """Rows of F, CR and choice."""
     failures: list[float] = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         if not (self.F and self.CR):

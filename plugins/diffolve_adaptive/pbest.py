@@ -56,6 +56,7 @@ class CurrentToPBest:
     )
     sees_all_trials: ClassVar[bool] = True  # in a pool, every beaten parent is archived
     beaten: Archive = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         check_schedule("weights", self.weights, 10)

@@ -1,6 +1,7 @@
 """The control of LSHADE-cnEpSin."""
 
 import math
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -41,6 +42,7 @@ class Sinusoidal:
     finished: int = attrs.field(init=False)
     horizon: float = attrs.field(init=False)
     """G, or 0 until the first population is known."""
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:

@@ -40,6 +40,7 @@ class SuccessRate:
     success_rate: float = attrs.field(init=False)
     means: Floats = attrs.field(init=False)
     cursor: int = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:
@@ -82,6 +83,7 @@ class Rdex:
     anchor: float = option(0.9, within="(0, 1]", doc="Both means of the further slot")
     sees_all_trials: ClassVar[bool] = True
     history: SuccessMemory = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:

@@ -53,6 +53,7 @@ class Alternating:
     large_since: int | None = attrs.field(init=False)
     """`nfev` at the start of the latest generation, if that was the large population's."""
     small_until: int = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:
@@ -89,6 +90,7 @@ class TwoRanges(Jde):
     )
     min_population: ClassVar[int] = _FEWEST
     targets: Rows = attrs.field(init=False, default=_NOTHING)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl(wrapper=True, tryfirst=True)
     def choose_targets(self) -> Wrapper[None, Rows, Rows]:
@@ -203,6 +205,7 @@ class Reseed:
     rows: Rows = attrs.field(init=False, default=_NOTHING)
     """Those that the open proposal is for."""
     counts: list[int] = attrs.field(init=False, factory=lambda: [0, 0])
+    several_objectives: ClassVar[bool] = False
 
     @hookimpl
     def on_start(self, run: Run) -> None:

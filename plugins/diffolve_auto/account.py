@@ -82,6 +82,7 @@ class SideSearch:
     account: Account = attrs.field(init=False, factory=Account)
     ledger: Ledger = attrs.field(init=False, factory=Ledger)
     needs_exact_values: ClassVar[bool] = True
+    several_objectives: ClassVar[bool] = False
 
     def join(self, run: Run, name: str, share: float) -> None:
         self.ledger = self.ledger.shared(run)

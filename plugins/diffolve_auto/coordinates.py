@@ -96,7 +96,6 @@ class Coordinates(SideSearch):
     exact: bool = attrs.field(init=False, default=True)
     done: bool = attrs.field(init=False, default=False)
     asynchronous: ClassVar[bool] = True
-    several_objectives: ClassVar[bool] = False
 
     @hookimpl
     def on_start(self, run: Run) -> None:

@@ -1,5 +1,7 @@
 """Crossover along the population's own axes, and a control that learns when it pays."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +25,7 @@ class Eigen:
     neighbours: float = option(0.5, within="(0, 1]", doc="Share of the members that give the axes")
     axes: Floats = attrs.field(init=False)
     stale_at: int = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:
@@ -101,6 +104,7 @@ class DualShade:
     memories: list[SuccessMemory] = attrs.field(init=False)
     tried: list[float] = attrs.field(init=False)
     won: list[float] = attrs.field(init=False)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:

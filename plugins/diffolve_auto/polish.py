@@ -29,6 +29,7 @@ class Polish:
     """A run that goes on with a larger budget is polished again."""
     asynchronous: ClassVar[bool] = True
     needs_exact_values: ClassVar[bool] = True
+    several_objectives: ClassVar[bool] = False
 
     @property
     def needs_constraints(self) -> bool:

@@ -1,5 +1,7 @@
 """Selections in which a trial need not take its own parent's row."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 
@@ -54,6 +56,7 @@ class Oldest:
     """
 
     cursor: int = attrs.field(init=False, default=0)
+    asynchronous: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self) -> None:

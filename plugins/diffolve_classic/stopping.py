@@ -1,5 +1,7 @@
 """Stopping rules. Each is checked between generations, and the budget always holds too."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 
@@ -22,6 +24,7 @@ class Target:
     """Stop once a feasible point is at least as good as a value."""
 
     value: float = option(0.0, doc="The value to reach, with the sign that the user sees")
+    several_objectives: ClassVar[bool] = False
 
     @hookimpl
     def should_stop(self, run: Run) -> str | None:
@@ -81,6 +84,7 @@ class Stall:
     """Stop after some generations with no strict gain in the best point."""
 
     generations: int = option(100, within="[1, inf)", doc="Generations to wait for a gain")
+    several_objectives: ClassVar[bool] = False
 
     @hookimpl
     def should_stop(self, run: Run) -> str | None:

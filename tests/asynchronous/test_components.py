@@ -173,7 +173,7 @@ class Declining(Remembering):
 
 
 @pytest.mark.parametrize(
-    "control, reason", [(Remembering, "its drawn"), (Declining, "does not support")]
+    "control, reason", [(Remembering, "diffolve check"), (Declining, "does not support")]
 )
 def test_a_part_that_would_be_misled_is_refused_by_name(control, reason):
     with pytest.raises(ConfigError, match=f"{control.__name__}.*{reason}"):

@@ -230,7 +230,7 @@ class ByTheRow:
 
 
 def test_an_asynchronous_run_refuses_an_unsuited_child():
-    with pytest.raises(ConfigError, match=r"mutation.parts\[0\] .* cannot run asynchronously"):
+    with pytest.raises(ConfigError, match=r"mutation.parts\[0\] .*diffolve check"):
         solve(POOL.replace({"mutation.parts.0": ByTheRow}), asynchronous=4)
 
 

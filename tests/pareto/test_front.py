@@ -164,8 +164,14 @@ def test_a_table_may_set_the_options_of_the_default_parts():
     assert set(front.traces["population size"][:, 1]) == {int(400**0.6)}
 
 
-def towards_the_best(run, parents):
-    return (parents.x + run.best.x) / 2
+def test_a_part_that_reads_the_best_point_is_named():
+    def towards_the_best(run, parents):
+        return (parents.x + run.best.x) / 2
+
+    with pytest.raises(ConfigError, match="towards_the_best.*a front has no best point"):
+        diffolve.pareto(
+            lambda x: x, [(0, 1)] * 2, objectives=2, config={"mutation": towards_the_best}
+        )
 
 
 @pytest.mark.parametrize(
@@ -177,7 +183,6 @@ def towards_the_best(run, parents):
         ({"stopping": "stall"}, "stall"),
         ({"constraint_handling": "penalty"}, "penalty"),
         ({"selection": "greedy"}, "greedy"),
-        ({"mutation": towards_the_best}, "towards_the_best"),
     ],
 )
 def test_a_part_that_needs_one_value_is_refused_at_once(config, culprit):

@@ -1,4 +1,4 @@
-"""Components in the styles that the manual allows: each runs asynchronously, or is refused."""
+"""What a run and the check make of the declarations of components, in many styles."""
 
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ import pytest
 import diffolve
 from diffolve import ConfigError, Optimizer, component, hookimpl
 from diffolve.testing import check_component
-from diffolve.testing.check import verdicts
+from diffolve.testing.check import rulings
 from support.commands import diffolve as command
 from support.queues import drain
 from support.runs import B2, never_called, sph
@@ -188,27 +188,49 @@ class Declines:
         return run.min_population + 4
 
 
-@pytest.mark.parametrize(
-    ("slot", "part", "reason"),
-    [
-        ("control", Learner, "its kept is set in breeding and read in after_generation"),
-        ("control", InATable, "its kept"),
-        ("control", InABuffer, "its kept"),
-        ("control", LateInTheBudget, "its kept"),
-        ("mutation", Bandit, "its arm"),
-        ("mutation", PerRow, "its tried"),
-        ("selection", PenalizesLongSteps, "its lengths is set in breeding and read in select"),
-        ("selection", KeepsVerdicts, "its lucky is set in select"),
-        ("extras", Overhears, "its waiting is set in propose"),
-        ("extras", ColumnOfItsOwn, "bred in pieces"),
-        ("population", Declines, "does not support"),
-    ],
-)
-def test_one_that_would_be_misled_is_refused_by_name(slot, part, reason):
+def declaring(part, **flags):
+    return type(part.__name__, (part,), flags or {"asynchronous": True})
+
+
+def ruling(part, rule="asynchronous"):
+    return next(each for each in rulings(part, None, 1) if each.rule.name == rule)
+
+
+MISLED = [
+    ("control", Learner, "its kept is set in breeding and read in after_generation"),
+    ("control", InATable, "its kept"),
+    ("control", InABuffer, "its kept"),
+    ("control", LateInTheBudget, "its kept"),
+    ("control", AfterAWarmUp, "its kept"),
+    ("mutation", PerRow, "its tried"),
+    ("selection", PenalizesLongSteps, "its lengths is set in breeding and read in select"),
+    ("selection", KeepsVerdicts, "its lucky is set in select"),
+]
+OTHERS = [("mutation", Bandit), ("extras", Overhears), ("extras", ColumnOfItsOwn)]
+
+
+@pytest.mark.parametrize(("slot", "part"), [*(row[:2] for row in MISLED), *OTHERS])
+def test_one_with_state_and_no_declaration_is_refused_by_name(slot, part):
     assert diffolve.minimize(sph, B2, config={slot: part}, budget=200).nfev == 200
-    for seed in range(3):
-        with pytest.raises(ConfigError, match=f"{part.__name__}.*{reason}"):
-            diffolve.minimize(never_called, B2, config={slot: part}, asynchronous=4, seed=seed)
+    with pytest.raises(ConfigError, match=f"{part.__name__}.*diffolve check"):
+        diffolve.minimize(never_called, B2, config={slot: part}, asynchronous=4)
+
+
+@pytest.mark.parametrize(
+    ("part", "reason"),
+    [row[1:] for row in MISLED],
+)
+def test_the_check_says_why_a_declaration_would_be_wrong(part, reason):
+    found = ruling(part)
+    assert found.verdict == "refused" and "must not" in found.reason and reason in found.reason
+    with pytest.raises(AssertionError, match=f"(?s)breaks the rule 'asynchronous'.*{reason}"):
+        check_component(declaring(part), examples=1)
+
+
+@pytest.mark.parametrize(("part", "field"), [(Bandit, "arm"), (Overhears, "waiting")])
+def test_a_single_value_that_is_carried_over_is_doubted(part, field):
+    with pytest.warns(UserWarning, match=f"its {field} is set in"):
+        check_component(declaring(part), examples=1)
 
 
 @component
@@ -280,62 +302,64 @@ class RemembersItsPoint:
 
 @pytest.mark.parametrize(
     ("slot", "part"),
-    [
-        ("mutation", TrimsItsArchive),
-        ("extras", CountsFailuresByRow),
-        ("selection", CountsVerdicts),
-        ("extras", RemembersItsPoint),
-    ],
+    [("mutation", TrimsItsArchive), ("extras", CountsFailuresByRow), ("selection", CountsVerdicts)],
 )
-def test_one_that_matches_nothing_with_the_trials_runs(slot, part):
-    optimizer = Optimizer(
-        B2, config={slot: part, "population": 12}, budget=500, seed=1, asynchronous=8
-    )
+def test_one_that_matches_nothing_with_the_trials_may_declare_so_and_runs(slot, part):
+    assert ruling(part).reason.endswith("which could be added")
+    config = {slot: declaring(part), "population": 12}
+    optimizer = Optimizer(B2, config=config, budget=500, seed=1, asynchronous=8)
     assert drain(optimizer, sph, 8).result().fun < 1e-3
 
 
-def test_a_listener_hears_no_made_up_value():
-    heard = []
-
-    @component
-    class Log:
-        lines: int = state(int)
-
-        @hookimpl
-        def after_evaluation(self, points):
-            heard.extend(points.f == sph(points.x))
-
-    config = {"mutation": TrimsItsArchive, "extras": [Log]}
-    diffolve.minimize(sph, B2, config=config, budget=100, asynchronous=4)
-    assert len(heard) == 100 and all(heard)
+def test_a_true_declaration_is_called_safe_and_a_mere_proposer_needs_none():
+    assert ruling(declaring(CountsVerdicts)).reason.endswith("`asynchronous = True` is safe")
+    assert ruling(RemembersItsPoint).reason.endswith("it needs no declaration")
 
 
-@pytest.mark.parametrize(
-    ("part", "reason"), [(Learner, "its kept"), (Declines, "does not support")]
-)
-def test_a_refusal_passes_the_check(part, reason):
-    refusals = {rule.name: str(why) for _, rule, why in verdicts(part, None, 1) if why}
-    assert [*refusals] == ["asynchronous"] and reason in refusals["asynchronous"]
+def test_one_that_declines_passes_the_check():
+    found = ruling(Declines)
+    assert found.verdict == "refused" and "does not support" in found.reason
 
 
 def test_the_command_shows_the_reason():
     shown = command("check", f"{__file__}:Bandit", "--examples", 1).stdout
-    assert "refused asynchronous: mutation" in shown and "its arm is set" in shown
+    assert "refused asynchronous: it does not declare" in shown and "its arm is set" in shown
 
 
-@component
-class Vouches(Learner):
-    asynchronous: ClassVar[bool] = True
+@pytest.mark.parametrize("mode", [{"asynchronous": 4}, {"objectives": 2}])
+def test_a_part_sees_only_the_real_run(mode):
+    starts, judged = [], []
 
-    @hookimpl
-    def after_generation(self, run, outcome):
-        assert (outcome.params["F"][:, 0] == self.kept[: len(outcome.gain)]).all(), "not mine"
+    @component
+    class Totals:
+        bred: int = state(int)
+        won: int = state(int)
+        asynchronous: ClassVar[bool] = True
+
+        @hookimpl
+        def on_start(self):
+            starts.append(self)
+
+        @hookimpl
+        def control(self, parents):
+            self.bred += len(parents)
+            return {"F": 0.5 + 0.4 * self.won / self.bred, "CR": 0.9}
+
+        @hookimpl
+        def after_generation(self, outcome):
+            self.won = min(self.won + int(outcome.accepted.sum()), self.bred)
+            judged.extend(map(tuple, outcome.trials.x))
+
+    config, evaluated = {"preset": "jde", "population": 10, "control": Totals}, set()
+    optimizer = Optimizer(B2, config=config, budget=200, seed=1, **mode)
+    while not optimizer.done:
+        evaluated.update(map(tuple, x := optimizer.ask()))
+        optimizer.tell(x if "objectives" in mode else sph(x))
+    assert len(starts) == 1 and len(judged) > 150 and evaluated.issuperset(judged)
 
 
-@pytest.mark.parametrize(
-    ("part", "fault"),
-    [(AfterAWarmUp, "its kept .* too late"), (Vouches, "asynchronous, 3 at once")],
-)
-def test_one_that_is_misled_without_a_refusal_breaks_the_rule(part, fault):
-    with pytest.raises(AssertionError, match=f"(?s)breaks the rule 'asynchronous'.*{fault}"):
-        check_component(part, examples=1)
+def test_the_check_says_what_to_declare_for_several_objectives():
+    reason = ruling(TrimsItsArchive, "several objectives").reason
+    assert "run.best" in reason and "several_objectives: ClassVar[bool] = False" in reason
+    with pytest.raises(AssertionError, match="(?s)'several objectives'.*run.best"):
+        check_component(declaring(TrimsItsArchive, several_objectives=True), examples=1)

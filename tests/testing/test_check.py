@@ -4,7 +4,7 @@ import pytest
 
 from diffolve import ConfigError, component, hookimpl
 from diffolve.testing import check_component
-from diffolve.testing.check import verdicts
+from diffolve.testing.check import rulings
 from diffolve.testing.subjects import slots_of
 from support.commands import diffolve as command
 
@@ -55,11 +55,11 @@ def repair(run, x):
 )
 def test_the_slot_is_inferred_or_given(subject, slot, slots):
     assert slots_of(subject, slot) == slots
-    assert next(verdicts(subject, slot, 1))[0].slot == slots[0]
+    assert next(rulings(subject, slot, 1))[0].slot == slots[0]
 
 
 def test_a_name_is_checked_in_each_of_its_slots():
-    slots = (part.slot for part, _, _ in verdicts("fixed", None, 1))
+    slots = (each.part.slot for each in rulings("fixed", None, 1))
     assert next(slots) == "population" and "control" in slots
 
 
@@ -89,7 +89,7 @@ def test_an_unclear_request_is_a_config_error(subject, settings, hint):
 
 
 def test_a_component_may_refuse_some_runs():
-    refused = [rule.name for _, rule, why in verdicts(NeedsTwoVariables, None, 2) if why]
+    refused = [r.rule.name for r in rulings(NeedsTwoVariables, None, 2) if r.verdict != "ok"]
     assert refused == ["one variable"]
 
 

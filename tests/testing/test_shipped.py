@@ -4,7 +4,7 @@ import pytest
 
 from diffolve.config import registry
 from diffolve.hookspecs import SLOTS
-from diffolve.testing.check import verdicts
+from diffolve.testing.check import rulings
 
 SHIPPED = [
     (slot, entry.name)
@@ -26,7 +26,8 @@ def with_speed(slot, name):
 
 @pytest.mark.parametrize(("slot", "name"), [with_speed(*each) for each in SHIPPED])
 def test_contract(slot, name):
-    refusals = {rule.name: refusal for _, rule, refusal in verdicts(name, slot, 2)}
-    assert refusals["asynchronous"] is None
+    found = {each.rule.name: each for each in rulings(name, slot, 2)}
+    assert found["asynchronous"].verdict == "ok"
+    assert "run.best" not in found["several objectives"].reason
     if registry.find(slot, name).target.startswith("diffolve_pareto"):
-        assert refusals["several objectives"] is None
+        assert found["several objectives"].verdict == "ok"

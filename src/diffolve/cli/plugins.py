@@ -47,7 +47,7 @@ def check(name: str, slot: str | None, options: tuple[str, ...], examples: int |
     """
     from hypothesis.configuration import set_hypothesis_home_dir
 
-    from diffolve.testing.check import EXAMPLES, verdicts
+    from diffolve.testing.check import EXAMPLES, rulings
 
     component = {**dict(map(parse_change, options)), "name": name}
     shown = None
@@ -55,10 +55,9 @@ def check(name: str, slot: str | None, options: tuple[str, ...], examples: int |
         set_hypothesis_home_dir(caches)  # or they would land in the user's folder
         try:
             count = EXAMPLES if examples is None else examples
-            for part, rule, refusal in verdicts(component, slot, count):
+            for part, rule, verdict, why in rulings(component, slot, count):
                 if part is not shown:
                     print((shown := part).label)
-                verdict, why = ("refused", refusal) if refusal else ("ok", rule.promise)
                 print(f"  {verdict:8}{rule.name}: {why}", flush=True)
         except AssertionError as breach:
             tell(str(breach))

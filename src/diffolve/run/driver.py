@@ -30,7 +30,7 @@ from diffolve.run.goals import with_parts_for, with_stop_for
 from diffolve.run.intake import Intake
 from diffolve.run.known import Known
 from diffolve.run.ledger import Ledger
-from diffolve.run.rehearsal import check_asynchronous, check_several_objectives
+from diffolve.run.suitability import check_parts_suit
 from diffolve.space.goal import Goal
 from diffolve.space.space import Space
 from diffolve.space.values import Values
@@ -121,10 +121,7 @@ class Driver:
         self._snapshots: Snapshots | None = None
         self.direct = False
         """Whether a whole batch of plain values needs nothing but passing on."""
-        if self.goal.objectives:
-            self.in_engine(check_several_objectives, search, seed)
-        if self.width:
-            self.in_engine(check_asynchronous, search, seed)
+        check_parts_suit(search)
         start = self._intake.start
         first = start.points(self.space, math.inf if self.stored else search.run.budget)
         self.in_engine(self.flow.start, first, start.known is not None)

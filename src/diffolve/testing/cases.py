@@ -27,7 +27,11 @@ ONE_VALUE = "needs one value"
 
 
 class Refused(Exception):
-    """The component declined the run before its first evaluation, as it may."""
+    """The checked component declined a run, or was refused for it. That breaks no rule."""
+
+
+class Doubt(Exception):
+    """A run worked, but showed something that only the component's author can judge."""
 
 
 @attrs.frozen(kw_only=True)

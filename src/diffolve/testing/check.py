@@ -2,9 +2,11 @@
 
 import inspect
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+import attrs
 import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
@@ -13,11 +15,32 @@ from diffolve import Config, ConfigError, PluginError
 from diffolve.config.parts import Part
 from diffolve.config.values import convert
 from diffolve.hookspecs import LIST_SLOTS
-from diffolve.testing.cases import Case, Refused
-from diffolve.testing.rules import BOX, DECLARATION, INPUTS, ORDINARY, RULES, Draws, Rule
+from diffolve.testing.cases import Case, Doubt, Refused
+from diffolve.testing.rules import (
+    ASYNCHRONOUS,
+    BOX,
+    DECLARATION,
+    INPUTS,
+    ORDINARY,
+    RULES,
+    SEVERAL_OBJECTIVES,
+    Draws,
+    Rule,
+)
 from diffolve.testing.subjects import slots_of
 
 EXAMPLES = 12
+
+Remark = Refused | Doubt | None
+
+
+class Ruling(NamedTuple):
+    """What the check says of one rule that a part has not broken."""
+
+    part: Part
+    rule: Rule
+    verdict: Literal["ok", "doubt", "refused"]
+    reason: str
 
 
 def check_component(component: Any, slot: str | None = None, *, examples: int = EXAMPLES) -> None:
@@ -32,26 +55,68 @@ def check_component(component: Any, slot: str | None = None, *, examples: int = 
     Raises:
         AssertionError: It broke a rule. The message names the rule and a minimal case.
         ConfigError: There is no such component, or its slot is unclear.
+
+    Warns:
+        UserWarning: It runs asynchronously, but the check doubts that it should.
     """
-    for _ in verdicts(component, slot, examples):
-        pass
+    for part, _, verdict, reason in rulings(component, slot, examples):
+        if verdict == "doubt":
+            warnings.warn(f"{part.label}: {reason}", stacklevel=2)
 
 
-def verdicts(
-    component: Any, slot: str | None, examples: int
-) -> Iterator[tuple[Part, Rule, Refused | None]]:
-    """Each rule that holds, with a refusal if the component declined all of that rule's runs."""
+def rulings(component: Any, slot: str | None, examples: int) -> Iterator[Ruling]:
+    """A ruling on each rule in turn, until a broken one raises `AssertionError`."""
     if (examples := convert(examples, int, "examples")) < 1:
         raise ConfigError(f"examples must be at least 1, got {examples}")
     for each in slots_of(component, slot):
         part = _declared(component, each)
-        yield part, DECLARATION, None
+        yield Ruling(part, DECLARATION, "ok", DECLARATION.promise)
         for rule in RULES:
-            share = max(examples // len(rule.variants), examples // 3, 1)
-            refusals = [_search(part, rule, variant, share) for variant in rule.variants]
-            if rule is RULES[0] and all(refusals):
-                raise _breach(part.label, rule, f"it refused every run: {refusals[0]}")
-            yield part, rule, refusals[0] if all(refusals) else None
+            ruling = _ruling(part, rule, examples)
+            if rule is RULES[0] and ruling.verdict == "refused":
+                raise _breach(part.label, rule, f"it refused every run: {ruling.reason}")
+            if rule is ASYNCHRONOUS:
+                ruling = _with_advice(ruling, "asynchronous", examples)
+            elif rule is SEVERAL_OBJECTIVES:
+                ruling = _with_advice(ruling, "several_objectives", examples)
+            yield ruling
+
+
+def _ruling(part: Part, rule: Rule, examples: int) -> Ruling:
+    share = max(examples // len(rule.variants), examples // 3, 1)
+    remarks = [each for variant in rule.variants for each in _search(part, rule, variant, share)]
+    if all(isinstance(each, Refused) for each in remarks):
+        return Ruling(part, rule, "refused", str(remarks[0]))
+    if doubts := [each for each in remarks if isinstance(each, Doubt)]:
+        return Ruling(part, rule, "doubt", str(doubts[0]))
+    return Ruling(part, rule, "ok", rule.promise)
+
+
+def _with_advice(ruling: Ruling, flag: str, examples: int) -> Ruling:
+    """The ruling, with a word on whether the class attribute `flag` is safe, or could be added."""
+    part, rule, verdict, reason = ruling
+    declared = getattr(part.build(), flag, None)
+    if verdict == "ok":
+        advice = f"`{flag} = True` is safe" if declared else "it needs no declaration"
+        return ruling._replace(reason=f"{reason}; {advice}")
+    # Of all parts, only a constraint handling has to declare that it serves several objectives.
+    needed = rule is ASYNCHRONOUS or part.slot == "constraint_handling"
+    if declared is not None or verdict != "refused" or not needed:
+        return ruling
+    lacks = f"it does not declare `{flag}: ClassVar[bool] = True`"
+    members = {flag: True, "__slots__": (), "__module__": part.cls.__module__}
+    declaring = attrs.evolve(part, source=type(part.cls.__name__, (part.cls,), members))
+    try:
+        trial = _ruling(declaring, rule, examples)
+    except AssertionError as breach:
+        fault = str(breach).splitlines()[1]
+        return ruling._replace(reason=f"{lacks}, and must not: {fault}")
+    if trial.verdict == "refused":  # for a reason that the declaration does not change
+        return ruling
+    if trial.verdict == "doubt":
+        return ruling._replace(reason=f"{lacks}, which may be unsafe: {trial.reason}")
+    condition = " if its keys rank by points.objectives" if rule is SEVERAL_OBJECTIVES else ""
+    return ruling._replace(reason=f"{lacks}, which could be added{condition}")
 
 
 def _declared(component: Any, slot: str) -> Part:
@@ -73,20 +138,20 @@ def _settings(component: Any, slot: str) -> dict[str, Any]:
     return {slot: {key: value for key, value in component.items() if "." not in key}, **dotted}
 
 
-def _search(part: Part, rule: Rule, variant: Draws, examples: int) -> Refused | None:
-    """Raise if a case breaks the rule. If the component refused every case, return a refusal."""
+def _search(part: Part, rule: Rule, variant: Draws, examples: int) -> list[Remark]:
+    """Raise if a case breaks the rule. Otherwise return the remark on each case that was tried."""
     draws = {**ORDINARY, **variant, "part": st.just(part)}
     if part.slot == "constraint_handling":  # it is asked nothing otherwise
         draws["constrained"] = st.just(True)
-    refusals: list[Refused | None] = []
+    remarks: list[Remark] = []
     failures: list[tuple[Case, Exception]] = []
 
     def attempt(case: Case) -> None:
         try:
             rule.test(case)
-            refusals.append(None)
-        except Refused as refusal:
-            refusals.append(refusal)
+            remarks.append(None)
+        except (Refused, Doubt) as remark:
+            remarks.append(remark)
         except Exception as error:
             failures[:] = [(case, error)]
             raise _Failed from None
@@ -97,7 +162,7 @@ def _search(part: Part, rule: Rule, variant: Draws, examples: int) -> Refused | 
         case, error = failures[0]
         fault = f"{_described(error, part)}\nMinimal case: {case}"
         raise _breach(part.label, _blamed(rule, error), fault) from error
-    return refusals[0] if all(refusals) else None
+    return remarks
 
 
 def _for_examples(test: Callable[[Case], None], cases: st.SearchStrategy[Case], count: int) -> None:

@@ -11,15 +11,14 @@ import numpy as np
 from hypothesis import strategies as st
 
 from diffolve import ConfigError, Optimizer
-from diffolve.run.rehearsal import check_asynchronous
-from diffolve.testing.cases import LANDSCAPES, ONE_VALUE, Case, Refused
+from diffolve.testing.cases import LANDSCAPES, ONE_VALUE, Case, Doubt, Refused
 from diffolve.testing.partners import PARTNERS
+from diffolve.testing.rehearsal import carried_fields
 from diffolve.testing.watcher import Watcher
 
 Draws = Mapping[str, st.SearchStrategy[Any]]
 """A strategy for some of the fields of `Case`."""
 
-_REHEARSED_GENERATIONS = 12
 _HALF_FAIL = "NaN at half of the points"
 
 # Hypothesis shrinks towards the first item of each list.
@@ -93,21 +92,25 @@ def _overlaps(case: Case) -> None:
         _resumes(case)
         return
     optimizer = case.start()
-    if not case.partners:
-        try:
-            check_asynchronous(optimizer._driver.search, case.seed, _REHEARSED_GENERATIONS)
-        except ConfigError as error:
-            raise AssertionError(f"{error} This shows too late for a run to refuse it.") from None
+    carried = [] if case.partners else carried_fields(optimizer._driver.search, case.seed)
+    for field in carried:
+        if not field.is_scalar:
+            raise AssertionError(str(field))
     case.finish(optimizer)
+    if carried:
+        raise Doubt(f"{carried[0]} A running total is safe as it is.")
 
 
 def _serves_a_front(case: Case) -> None:
     try:
         (_runs if case.saved_at is None else _resumes)(case)
-    except ConfigError as error:  # a mere listener is not rehearsed, so it is refused late
-        if ONE_VALUE not in str(error):
+    except ConfigError as error:  # it has read `run.best`
+        if ONE_VALUE not in str(error) or getattr(case.part.build(), "several_objectives", False):
             raise
-        raise Refused(error) from None
+        raise Refused(
+            f"{error}. Declare `several_objectives: ClassVar[bool] = False`, so that such a run is "
+            "refused before its first evaluation."
+        ) from None
 
 
 def _with(*partners: str, **fields: Any) -> Draws:
@@ -136,6 +139,25 @@ BOX = Rule(
     ],
 )
 INPUTS = Rule("inputs", "no hook changes its arguments", test=_leaves_inputs)
+ASYNCHRONOUS = Rule(
+    "asynchronous",
+    "it works where values come back in any order, or is refused before the run",
+    [
+        _with(width=3),
+        _with("a population that shrinks and grows", width=16, constrained=True),
+        _with("a restart", "F and CR as columns", width=7, saved_at=0.5),
+    ],
+    _overlaps,
+)
+SEVERAL_OBJECTIVES = Rule(
+    "several objectives",
+    "it works in the search for a front, or is refused",
+    [
+        _with("a population that shrinks and grows", objectives=2, landscape=_HALF_FAIL),
+        _with("targets that repeat or are left out", objectives=4, saved_at=0.5),
+    ],
+    _serves_a_front,
+)
 
 RULES = (
     Rule("shapes", "no hook raises, and each answers with the right type and shape, without NaN"),
@@ -183,23 +205,6 @@ RULES = (
         ],
         _resumes,
     ),
-    Rule(
-        "asynchronous",
-        "it works where values come back in any order, or is refused before the run",
-        [
-            _with(width=3),
-            _with("a population that shrinks and grows", width=16, constrained=True),
-            _with("a restart", "F and CR as columns", width=7, saved_at=0.5),
-        ],
-        _overlaps,
-    ),
-    Rule(
-        "several objectives",
-        "it works in the search for a front, or is refused",
-        [
-            _with("a population that shrinks and grows", objectives=2, landscape=_HALF_FAIL),
-            _with("targets that repeat or are left out", objectives=4, saved_at=0.5),
-        ],
-        _serves_a_front,
-    ),
+    ASYNCHRONOUS,
+    SEVERAL_OBJECTIVES,
 )

@@ -1,5 +1,7 @@
 """A rule for F and CR in diffolve."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +16,7 @@ class Starter:
     rate: float = option(0.1, within="[0, 1]", doc="How fast the mean follows")
     CR: float = option(0.9, within="[0, 1]", doc="Chance of taking a mutant's coordinate")
     mean: float = attrs.field(init=False, default=0.7)  # state, which a checkpoint keeps
+    asynchronous: ClassVar[bool] = True  # its state holds nothing about single trials
 
     @hookimpl
     def on_start(self) -> None:

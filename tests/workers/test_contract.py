@@ -143,7 +143,7 @@ def test_workers_build_the_same_data_and_then_draw_apart(workers):
     seeded = np.random.default_rng(5)
     built, *streams = zip(*values_of(open_pool(draw, workers), range(60)), strict=True)
     assert set(built) == {np.random.default_rng(5).random()}
-    assert min(len(set(stream)) for stream in streams) >= 59
+    assert min(len(set(stream)) for stream in streams) == 60
 
 
 @pytest.mark.parametrize("workers", ["local", "cluster", "processes"], indirect=True)

@@ -16,7 +16,7 @@ from diffolve import ConfigError
 from diffolve.config.references import load_reference
 from diffolve.workers.choose import open_pool
 from diffolve.workers.modules import is_users_file
-from diffolve.workers.shipping import Copy, pack
+from diffolve.workers.shipping import Unpacked, pack
 from support.commands import write
 from support.pools import values_of
 from support.processes import output_of
@@ -153,7 +153,7 @@ def test_a_compiled_callback_into_a_module_is_refused(project):
 
 def test_unpacking_here_leaves_the_originals_alone(project):
     model = project(model="TARGET = 1\nclass Loss:\n    def __call__(self): return TARGET")
-    copy = Copy(pack(model.Loss())).content
+    copy = Unpacked(pack(model.Loss())).content
     model.TARGET = 2
     assert (copy(), model.Loss()()) == (1, 2)
 
@@ -189,7 +189,7 @@ def test_globals_that_cannot_travel_are_left_out_with_all_that_holds_them(projec
         f"DATA = Counted()\n{streams}def loss(): return DATA"
     )
     loss = load_reference(f"{tmp_path}/cluttered.py:loss")
-    copy = Copy(pack(loss)).content
+    copy = Unpacked(pack(loss)).content
     assert copy() == 7 and len(loss.__globals__["PASSES"]) == 1
     found = copy.__globals__
     assert found["LATER"] == [[5]] and found["LATER"][0] is found["SPARE"]

@@ -6,7 +6,6 @@ function's. Classes that went by value come back as the caller's own.
 """
 
 import contextlib
-import hashlib
 import io
 import itertools
 import pickle
@@ -20,22 +19,35 @@ from typing import Any
 import cloudpickle
 
 from diffolve.errors import ConfigError
-from diffolve.workers.shipping import Copy, pack
-from diffolve.workers.state import GLOBAL_GENERATORS, global_generators_lock
+from diffolve.workers.generators import GLOBAL_GENERATORS
+from diffolve.workers.shipping import Unpacked, pack
+
+JOB_REPEATED = b""
+"""What a local worker sends when it begins its job again, so that the timeout starts anew."""
 
 
 class RemoteTraceback(Exception):
     """Shows where on a worker an exception came from."""
 
 
+_pool_numbers = itertools.count()
+
+
 class Sender:
-    def __init__(self, function: Callable[[Any], Any]) -> None:
+    """The caller's end of a pool: packs the function and its arguments, and reads the answers.
+
+    With `own_noise`, each request names a stream for the generators that its job advances.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], own_noise: bool) -> None:
         self._classes: list[type] = []
-        self._numbers = itertools.count()
         self.data = pack(function, classes=self._classes)
+        # Two pools in a row may get the generators in the same states, and must not share noise.
+        first_stream = next(_pool_numbers) << 64
+        self._streams = itertools.count(first_stream) if own_noise else itertools.repeat(None)
 
     def request(self, argument: Any) -> bytes:
-        return pickle.dumps((next(self._numbers), argument), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps((next(self._streams), argument), pickle.HIGHEST_PROTOCOL)
 
     def value(self, answer: bytes) -> Any:
         """What the function returned. Raises what it raised."""
@@ -45,22 +57,33 @@ class Sender:
         return value
 
 
-class Receiver(Copy):
-    _first = True
+class Receiver(Unpacked):
+    """A worker's end of a pool: holds the function, and answers requests."""
 
-    def answer(self, request: bytes) -> bytes:
-        """Call the function. This must be `installed`, and the settings be in the thread."""
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data, mix_in_state=True)
+
+    def answer(self, request: bytes, on_repeat: Callable[[], None] = lambda: None) -> bytes:
+        """Call the function, within `installed` and `settings.in_thread`.
+
+        `on_repeat` is called if the job begins again, because it has advanced a generator.
+        """
+        attempts = itertools.count()
+
+        def call() -> Any:
+            if next(attempts):
+                on_repeat()
+            return self.content(pickle.loads(request)[1])  # a new copy, as a call may change it
+
         try:
-            return _dumps((self.content(pickle.loads(request)[1]), None), self.classes)
+            stream, argument = pickle.loads(request)
+            if stream is None:
+                return _dumps((self.content(argument), None), self.classes)
+            self.generators.add(GLOBAL_GENERATORS)
+            return _dumps((self.call_with_own_noise(call, stream), None), self.classes)
         except BaseException as error:
             return _dumps((None, error), self.classes)
         finally:
-            # Not earlier, since each worker must build the same data from a seeded generator.
-            if self._first:
-                self._first = False
-                stream = int.from_bytes(hashlib.sha256(request).digest())
-                with global_generators_lock:
-                    self.reseed(stream, *GLOBAL_GENERATORS)
             for output in (sys.stdout, sys.stderr):
                 with contextlib.suppress(AttributeError, OSError, ValueError):  # none, or closed
                     output.flush()
@@ -81,7 +104,7 @@ def serve_pipe(pipe: Connection) -> None:
         pipe.send_bytes(greeting())
         with receiver.installed(), receiver.settings.in_thread():
             while request := pipe.recv_bytes():
-                pipe.send_bytes(receiver.answer(request))
+                pipe.send_bytes(receiver.answer(request, lambda: pipe.send_bytes(JOB_REPEATED)))
 
 
 def greeting(error: BaseException | None = None) -> bytes:

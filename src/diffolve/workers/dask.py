@@ -30,11 +30,16 @@ class DaskPool(ExecutorPool):
     """Gives up `deserted_seconds` after the last worker has gone."""
 
     def __init__(
-        self, function: Callable[[Any], Any], client: Any, *, deserted_seconds: float = 120.0
+        self,
+        function: Callable[[Any], Any],
+        client: Any,
+        *,
+        deserted_seconds: float = 120.0,
+        own_noise: bool = True,
     ) -> None:
         if process.jobs and hasattr(_dask.worker.thread_state, "key"):
             raise ConfigError("an objective on a Dask worker cannot use a Dask client as workers")
-        super().__init__(function, client.get_executor(pure=False))
+        super().__init__(function, client.get_executor(pure=False), own_noise)
         self._client, self._deserted_seconds = client, deserted_seconds
         self._held: Any = None
         self._counted_at, self._staffed_at = -math.inf, math.inf

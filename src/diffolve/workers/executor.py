@@ -25,14 +25,16 @@ _KEPT_RECEIVERS = 4
 
 
 class ExecutorPool:
-    def __init__(self, function: Callable[[Any], Any], executor: Executor) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], executor: Executor, own_noise: bool = True
+    ) -> None:
         known = getattr(executor, "_max_workers", None)
         self.width: int = known or os.cpu_count() or 1
         self._room = 2 * known if known else math.inf
         self._function, self._executor = function, executor
         self._context = contextvars.copy_context()  # holds NumPy's and decimal's settings
         shares_memory = type(executor).submit is ThreadPoolExecutor.submit
-        self._sender = None if shares_memory else Sender(function)
+        self._sender = None if shares_memory else Sender(function, own_noise)
         self._key = uuid.uuid4().hex
         self._jobs: dict[Future[Any], tuple[Any, Any]] = {}
         self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()

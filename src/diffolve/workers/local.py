@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from diffolve.errors import ConfigError, WorkerError
-from diffolve.workers.calls import Sender
+from diffolve.workers.calls import JOB_REPEATED, Sender
 from diffolve.workers.launch import Process
 from diffolve.workers.pool import Reply
 
@@ -42,6 +42,7 @@ class LocalPool:
         *,
         timeout: float | None = None,
         env: dict[str, str] | None = None,
+        own_noise: bool = True,
     ) -> None:
         if multiprocessing.current_process().daemon:
             raise ConfigError(
@@ -51,7 +52,7 @@ class LocalPool:
             )
         self.width = worker_count(count)
         self._timeout, self._env = timeout or math.inf, env or {}
-        self._sender = Sender(function)
+        self._sender = Sender(function, own_noise)
         self._workers: list[_Worker] = []
         self._wanted = self._failed_starts = 0
         self._again: deque[tuple[Any, bytes, int]] = deque()
@@ -127,6 +128,9 @@ class LocalPool:
                 self._replies.append(
                     Reply(job[0], death=WorkerError(f"{death} during an evaluation"))
                 )
+            return
+        if answer == JOB_REPEATED:
+            worker.job, worker.deadline = job, time.monotonic() + self._timeout
             return
         value = self._sender.value(answer)
         worker.ready, self._failed_starts = True, 0

@@ -28,7 +28,7 @@ from cloudpickle import cloudpickle
 
 from diffolve.config.references import FILE_MODULE_PREFIX
 from diffolve.errors import ConfigError
-from diffolve.workers import state
+from diffolve.workers import generators, state
 from diffolve.workers.modules import imported, is_users_file, users_modules
 
 _MAIN = ("__main__", "__mp_main__")
@@ -127,9 +127,9 @@ class Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return type(item), (item.value,), vars(item)
         if isinstance(item, WeakKeyDictionary):  # as in `functools.singledispatch`
             return WeakKeyDictionary, (dict(item),)
-        if isinstance(item, state.GENERATORS):
-            if item in state.GLOBAL_GENERATORS:
-                return state.global_generator, (state.GLOBAL_GENERATORS.index(item),)
+        if isinstance(item, generators.GENERATORS):
+            if item in generators.GLOBAL_GENERATORS:
+                return generators.global_generator, (generators.GLOBAL_GENERATORS.index(item),)
             self._parts.append(item)
         if getattr(item, "__dict__", None) == {} and (home := self._library(type(item).__module__)):
             for name, value in vars(home).items():

@@ -10,11 +10,13 @@ import contextlib
 import io
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
+from typing import Any
 
 from diffolve.errors import ConfigError
 from diffolve.workers import state
+from diffolve.workers.generators import GeneratorWatch
 from diffolve.workers.modules import imported, users_modules
 from diffolve.workers.packer import Packer
 
@@ -29,7 +31,7 @@ def pack(
 ) -> bytes:
     """The content with the caller's settings. `what` and `advice` are for the refusal.
 
-    `classes` gets the originals of `Copy.classes`.
+    `classes` gets the originals of `Unpacked.classes`.
     """
     packer = Packer([] if classes is None else classes)
     try:
@@ -38,10 +40,10 @@ def pack(
         raise ConfigError(f"cannot send {what} to a worker: {error}. {advice}") from error
 
 
-class Copy:
+class Unpacked:
     """What `pack` was given, with the modules, classes and generators that came along."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, mix_in_state: bool = False) -> None:
         self._precisions, imports, needed, total, stream = pickle.loads(data)
         for name, file in imports:  # a module may set up a library, as its copy does not
             with contextlib.suppress(Exception, SystemExit):
@@ -63,32 +65,41 @@ class Copy:
             part for part in parts if isinstance(part, tuple)
         )
         self.classes = [part for part in parts if isinstance(part, type)]
-        self._generators = [part for part in parts if isinstance(part, state.GENERATORS)]
+        self.generators = GeneratorWatch(mix_in_state)
+        self.generators.add(parts)
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         """Within the block, imports find the copied modules, and the process has the settings."""
         hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
         sys.modules.update(self.modules)
-        self._count = len(sys.modules)
+        self._count = self._searched = len(sys.modules)
         try:
             with self.settings.in_process(), state.with_precisions(self._precisions):
                 yield
         finally:
             # What was imported meanwhile may refer to the copies, so it is private too.
-            self.modules |= self._imported_since()
+            self.modules |= users_modules(list(sys.modules)[self._count :])
             for name in self.modules.keys() - hidden.keys():
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
 
-    def reseed(self, stream: int, *others: object, forget: bool = False) -> None:
-        """While installed: move the generators to a stream, with those of later imports."""
-        later = self._imported_since().values()
-        held = [value for module in later for value in vars(module).values()]
-        state.reseed([*self._generators, *held, *others], stream, forget)
+    def call_with_own_noise(self, call: Callable[[], Any], stream: int) -> Any:
+        """Return `call()`, made again whenever it is the first to advance one of the generators.
 
-    def generator_states(self) -> bytes:
-        return pickle.dumps(self._generators)
+        Those generators move to `stream` in between. Use this within `installed`.
+        """
+        while True:
+            moves = self.generators.moves
+            value = call()
+            self._watch_new_modules()
+            self.generators.move_advanced(stream)
+            if self.generators.moves == moves:
+                return value
 
-    def _imported_since(self) -> dict[str, ModuleType]:
-        return users_modules(list(sys.modules)[self._count :])
+    def _watch_new_modules(self) -> None:
+        """Watch the generators of the user's modules that an evaluation has imported."""
+        if len(sys.modules) != self._searched:
+            names, self._searched = list(sys.modules)[self._searched :], len(sys.modules)
+            for module in users_modules(names).values():
+                self.generators.add(vars(module).values())

@@ -13,13 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random)
-GLOBAL_GENERATORS: tuple[Any, ...] = (np.random.mtrand._rand, vars(random)["_inst"])
 global_generators_lock = threading.RLock()
-
-
-def global_generator(index: int) -> Any:
-    return GLOBAL_GENERATORS[index]
 
 
 class _Precision(NamedTuple):
@@ -121,24 +115,3 @@ def _category(module: str, name: str) -> Any:
     if module == "builtins":
         return getattr(sys.modules[module], name)
     return _ByName(name, (Warning,), {"__module__": module})
-
-
-def reseed(held: list[Any], stream: int, forget: bool) -> None:
-    """Move the generators among these to a stream that follows from `stream` and their state.
-
-    With `forget`, it follows from `stream` and their order, and only equal states stay equal.
-    """
-    numbers: dict[int, int] = {}
-
-    def entropy(draw: int) -> list[int]:
-        return [stream, numbers.setdefault(draw, len(numbers)) if forget else draw]
-
-    held += [each.bit_generator for each in held if type(each) is np.random.Generator]
-    held += [each._bit_generator for each in held if type(each) is np.random.RandomState]
-    for each in {id(each): each for each in held if issubclass(type(each), GENERATORS)}.values():
-        if isinstance(each, random.Random):
-            each.seed(str(entropy(each.getrandbits(128))))
-        elif isinstance(each, np.random.RandomState):  # it may hold a normal draw in reserve
-            each.set_state({**each.get_state(legacy=False), "has_gauss": 0})
-        else:
-            type(each).__init__(each, entropy(int.from_bytes(each.random_raw(4).tobytes())))

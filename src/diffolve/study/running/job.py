@@ -27,7 +27,7 @@ from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, parts_of
 from diffolve.workers.local import LocalPool
 from diffolve.workers.pool import Pool
-from diffolve.workers.shipping import Copy, pack
+from diffolve.workers.shipping import Unpacked, pack
 from diffolve.workers.state import global_generators_lock
 
 _CONNECT_SECONDS = 10
@@ -81,7 +81,9 @@ def packed(content: object, kind: str, name: str) -> bytes:
 def pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
     """So many local processes, or the cluster of the Dask scheduler at this address."""
     if isinstance(where, int):
-        with contextlib.closing(LocalPool(function, where, env=_ONE_THREAD)) as local:
+        with contextlib.closing(
+            LocalPool(function, where, env=_ONE_THREAD, own_noise=False)
+        ) as local:
             yield local
         return
     import distributed
@@ -98,7 +100,9 @@ def pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
     # Workers may spend hours in a batch queue, and a study loses nothing by waiting.
     with (
         contextlib.closing(client),
-        contextlib.closing(DaskPool(function, client, deserted_seconds=math.inf)) as pool,
+        contextlib.closing(
+            DaskPool(function, client, deserted_seconds=math.inf, own_noise=False)
+        ) as pool,
     ):
         try:
             yield pool
@@ -109,9 +113,9 @@ def pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
 @contextlib.contextmanager
 def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem, Any]]:
     """New copies, so that no run inherits state from another."""
-    parts = Copy(method)
+    parts = Unpacked(method)
     with parts.installed():
-        parts.reseed(seed + 1, forget=True)  # now, or it would reach the problem's modules too
+        parts.generators.move_all(seed + 1)
         with fresh_problem(problem, seed) as copy:
             yield copy, parts.content
 
@@ -119,26 +123,16 @@ def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem
 @contextlib.contextmanager
 def fresh_problem(problem: bytes, seed: int) -> Iterator[Problem]:
     """A new copy, whose noise follows from the seed."""
-    task = Copy(problem)
-    objective, first = task.content.objective, True
+    task = Unpacked(problem)
+    objective = task.content.objective
 
-    def reseeding(point: Any, *args: Any) -> Any:
-        nonlocal first
-        if not first:
-            return objective(point, *args)
-        first, before = False, task.generator_states()
-        try:
-            value = objective(point.copy(), *args)
-            drew = task.generator_states() != before
-        finally:
-            # Not earlier, since each run must build the same data from a seeded generator.
-            task.reseed(seed, forget=True)
-        return objective(point, *args) if drew else value  # all runs would share that noise
+    def with_own_noise(point: Any, *args: Any) -> Any:
+        return task.call_with_own_noise(lambda: objective(point.copy(), *args), seed)
 
     with task.installed(), task.settings.in_thread():
         random.seed(seed)
         np.random.seed(seed % 2**32)  # noqa: NPY002
-        yield attrs.evolve(task.content, objective=reseeding)
+        yield attrs.evolve(task.content, objective=with_own_noise)
 
 
 def perform(problems: dict[str, bytes], order: Order) -> Any:

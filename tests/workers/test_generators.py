@@ -1,0 +1,89 @@
+"""Random generators give the caller's data on every worker, and noise of their own."""
+
+import copy
+import random
+import time
+
+import numpy as np
+import pytest
+
+import diffolve
+from diffolve import Problem
+from diffolve.study import Study
+from diffolve.workers.choose import open_pool
+from support.pools import values_of
+from support.runs import B2, assert_same_run
+
+
+def test_a_generator_that_is_only_copied_gives_the_callers_run(workers):
+    new, old = np.random.default_rng(0), np.random.RandomState(0)
+
+    def loss(x):
+        return np.sum((x - copy.deepcopy(new).normal(size=2)) ** 2) + copy.deepcopy(old).randn()
+
+    call = {"budget": 200, "seed": 1}
+    found = diffolve.minimize(loss, B2, workers=workers, **call)
+    assert_same_run(found, diffolve.minimize(loss, B2, **call))
+
+
+def test_a_study_moves_only_the_generators_that_a_run_advances():
+    fixed, noise, calls = np.random.default_rng(0), np.random.default_rng(1), []
+
+    def loss(x):
+        calls.append(x)
+        return copy.deepcopy(fixed).integers(1000) + (noise.random() if len(calls) > 2 else 1)
+
+    problem = Problem(name="copied", objective=loss, bounds=[(0, 1)])
+    values = Study(problems=[problem], budget=3, seeds=4).run().runs["fun"].tolist()
+    assert len(set(values)) == 4
+    assert set(map(int, values)) == {np.random.default_rng(0).integers(1000)}
+
+
+def test_a_generator_that_a_later_job_advances_moves_then():
+    seeded, noise, data = np.random.default_rng(5), random.Random(1), []
+
+    def draw(job):
+        time.sleep(0.005)
+        if job >= 10 and not data:
+            data.append(seeded.random())
+        return (data[0], noise.random()) if job >= 10 else None
+
+    built, drawn = zip(*values_of(open_pool(draw, 2), range(40))[10:], strict=True)
+    assert set(built) == {np.random.default_rng(5).random()}
+    assert len(set(drawn)) == 30 and random.Random(1).random() not in drawn
+
+
+def test_data_from_the_seeded_global_generator_is_the_callers():
+    data = []
+
+    def built(_):
+        time.sleep(0.005)
+        data[:] = data or [np.random.rand(), random.random()]  # noqa: NPY002
+        return tuple(data)
+
+    assert set(values_of(open_pool(built, 2), range(20))) == {built(0)}
+
+
+def test_two_pools_in_a_row_share_no_draw(workers):
+    held = np.random.default_rng(1)
+
+    def draw(_):
+        return held.random(), np.random.rand(), np.random.randn(), random.random()  # noqa: NPY002
+
+    draws = [values_of(open_pool(draw, workers), range(20)) for _ in range(2)]
+    assert len(np.unique(draws)) == 2 * 20 * 4
+
+
+def test_a_module_that_only_a_worker_imports_has_noise_of_its_own(project):
+    model = project(
+        model="def draw(_):\n    import late\n    return late.rng.random()",
+        late="import numpy\nrng = numpy.random.default_rng(0)",
+    )
+    first, second = (values_of(open_pool(model.draw, 1), range(4)) for _ in range(2))
+    assert set(first) & set(second) == {np.random.default_rng(0).random()}
+
+
+@pytest.mark.slow
+def test_a_job_that_is_repeated_has_the_whole_timeout_again():
+    pool = open_pool(lambda _: time.sleep(2) or random.random() < 1, 1, timeout=3.5)
+    assert values_of(pool, [0]) == [True]

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+import diffolve
 from diffolve import Choice, Evaluation, Integer, Optimizer, Permutation, Real, Simplex, minimize
 from diffolve.results.display import Display
 from support.spaces import SPACE, START, loss
@@ -93,3 +94,26 @@ def test_a_result_shows_without_a_value_and_pickles_without_the_other_choices():
     assert "nfev: 0" in str(Optimizer(SPACE).result())
     result = at({"f": Choice([None, lambda: 0])}, {"f": None})
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
+
+
+def test_variables_in_a_list_show_what_was_declared_of_them():
+    bounds = [Real(1e-4, 1, log=True, shape=2), (0, 1), Real(0, 1, step=0.5)]
+    rows = str(diffolve.minimize(sum, bounds, budget=5)).splitlines()[-4:]
+    assert ["log" in row for row in rows] == [True, True, False, False]
+    assert "step" in rows[3]
+
+
+def test_minus_zero_is_shown_as_zero(tmp_path):
+    box = [(-0.0, -0.0)]
+    result = diffolve.maximize(lambda x: diffolve.Evaluation(-0.0, [-0.0]), box, budget=5, seed=1)
+    front = diffolve.pareto(lambda x: (-0.0, -0.0), box, objectives=2, budget=5, seed=1)
+    front.to_csv(tmp_path / "front.csv")
+    shown = [result, front, result.to_dict(), front.to_dict(), result.plot().get_suptitle()]
+    assert not re.search(r"(?<!e)-0", f"{shown}{(tmp_path / 'front.csv').read_text()}")
+
+
+def test_a_figure_shows_in_a_notebook_without_pyplot():
+    result = diffolve.minimize(sum, [(0, 1)], budget=5)
+    front = diffolve.pareto(lambda x: (x[0], -x[0]), [(0, 1)], objectives=2, budget=5)
+    for each in (result, front):
+        assert each.plot()._repr_png_().startswith(b"\x89PNG")

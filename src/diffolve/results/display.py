@@ -61,13 +61,13 @@ class Display(Sheet):
     def _summary_lines(self, further: Mapping[str, str]) -> dict[str, str]:
         result = self._result
         no_value = math.isinf(result.fun) and not result.feasible
-        broken = [f"{name} = {result.constraints[name]:.4g}" for name in result.violated[:_HEAD]]
+        broken = [f"{name} = {result.constraints[name]:z.4g}" for name in result.violated[:_HEAD]]
         more = len(result.violated) - _HEAD
         outputs = _SHORT.repr(result.outputs) if result.outputs else ""
         if "..." in outputs:
             self.abridged.add("outputs")
         lines = {
-            "fun": f"{result.fun:.10g}"
+            "fun": f"{result.fun:z.10g}"
             + (" (no finite value was seen)" if no_value else _noise(result)),
             **further,
             "feasible": str(result.feasible)
@@ -84,7 +84,7 @@ class Display(Sheet):
         table: Table = [("constraint", "value", "")]
         for name in filter(kept.__contains__, values):
             state = "violated" if name in violated else "met"
-            table.append((name, f"{values[name]:.6g}", state))
+            table.append((name, f"{values[name]:z.6g}", state))
         if len(kept) < len(values):
             self.abridged.add("constraints")
             table.append(("...", f"{len(values) - len(kept)} more", ""))
@@ -129,12 +129,13 @@ class Display(Sheet):
     def _row(self, entry: Entry, column: int) -> _Row:
         outline, value = self._outline, self._result.x[column]
         error = math.nan if self._errors is None else self._errors[column]
-        bounds = f"{outline.least[column]:.10g} to {outline.greatest[column]:.10g}"
+        bounds = f"{outline.least[column]:z.10g} to {outline.greatest[column]:z.10g}"
+        detail = outline.details[column] if outline.details else entry.detail
         return _Row(
             outline.label(column),
-            f"{value:.0f}" if outline.whole[column] else f"{value:.10g}",
+            f"{value:z.0f}" if outline.whole[column] else f"{value:z.10g}",
             "" if math.isnan(error) else f"{error:.4g}",
-            bounds + f", {entry.detail}" * bool(entry.detail),
+            bounds + f", {detail}" * bool(detail),
             self._notes[column],
         )
 

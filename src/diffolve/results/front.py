@@ -77,8 +77,11 @@ class Front(Shown):
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write each point's variables, objectives, constraints and outputs. `known=` reads it."""
-        numbers = dict(zip(self.objectives, self.fun.T, strict=True)) | self.constraints
-        Path(path).expanduser().write_bytes(self._layout.plain_table(self.x, numbers, self.outputs))
+        columns = dict(zip(self.objectives, self.fun.T, strict=True)) | self.constraints
+        numbers = {name: column + 0.0 for name, column in columns.items()}  # -0 becomes 0
+        Path(path).expanduser().write_bytes(
+            self._layout.plain_table(self.x + 0.0, numbers, self.outputs)
+        )
 
     def plot(self) -> "Figure":
         """A matplotlib figure: a scatter for each pair of objectives, or parallel coordinates."""

@@ -57,7 +57,7 @@ class FrontDisplay(Sheet):
 
     def _numbers(self, values: Any, integers: bool = False) -> list[str]:
         """That of an absent variable is NaN."""
-        form = ".0f" if integers else ".10g" if self._whole else ".6g"
+        form = "z.0f" if integers else "z.10g" if self._whole else "z.6g"
         return ["" if math.isnan(each) else format(each, form) for each in values[self._rows]]
 
     def _objects(self, name: str, points: list[dict[str, Any]]) -> list[str]:
@@ -67,7 +67,7 @@ class FrontDisplay(Sheet):
 
 
 def _short(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else reprlib.repr(value)
+    return f"{value:z.6g}" if isinstance(value, float) else reprlib.repr(value)
 
 
 def labels(front: "Front") -> list[str]:

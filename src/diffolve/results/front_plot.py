@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from diffolve.authoring import Floats
 from diffolve.results.front_display import labels, verdict
-from diffolve.results.plot import DRAWABLE, spans_decades
+from diffolve.results.plot import DRAWABLE, NotebookFigure, spans_decades
 
 if TYPE_CHECKING:
     from diffolve.results.front import Front
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def figure_of_front(front: "Front", name: str | None = None) -> Figure:
     m, fun = len(front.objectives), front.fun.clip(-DRAWABLE, DRAWABLE)
     size = {2: (7, 5.5), 3: (13, 4.6)}.get(m, (max(7, 1.2 * m), 5.5))
-    figure = Figure(figsize=size, layout="constrained")
+    figure = NotebookFigure(figsize=size, layout="constrained")
     title = f"{verdict(front)} after {front.nfev:,} evaluations"
     figure.suptitle(f"{name}: {title}" if name else title, parse_math=False, wrap=True)
     if len(front):
@@ -58,8 +58,8 @@ def _draw_parallel(figure: Figure, fun: Floats, names: list[str]) -> None:
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, alpha=0.7))
     axes.vlines(places, 0, 1, color="black", linewidth=0.8)
     for place in places.tolist():
-        axes.text(place, -0.02, f"{low[place]:.4g}", ha="center", va="top")
-        axes.text(place, 1.02, f"{high[place]:.4g}", ha="center", va="bottom")
+        axes.text(place, -0.02, f"{low[place]:z.4g}", ha="center", va="top")
+        axes.text(place, 1.02, f"{high[place]:z.4g}", ha="center", va="bottom")
     axes.set_xticks(places, [textwrap.fill(name, 14) for name in names], parse_math=False)
     axes.set(yticks=[], xlim=(-0.3, len(names) - 0.7), ylim=(-0.07, 1.07), frame_on=False)
     axes.tick_params(length=0)

@@ -1,5 +1,6 @@
 """The figure of one run. Import this only to draw, since it loads matplotlib."""
 
+import io
 import math
 import textwrap
 from collections.abc import Callable
@@ -22,6 +23,15 @@ _TOP, _ROW = 4.6, 1.9
 """Heights in inches."""
 
 
+class NotebookFigure(Figure):
+    """A figure that shows in a notebook even if pyplot has not been used there."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def figure_of(
     result: "Result",
     name: str | None = None,
@@ -31,9 +41,9 @@ def figure_of(
     """The best value, with whatever `beside` draws next to it, above a panel for each trace."""
     traces = [*result.traces.items()][:_MOST_TRACES]
     rows = math.ceil(len(traces) / _COLUMNS)
-    figure = Figure(figsize=(12 if beside else 9, _TOP + _ROW * rows), layout="constrained")
+    figure = NotebookFigure(figsize=(12 if beside else 9, _TOP + _ROW * rows), layout="constrained")
     remark = "" if result.feasible else " (not feasible)"
-    title = f"{result.fun:.8g}{remark} after {result.nfev:,} evaluations"
+    title = f"{result.fun:z.8g}{remark} after {result.nfev:,} evaluations"
     figure.suptitle(f"{name}: {title}" if name else title, parse_math=False)
     grid = figure.add_gridspec(2, height_ratios=[_TOP, _ROW * rows or 0.01])
     top, under = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
@@ -71,7 +81,7 @@ def _draw_convergence(axes: Axes, result: "Result", optimum: float | None) -> No
     evaluations, values = _drawable(result.history)
     label = "value of the best point"
     if optimum is not None and np.isfinite(optimum):
-        values, label = abs(values - optimum), f"distance of the best value from {optimum:.8g}"
+        values, label = abs(values - optimum), f"distance of the best value from {optimum:z.8g}"
     axes.set(xlabel="evaluations", ylabel=label, xlim=(0, max(result.nfev, 1) * 1.02))
     axes.grid(alpha=0.3)
     if not len(values):

@@ -141,5 +141,5 @@ def strict_json(data: Any) -> Any:
     if isinstance(data, list):
         return [strict_json(item) for item in data]
     if isinstance(data, float):
-        return data if math.isfinite(data) else None
+        return data + 0.0 if math.isfinite(data) else None  # the sum turns -0 into 0
     return data if data is None or isinstance(data, int | str) else repr(data)

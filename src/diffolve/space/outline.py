@@ -29,6 +29,8 @@ class Outline:
     """(d,) the least value that each decoded number can have."""
     greatest: Floats
     whole: Mask
+    details: tuple[str, ...] = ()
+    """For variables in a list, what each number's declaration says besides its bounds."""
 
     def label(self, column: int) -> str:
         entry = self.entries[bisect.bisect(self.entries, column, key=lambda each: each.start) - 1]

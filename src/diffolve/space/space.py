@@ -86,7 +86,10 @@ class Space:
             Entry(name, self.blocks[name].start, kind.shape, not kind.needs_name, kind.detail())
             for name, kind in self.variables.items()
         )
-        return Outline(entries or (Entry("x", 0, (self.dim,)),), least, greatest, self.whole)
+        if entries:
+            return Outline(entries, least, greatest, self.whole)
+        details = [each for kind in self.declared.values() for each in [kind.detail()] * kind.size]
+        return Outline((Entry("x", 0, (self.dim,)),), least, greatest, self.whole, tuple(details))
 
     def decode(self, x: Floats) -> Floats:
         """A copy of (n, d) searched points, in the user's units."""

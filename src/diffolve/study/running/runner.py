@@ -121,7 +121,7 @@ class _Runner:
         self._methods: dict[Variant, bytes] = {}
         self._done: dict[StudyProblem, list[str]] = {}
         self._failed: dict[StudyProblem, dict[Trial, int]] = {}
-        self._advance: Callable[[RunRecord], None] = lambda outcome: None
+        self._advance: Callable[[int, int], None] = lambda done, failed: None
 
     def run(self, ask: Ask, progress: bool) -> None:
         plan, kept = self._plan, self._kept
@@ -135,7 +135,9 @@ class _Runner:
         self._stored = kept.keys(with_failed=not self._retry_failed)
         with contextlib.ExitStack() as stack:
             if progress and missing and sys.stderr:
-                self._advance = stack.enter_context(_progress_bar(len(missing)))
+                from diffolve.run.progress import StudyProgress
+
+                self._advance = stack.enter_context(StudyProgress(len(missing))).advance
             layout, variants = plan.lay_out(self.complete)
             kept.set_layout(layout)
             self.complete([*plan.trials(variants)])
@@ -211,7 +213,7 @@ class _Runner:
             self._done.setdefault(trial.case, []).append(trial.key)
             if outcome.error and not isinstance(trial.variant.method, str):  # baselines lack nfev
                 self._failed.setdefault(trial.case, {})[trial] = outcome.nfev
-            self._advance(outcome)
+        self._advance(len(ended), sum(outcome.error is not None for _, outcome in ended))
 
 
 def _first_of(names: list[str]) -> str:
@@ -236,31 +238,3 @@ def _changes(old: Layout | None, new: Layout) -> str | None:
     return (
         f"Since the last study here, {', and '.join(found)}. Their old runs are kept, but unused."
     )
-
-
-@contextlib.contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[RunRecord], None]]:
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("runs, {task.fields[failed]} failed,"),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
-        console=Console(stderr=True),
-        redirect_stdout=False,
-        refresh_per_second=2,
-        speed_estimate_period=24 * 3600,  # runs may be far apart, and differ in length
-    )
-    task = bar.add_task("", total=total, failed=0)
-
-    def advance(outcome: RunRecord) -> None:
-        (now,) = bar.tasks
-        failed = now.fields["failed"] + (outcome.error is not None)
-        bar.update(task, advance=1, failed=failed, total=max(total, now.completed + 1))
-
-    with bar:
-        yield advance
-        bar.update(task, total=bar.tasks[0].completed)  # it was a guess, if runs decide on runs

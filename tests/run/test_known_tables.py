@@ -72,7 +72,7 @@ def test_a_record_reads_back_exactly(record):
         (numbers(lambda number: f"{number:,.15g}"), {"delimiter": "\t"}),
         (numbers(lambda number: f"{number:.7G}"), {"quoting": csv.QUOTE_ALL}),
         (texts(lambda cell: cell.removeprefix("'")), {"lineterminator": "\n"}),
-        (texts(lambda cell: {"False": "FALSCH", "'007": "7"}.get(cell, cell)), {}),
+        (texts(lambda cell: {"False": "FALSE", "'007": "7"}.get(cell, cell)), {}),
         (lambda rows: [[each.upper() for each in rows[0]], *rows[1:]], {}),
         (lambda rows: [["note", *row[::-1], "", ""] for row in rows], {"delimiter": ";"}),
         (lambda rows: [["Tuesday"], [], *rows[:9], [""] * 5, rows[0], *rows[9:], []], {}),
@@ -98,6 +98,13 @@ def test_a_hand_made_frame_holds_the_choices_themselves():
     objective = lambda p: float(p["kind"] != "1")  # noqa: E731
     result = diffolve.minimize(objective, {"kind": Choice(KINDS)}, known=frame, budget=1)
     assert result.population[:, 0].tolist() == result.population_values.tolist() == [*frame.value]
+
+
+def test_a_choice_is_recognized_with_a_note_that_it_no_longer_needs(tmp_path):
+    (tmp_path / "t.csv").write_text("c,value\nwahr (0),0\nvrai (str),1\nTrue (bool),2\n")
+    bounds = {"c": Choice(["wahr", "vrai", True])}
+    result = diffolve.minimize(lambda p: 0, bounds, known=tmp_path / "t.csv", budget=1)
+    assert result.population[:, 0].tolist() == result.population_values.tolist() == [0, 1, 2]
 
 
 def test_a_torn_line_is_left_out_and_a_rounded_bound_is_kept(tmp_path):
@@ -146,6 +153,7 @@ def test_the_known_file_is_never_the_record_and_the_same_call_resumes(tmp_path):
 
 
 NAMED = {"n": Integer(0, 9), "c": Choice([1, "1", "a"])}
+SWITCH = {"n": Integer(0, 9), "on": Choice([True, False])}
 
 
 @pytest.mark.parametrize(
@@ -164,6 +172,9 @@ NAMED = {"n": Integer(0, 9), "c": Choice([1, "1", "a"])}
         (B2, "x0,x1,value,Größe\n1,1,2,3", "not UTF-8"),
         (NAMED, "n,c,value\n1.5,a,2", "line 2: n = '1.5' is not a whole number"),
         (NAMED, "n,c,value\n1,b,2", "line 2: c = 'b' is none of"),
+        (SWITCH, "n,on,value\n1,WAHR,2", "line 2: on = 'WAHR' is none of True, False$"),
+        (SWITCH | {"on": Choice([True])}, "n,on,value\n1,WAHR,2", "line 2: on = 'WAHR' .* True"),
+        (SWITCH | {"on": True}, "n,on,value\n1,WAHR,2", "line 2: on = 'WAHR' .* True"),
         (NAMED, "n,c,value\n1,1,2", "line 2: c = '1' may be any of"),
         (NAMED, "evaluation,n,c,m,value,violation,source,seconds,failure", "the variable 'm'"),
     ],

@@ -168,6 +168,20 @@ def test_a_finished_record_is_left_alone_and_a_larger_budget_appends(mode, folde
     assert (folder / "r.csv").read_bytes().startswith(before) and ids_of() == [*range(100)]
 
 
+def test_a_column_keeps_its_cells_if_an_earlier_release_guarded_its_title(monkeypatch):
+    def run_to(budget):
+        call = {"budget": budget, "record": "r.csv", "checkpoint": "run"}
+        diffolve.minimize(lambda p: p["vero"], {"vero": (0, 1)}, **call)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("diffolve.storage.cells._SPECIAL_WORDS", {"vero"})
+        run_to(50)
+    assert "'vero" in rows_of()[0]
+    run_to(60)
+    run_to(70)
+    assert [row["vero"] == row["value"] for row in rows_of()] == [True] * 70
+
+
 def run_past_an_early_checkpoint(folder):
     """The record as it was when the checkpoint `early` was saved."""
     run()

@@ -1,7 +1,8 @@
 """`known=`: points with values from earlier, which start the search at no cost.
 
-Their values steer, but are never reported. Only the best of them can become the answer: it is the
-run's first evaluation, and the run is refused unless it gives the known value again.
+Their values steer the search, but are never reported. Only the best of them, the leader, can become
+the answer: it is the run's first evaluation, and the run is refused unless it gives the known value
+again. The others join the population only after that.
 """
 
 import hashlib
@@ -24,39 +25,46 @@ from diffolve.space.returns import as_floats
 from diffolve.space.space import Space
 from diffolve.space.values import Details, Names, labels
 
-# Loose enough for numbers that were printed with six digits.
-_TOLERANCE = 1e-5
-_QUIET_TRIES, _NOISY_TRIES, _NOISE_MARGIN = 3, 6, 20
+ROUNDING = 1e-5
+"""How far a number that was printed with six digits may be off, relative to its size."""
+_QUIET_TRIES, _NOISY_TRIES = 3, 6
+"""How often a leader that disagrees is evaluated, if its values are all equal and if they vary."""
+_NOISE_MARGIN = 20
+"""How far the known value may lie outside the leader's new values, in units of their range."""
 
 
 @attrs.define(eq=False)
 class Known:
+    """The known points of a run. A checkpoint stores these fields until the leader is confirmed."""
+
     x: Floats
-    """(n, d) different points in the user's units, in the box."""
+    """The (n, d) points, in the user's units. All differ, and all lie within the bounds."""
     f: Floats
-    """(n,) their values, none NaN, with the user's sign."""
+    """The (n,) values of the points, with the user's sign. None is NaN."""
     columns: dict[str, Floats]
-    """Other numbers by name, among them the constraints and perhaps `violation`."""
+    """The points' other numbers by name, among them the constraints and perhaps `violation`."""
     unreadable: dict[str, str] = attrs.field(factory=dict)
-    """Why a table's other columns hold no numbers, which matters only if one is a constraint."""
+    """The error for each column that holds no numbers. It is raised if that is a constraint."""
     path: str | None = None
-    """The file that they are from."""
+    """The file that the points were read from, if any."""
     leader: int = 0
+    """The row of the best point."""
     tries: list[Floats] = attrs.field(factory=list)
-    """What the leader has given so far, while that is not its known value."""
+    """The value and constraints that the leader gave each time that it was evaluated again."""
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.x.tobytes() + self.f.tobytes()).hexdigest()
 
     def add_constraints(self, compute: Callable[[Floats], Details | None]) -> None:
-        """Fill in the constraints that are functions of their own, if the source lacks them."""
+        """Call the functions of `constraints=` at the points, unless their values were given."""
         if not self.columns.keys() & {"g0", "h0"}:
             details = compute(self.x.copy())
             if details and details.constraints is not None:
                 self.columns |= zip(labels(details.names), details.constraints.T, strict=True)
 
     def choose_leader(self, sign: float, tolerance: float) -> Floats:
+        """Make the best point the leader, and return it as a (1, d) array."""
         violation = np.zeros(len(self.f))
         for letter in "gh":
             names = (f"{letter}{number}" for number in itertools.count())
@@ -71,13 +79,17 @@ class Known:
         return self.x[[self.leader]]
 
     def confirmed_by(self, row: Floats, names: Names) -> bool:
-        """Judge the leader's value and constraints. False if it must be evaluated once more."""
+        """Whether `row`, the leader's new value and constraints, agrees with the known ones.
+
+        False means that the leader must be evaluated once more, to tell noise from a difference.
+        A difference that noise does not explain is a `ConfigError`.
+        """
         self.tries = [*(each for each in self.tries if len(each) == len(row)), row]
         table = self._table(names)
         then, low, high = table[self.leader], np.fmin.reduce(self.tries), np.fmax.reduce(self.tries)
         with np.errstate(all="ignore"):
             finite = np.where(np.isfinite(table), table, then)
-            slack = _TOLERANCE * (abs(then) + 0.1 * np.median(abs(finite - then), axis=0))
+            slack = ROUNDING * (abs(then) + 0.1 * np.median(abs(finite - then), axis=0))
             slack = np.nan_to_num(slack + _NOISE_MARGIN * (high - low), posinf=0.0)
             differs = ~((low - slack <= then) & (then <= high + slack))
             differs &= ~(np.isnan(then) & np.isnan(row))
@@ -94,7 +106,7 @@ class Known:
         )
 
     def others(self, search: Search, space: Space, names: Names) -> Points | None:
-        """All but the leader, as members."""
+        """All known points but the leader, as members of the population, or None if it is alone."""
         table, run = np.delete(self._table(names), self.leader, 0), search.run
         x, f = (
             space.encode(np.delete(self.x, self.leader, 0)),
@@ -115,6 +127,7 @@ class Known:
         return Points(x, f, f.astype(complex), columns) if len(f) else None
 
     def _table(self, names: Names) -> Floats:
+        """A row for each point: its value, and then the constraints that have these names."""
         columns = {name.lower(): column for name, column in self.columns.items()}
         found = [self.columns.get(name, columns.get(name.lower())) for name in labels(names)]
         if missing := [name for name, at in zip(labels(names), found, strict=True) if at is None]:
@@ -124,16 +137,18 @@ class Known:
 
 
 def read_known(given: Any, space: Space, goal: Goal) -> Known:
-    """Without the points that failed, lie outside the bounds, or came before."""
+    """Read `known=`, leaving out points that failed, lie outside the bounds, or are duplicates."""
     path = None
     if isinstance(given, str | os.PathLike) or (hasattr(given, "iloc") and given.ndim == 2):
         from diffolve.run.known_table import read_table, value_title
-        from diffolve.storage.table import Table
+        from diffolve.storage.table import InputTable
 
         if isinstance(given, str | os.PathLike):
             path = os.path.realpath(os.path.expanduser(given))
         table = (
-            Table.of_file(Path(path), value_title(space, goal)) if path else Table.of_frame(given)
+            InputTable.of_file(Path(path), value_title(space, goal))
+            if path
+            else InputTable.of_frame(given)
         )
         x, f, columns, unreadable = read_table(table, space, goal)
     else:

@@ -1,4 +1,9 @@
-"""How names, text and choices stand in the cells of a record, for its writer and its reader."""
+"""How names, text and choices are written in the cells of a record, and recognized when read.
+
+A record is often opened in a spreadsheet, which takes some text for a formula, a number or a date.
+Such text is written with a guard, an apostrophe. Since saving may drop the guard or reformat a
+number, cells are compared by what survives that: titles by `bare`, and choices by `likeness`.
+"""
 
 import json
 import re
@@ -14,38 +19,40 @@ from diffolve.space.space import Space
 FIRST, MIDDLE, LAST = ["evaluation"], ["value", "violation"], ["source", "seconds", "failure"]
 """The columns that every record has: before the variables, after them, and at the end."""
 GUARD = "'"
-"""Put before text that a spreadsheet or pandas would take for something else."""
+"""The mark before text that a spreadsheet or pandas would otherwise not read as text."""
 
-_TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), "True")
-_TRUTHS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), "False")
-_WORDS = {*_TRUTHS, "nan", "inf", "infinity", "none", "null", "na", "n/a"}
+_SPECIAL_WORDS = {"true", "false", "nan", "inf", "infinity", "none", "null", "na", "n/a"}
 _DATE = re.compile(
     r"(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]*\W*\d[\W\d]*", re.I
 )
-# Digits with one word may be a date, a time or an amount in some language. These, as 14s2p, cannot.
+# Digits with one word, such as 3p, may be a date, a time or an amount in some language. A code in
+# which digits and letters alternate twice, such as 14s2p, cannot, and so it needs no guard.
 _CODE = re.compile(r"(?!0x)[0-9]+[a-z]+[0-9]+[a-z][a-z0-9]*", re.I | re.ASCII)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def guarded(text: str) -> str:
-    safe = text[:1].isalpha() and text.rstrip().lower() not in _WORDS and not _DATE.fullmatch(text)
+    """The text, with `GUARD` before it unless a spreadsheet is sure to leave it as text."""
+    special = text.rstrip().lower() in _SPECIAL_WORDS or _DATE.fullmatch(text)
+    safe = text[:1].isalpha() and not special
     return text if safe or _CODE.fullmatch(text) else GUARD + text
 
 
 def bare(cell: str) -> str:
-    """What is left of a cell whether or not a spreadsheet has kept its guard and its padding."""
+    """A cell's text without its guard and padding, and in one Unicode form."""
     text = cell.lstrip(GUARD + " \t\r\n").rstrip()
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def quoted(cell: str) -> str:
+    """A cell in CSV quotes, if it holds anything that a spreadsheet may take for a separator."""
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def title(name: str, kind: str, taken: Container[str]) -> str:
-    """A column's header: its name, followed by its kind if that name means another column.
+    """A column's title: its name, followed by its kind if that name means another column.
 
-    `taken` are the other headers, bare.
+    `kind` is "variable", "constraint" or "output". `taken` are the `bare` titles already in use.
     """
     name = re.sub(r"[\r\n]", " ", name)
     reserved = {"output": r"[xgh]\d+", "constraint": r"x\d+"}.get(kind)
@@ -69,7 +76,7 @@ def variable_titles(space: Space) -> list[str]:
 
 
 def objective_title(space: Space, name: str) -> str:
-    """That of the first of several objectives, which is the first column after the variables."""
+    """The title of the column for the first of several objectives, which is called `name`."""
     return title(name, "constraint", {*map(bare, variable_titles(space))})
 
 
@@ -86,7 +93,7 @@ def _listed(value: Any) -> Any:
 
 
 def choice_cell(value: Any) -> str:
-    """The same in every process, so without a memory address."""
+    """The cell for one value of a `Choice`. It has no memory address, so every run agrees on it."""
     value = value.item() if isinstance(value, np.generic) else value
     if type(value) in (bool, int, float):
         return repr(value)
@@ -95,13 +102,18 @@ def choice_cell(value: Any) -> str:
 
 
 def choice_cells(values: Sequence[Any]) -> list[str]:
-    """Choices that a spreadsheet could mix up are followed by their type, or else their place."""
+    """A different cell for each value of a `Choice`.
+
+    Values that a spreadsheet could mix up are followed by their type, or else by their position.
+    """
     plain = [*map(choice_cell, values)]
-    # Where the decimal mark is a comma, 0.001 is read as 1, but 0.0010 is not.
-    alike, cells = {*map(likeness, plain)}, plain
+    # A spreadsheet with decimal commas reads 0.001 as 1, which may be another of the choices.
+    # It leaves 0.0010 alone.
+    alike = {*map(likeness, plain)}
     for i, cell in enumerate(plain):
         if re.fullmatch(r"-?\d+\.\d{3}", cell) and float(cell.replace(".", "")) in alike:
             plain[i] += "0"
+    cells = plain
     for notes in ([type(value).__name__ for value in values], range(len(values))):
         counts = Counter(map(likeness, cells))
         cells = [
@@ -112,10 +124,10 @@ def choice_cells(values: Sequence[Any]) -> list[str]:
 
 
 def likeness(cell: str) -> str | float:
-    """Equal for cells that a spreadsheet may turn into one another."""
+    """A key that is equal for cells which a spreadsheet may turn into one another."""
     text = re.sub(r"\r\n?", "\n", bare(cell))
     try:
         number = float(text.replace(",", "."))
     except ValueError:
-        return _TRUTHS.get(text.lower(), text)
+        return text.capitalize() if text.lower() in ("true", "false") else text
     return float(f"{number:.14g}") if number == number else "nan"

@@ -1,7 +1,6 @@
 """The columns of a record, and evaluations as lines of CSV.
 
-Numbers are formatted a block at a time by orjson, which gives the same digits as `repr` in a
-tenth of the time.
+Numbers are written by `repr`, so they read back exactly.
 """
 
 import codecs
@@ -9,36 +8,34 @@ import copy
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import orjson
 
-from diffolve.authoring import Array, Floats, Rows
+from diffolve.authoring import Floats, Rows
 from diffolve.space.space import Space
 from diffolve.space.values import NOTHING, Values
 from diffolve.storage import cells
 
 
 class RecordColumns:
-    """A constraint or an output gets its column when it first appears, and keeps its header."""
+    """The columns of a record. A constraint or an output gets one when it first appears."""
 
     def __init__(self, space: Space) -> None:
         self.constraints: dict[str, str] = {}
+        """The title of each constraint's column, by the constraint's name."""
         self.outputs: dict[str, str] = {}
-        """Both give the header for each name."""
+        """The title of each output's column, by the output's name."""
         self._variables = cells.variable_titles(space)
-        kinds: list[Any] = space.whole.tolist()
+        self._formats: list[Callable[[float], str]] = [
+            _whole_cell if whole else repr for whole in space.whole
+        ]
         for name, variable in space.variables.items():
             if variable.options is not None:
-                written = [*map(_encoded, cells.choice_cells(variable.options)), b""]
-                kinds[space.blocks[name]] = [written] * variable.size
-        self._blocks: list[tuple[slice, Any]] = []
-        """Neighbouring variables of one kind: real (False), whole (True), or options' cells."""
-        start = 0
-        for kind, group in itertools.groupby(kinds):
-            self._blocks.append((slice(start, start := start + len([*group])), kind))
+                options = [*map(cells.quoted, cells.choice_cells(variable.options))]
+                option_cell = functools.partial(_option_cell, options)
+                self._formats[space.blocks[name]] = [option_cell] * variable.size
 
     @property
     def titles(self) -> list[str]:
@@ -46,7 +43,7 @@ class RecordColumns:
         return [*cells.FIRST, *self._variables, *cells.MIDDLE, *own, *cells.LAST]
 
     def extend(self, constraints: Sequence[str], outputs: list[dict[str, Any]] | None) -> bool:
-        """Make room for these, and say whether any column is new."""
+        """Give these constraints and outputs their columns, and say whether any is new."""
         new = [("constraint", name) for name in constraints if name not in self.constraints]
         if outputs:
             names = dict.fromkeys(itertools.chain.from_iterable(outputs))
@@ -67,85 +64,74 @@ class RecordColumns:
         constraints: dict[str, Floats],
         sources: list[str],
     ) -> bytes:
-        n, details = len(ids), values[1] or NOTHING
-        columns = [orjson.dumps(ids.tolist())[1:-1].split(b","), *self._variable_cells(points)]
-        numbers = np.zeros((n, 2 + len(self.constraints)))
-        numbers[:, 0] = values[0]
-        if violation is not None:
-            numbers[:, 1] = violation
-        for column, name in enumerate(self.constraints, 2):
-            numbers[:, column] = constraints[name]
-        columns.append(_numbers(numbers))
-        if self.outputs:
-            columns += self._output_cells(details.outputs or [{}] * n)
-        columns.append([*map(_text, sources)])
+        """A line of the record for each of these evaluations."""
+        n, f, details = len(ids), values[0], values[1] or NOTHING
+        numbers: list[Floats | Rows] = [ids, f, np.zeros(n) if violation is None else violation]
+        numbers += [constraints[name] for name in self.constraints]
+        id_cells, *number_cells = map(_number_cells, numbers)
         seconds = details.seconds
-        columns.append([b""] * n if seconds is None else [b"%.9f" % s for s in seconds.tolist()])
-        failure = _text(details.failure or "returned NaN") + b"\n"
-        columns.append([failure if math.isnan(f) else b"\n" for f in values[0].tolist()])
-        return b"".join(map(b",".join, zip(*columns, strict=True)))
+        failure = _text_cell(details.failure or "returned NaN")
+        return _joined(
+            id_cells,
+            map(self._point_cells, points.tolist()),
+            *number_cells,
+            *self._output_cells(details.outputs or [{}] * n),
+            map(_text_cell, sources),
+            [""] * n if seconds is None else [f"{each:.9f}" for each in seconds.tolist()],
+            [failure if math.isnan(value) else "" for value in f.tolist()],
+        )
 
     def plain_table(
         self, points: Floats, numbers: dict[str, Floats], outputs: list[dict[str, Any]]
     ) -> bytes:
-        """A whole file, without the columns that only a record has."""
+        """A whole CSV file of points, their numbers and their outputs, with no other column."""
         own = copy.deepcopy(self)
         own.extend([*numbers], outputs)
         text = line([*own._variables, *own.constraints.values(), *own.outputs.values()])
-        if len(points):
-            table = _numbers(np.column_stack([*numbers.values()]))
-            columns = [*own._variable_cells(points), table, *own._output_cells(outputs)]
-            text += b"".join(b",".join(row) + b"\n" for row in zip(*columns, strict=True))
+        text += _joined(
+            map(own._point_cells, points.tolist()),
+            *map(_number_cells, numbers.values()),
+            *own._output_cells(outputs),
+        )
         return text if text.isascii() else codecs.BOM_UTF8 + text
 
-    def _variable_cells(self, points: Floats) -> Iterator[list[bytes]]:
-        for block, kind in self._blocks:
-            if isinstance(kind, list):
-                places = np.nan_to_num(points.T[block], nan=-1).astype(int).tolist()
-                yield from ([kind[i] for i in each] for each in places)
-            else:
-                yield _variables(points[:, block], whole=kind)
+    def _point_cells(self, point: list[float]) -> str:
+        """The cells of a point, joined. An absent variable is NaN, and its cell is empty."""
+        pairs = zip(self._formats, point, strict=True)
+        return ",".join(["" if math.isnan(value) else cell(value) for cell, value in pairs])
 
-    def _output_cells(self, outputs: list[dict[str, Any]]) -> list[list[bytes]]:
-        return [_outputs([row.get(name) for row in outputs]) for name in self.outputs]
+    def _output_cells(self, outputs: list[dict[str, Any]]) -> list[list[str]]:
+        return [
+            [cells.quoted(cells.output_cell(row.get(name))) for row in outputs]
+            for name in self.outputs
+        ]
 
 
 def line(row: Sequence[str]) -> bytes:
-    return b",".join(map(_encoded, row)) + b"\n"
+    """One line of CSV, from cells that are not quoted yet."""
+    return _encoded(",".join(map(cells.quoted, row)) + "\n")
 
 
-def _encoded(cell: str) -> bytes:
-    return cells.quoted(cell).encode(errors="backslashreplace")
+def _joined(*columns: Iterable[str]) -> bytes:
+    return _encoded("".join([",".join(row) + "\n" for row in zip(*columns, strict=True)]))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+def _number_cells(column: Floats | Rows) -> Iterable[str]:
+    return map(repr, column.tolist())
+
+
+def _whole_cell(value: float) -> str:
+    return str(int(value))
+
+
+def _option_cell(options: list[str], place: float) -> str:
+    return options[int(place)]
 
 
 @functools.lru_cache(maxsize=256)
-def _text(cell: str) -> bytes:
-    return _encoded(cells.guarded(cell))
-
-
-def _variables(points: Floats, whole: bool) -> list[bytes]:
-    """Each row's cells, joined. That of an absent variable is empty."""
-    text = _json(points).replace(b"null", b"")
-    if whole:
-        text = text.replace(b".0,", b",").replace(b".0]", b"]")
-    return text[2:-2].split(b"],[")
-
-
-def _json(table: Array) -> bytes:
-    return orjson.dumps(np.ascontiguousarray(table), option=orjson.OPT_SERIALIZE_NUMPY)
-
-
-def _numbers(table: Array) -> list[bytes]:
-    """Each row's cells, joined."""
-    text = _json(table)
-    rows = text[2:-2].split(b"],[")
-    if b"n" in text:  # JSON has only null for NaN and the infinities
-        for row in np.flatnonzero(~np.isfinite(table).all(axis=1)):
-            rows[row] = ",".join(map(repr, table[row].tolist())).encode()
-    return rows
-
-
-def _outputs(column: list[Any]) -> list[bytes]:
-    if set(map(type, column)) == {float}:
-        return _numbers(np.array(column)[:, None])
-    return [_encoded(cells.output_cell(each)) for each in column]
+def _text_cell(text: str) -> str:
+    return cells.quoted(cells.guarded(text))

@@ -1,6 +1,7 @@
-"""A table from a CSV file or a DataFrame, in the forms that spreadsheets give it.
+"""Reads the cells and numbers of a CSV file or a DataFrame that is given as `known=`.
 
-A number that reads only one way is read so. One such as 1.234 goes by the decimal mark of the
+A spreadsheet may have saved the file with decimal commas or thousands separators. Most numbers can
+still be read in only one way. An ambiguous one, such as 1.234, is read with the decimal mark of the
 table's other numbers, and is refused if those do not settle it.
 """
 
@@ -23,8 +24,9 @@ from diffolve.storage import cells
 
 _HEADER = r"""(?im)(?:^|([,;\t|]))[ "']*(?:value|{})[ "]*(?=([,;\t|])|\r?$)"""
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-_ANY_TWO_WAYS = re.compile(rf"^[ ']*{_TWO_WAYS} *$", re.M)
+_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_ANY_AMBIGUOUS = re.compile(rf"^[ ']*{_AMBIGUOUS} *$", re.M)
+# For each decimal mark: the form of a number, and how to turn it into one that `float` reads.
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?:\d*(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?"
@@ -39,7 +41,7 @@ _TO_PYTHON = {
 
 @contextlib.contextmanager
 def long_cells() -> Iterator[None]:
-    """An output can be a long array, and the csv module's limit is one for the whole process."""
+    """Lift the csv module's limit on a cell's length for a while, as an output can be long."""
     limit = csv.field_size_limit(2**31 - 1)
     try:
         yield
@@ -48,16 +50,20 @@ def long_cells() -> Iterator[None]:
 
 
 @attrs.define(eq=False, slots=False)
-class Table:
+class InputTable:
+    """A user's table, column by column. Its errors name the cell and where it stands."""
+
     origin: str
+    """What messages call the table."""
     titles: list[str]
     columns: list[Any]
-    """Each a sequence of text; from a DataFrame, an array of numbers or of any objects."""
+    """Each column's cells: a list of text from a file, or an array from a DataFrame."""
     places: Sequence[Any]
-    """Each row's line in the file, or its label."""
+    """Each row's line number in the file, or its label in the DataFrame."""
     separator: str = ""
+    """The character between the cells of a file. It is empty for a DataFrame."""
     numeric: Sequence[int] = ()
-    """The columns that show which decimal mark the table has."""
+    """The columns that are sure to hold numbers, and so show the table's decimal mark."""
 
     @classmethod
     def of_frame(cls, frame: Any) -> Self:
@@ -72,7 +78,10 @@ class Table:
 
     @classmethod
     def of_file(cls, path: Path, title: str = "value") -> Self:
-        """The header is the first line with a cell `value` or `title`, beside the separator."""
+        """Read a CSV file, from the first line that has a cell "value" or `title`.
+
+        That line is the header, and the character beside that cell is the separator.
+        """
         header = _HEADER.format(re.escape(title.removeprefix(cells.GUARD).replace('"', '""')))
         origin = f"known ({path})"
         try:
@@ -105,7 +114,7 @@ class Table:
         width = max(column for column, title in enumerate(titles) if title) + 1
         is_record = titles[-3:] == cells.LAST
         if is_record and len(rows[-1]) < width - 1 and not text.endswith("\n"):
-            del rows[-1], places[-1]  # torn by a kill, or still being written
+            del rows[-1], places[-1]  # the last line was cut off by a kill, or is being written
         # Records that were joined repeat their header.
         kept = [(line, row) for line, row in zip(places, rows, strict=True) if row != rows[0]]
         for line, row in kept:
@@ -120,7 +129,7 @@ class Table:
         return cls(origin, titles[:width], columns, [line for line, _ in kept], separator)
 
     def find(self, title: str) -> int | None:
-        """The column with this header, or else with the same in other capitals."""
+        """The index of the column with this title. Capitals matter only to tell two apart."""
         title = cells.bare(title)
         alike = self._by_title.get(title.lower(), [])
         found = [column for column in alike if self.titles[column] == title] or alike
@@ -129,16 +138,16 @@ class Table:
         return found[0] if found else None
 
     def numbers(self, column: int) -> Floats:
-        """NaN for an empty cell."""
+        """The numbers in a column, with NaN for an empty cell. Any other text is refused."""
         if _is_floats(self.columns[column]):
             return np.asarray(self.columns[column])
         texts = self._texts(column)
         whole = "\n".join(texts)
-        with contextlib.suppress(ValueError):  # the usual cases, quickly
+        with contextlib.suppress(ValueError):  # a quick way for columns of plain numbers
             if "," in whole and "." not in whole and self._marks == {","}:
                 plain = [text.replace(",", ".") or "nan" for text in texts]
                 return np.fromiter(map(float, plain), float, len(texts))
-            if not _ANY_TWO_WAYS.search(whole) or self._marks == {"."}:
+            if not _ANY_AMBIGUOUS.search(whole) or self._marks == {"."}:
                 return np.fromiter(map(float, texts), float, len(texts))
         found = np.empty(len(texts))
         among_points = "," in whole and any(_possible_marks(text) == ["."] for text in texts)
@@ -150,11 +159,15 @@ class Table:
         return found
 
     def number(self, cell: str, among_points: bool = False) -> float:
+        """The number in a cell, or a `ValueError` whose message can follow the cell's text.
+
+        `among_points` says that other cells of its column have a decimal point.
+        """
         text = cells.bare(cell).replace("−", "-")
         if text.lower() in _MISSING:
             return np.nan
         marks = _possible_marks(text)
-        if len(marks) == 2 and re.fullmatch(_TWO_WAYS, text):
+        if len(marks) == 2 and re.fullmatch(_AMBIGUOUS, text):
             if len(self._marks) != 1:
                 raise ValueError(
                     "may have a decimal mark or a thousands separator; save the table with more "
@@ -196,7 +209,7 @@ class Table:
 
     @functools.cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks that the numbers show."""
+        """The decimal marks that the table's unambiguous numbers use."""
         found, commas = set(), False
         for column in self.numeric:
             if _is_floats(self.columns[column]):
@@ -204,10 +217,10 @@ class Table:
             texts = self._texts(column)
             whole = "".join(texts)
             commas |= "," in whole
-            # With one kind of mark in a column, its first clear number speaks for all.
+            # If a column has only one kind of mark, its first unambiguous number is enough.
             mixed = "," in whole and "." in whole
             for text in map(cells.bare, texts):
-                if ("." in text or "," in text) and not re.fullmatch(_TWO_WAYS, text):
+                if ("." in text or "," in text) and not re.fullmatch(_AMBIGUOUS, text):
                     found.update(_possible_marks(text))
                     if not mixed:
                         break
@@ -221,4 +234,5 @@ def _is_floats(column: Any) -> bool:
 
 
 def _possible_marks(text: str) -> list[str]:
+    """The decimal marks with which this text is a number."""
     return [mark for mark, form in _NUMBERS.items() if form.fullmatch(text)]

@@ -69,10 +69,12 @@ class Driver:
         self._lock = threading.RLock()
         self.autosave: Autosave | None = None
         if checkpoint is not None:
-            from diffolve.storage import autosave
+            from diffolve.storage import autosave, disk
 
             self.autosave = autosave.Autosave(checkpoint, self._lock)
             stored = self.autosave.stored
+            if known and known.path and disk.same_file(Path(known.path), self.autosave.path):
+                raise ConfigError(f"checkpoint and known are both {known.path}; give each its own")
         self._recorder: Recorder | None = None
         if record is not None:
             from diffolve.run import recorder

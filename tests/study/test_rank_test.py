@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -44,6 +45,55 @@ def test_one_stratum_is_scipys_test(n, method):
     level, reference = np.random.default_rng(n).normal([[0], [0.8]], size=(2, n))
     expected = stats.mannwhitneyu(level, reference, method=method).pvalue
     assert p_value([Stratum.of(level, reference)]) == pytest.approx(expected)
+
+
+def law_by_counting(level, reference):
+    """The chance of each U, from every way to share out the groups of equal runs."""
+    _, sizes = np.unique([*level, *reference], return_counts=True)
+    big, law = sizes.argmax(), {}
+    for counts in itertools.product(*(range(size + 1) for size in np.delete(sizes, big))):
+        own = np.insert(counts, big, len(level) - sum(counts))
+        if 0 <= own[big] <= sizes[big]:
+            others = sizes - own
+            u = own @ (others.sum() - others.cumsum() + others / 2)
+            ways = math.prod(map(math.comb, sizes.tolist(), own.tolist()))
+            law[u] = law.get(u, 0) + ways / math.comb(int(sizes.sum()), len(level))
+    return law
+
+
+def runs(*counts):
+    """So many runs with the value 0, so many with 1, and so on."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [(runs(51), runs(47, 1, 1, 1, 1))],
+        [(runs(1000), runs(995, 1, 1, 1, 1, 1))],
+        [(runs(2, 1, 997), runs(0, 0, 996, 3, 1))],
+        [(runs(110, 0, 90), runs(90, 1, 108, 1))],
+        [(runs(500, 500), runs(450, 550))],
+        [(runs(30, 5), runs(2, 200, 3))],
+        [(runs(51), runs(49, 1, 1))] * 3 + [(runs(1, 50), runs(0, 50, 1))],
+    ],
+)
+def test_heavy_ties_give_the_exact_p_at_any_number_of_runs(pairs):
+    strata = [Stratum.of(*pair) for pair in pairs]
+    middle = sum(len(a) * len(b) for a, b in pairs) / 2
+    expected = sum(
+        math.prod(chance for _, chance in case)
+        for case in itertools.product(*(law_by_counting(*pair).items() for pair in pairs))
+        if abs(sum(u for u, _ in case) - middle) >= abs(sum(s.wins for s in strata) - middle)
+    )
+    assert p_value(strata) == pytest.approx(expected)
+
+
+def test_a_problem_that_is_nearly_always_solved_matches_scipys_permutation_test():
+    pair = runs(51), runs(47, 1, 1, 1, 1)
+    method = stats.PermutationMethod(n_resamples=9999, rng=1)
+    assert round(p := p_value([Stratum.of(*pair)]), 3) == 0.118
+    assert p == pytest.approx(stats.mannwhitneyu(*pair, method=method).pvalue, abs=0.015)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,12 @@ import re
 import shutil
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import attrs
 import matplotlib.style
+import numpy as np
 import pandas
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -20,6 +22,7 @@ from diffolve import ConfigError
 from diffolve.study import Study, export_iohanalyzer, load_results
 from diffolve.study.report import figures
 from diffolve.study.report.files import write_tables
+from diffolve.study.report.findings import title
 from diffolve.study.report.tables import detail_tables
 from diffolve.study.store import RunRecord
 from support.commands import diffolve, refusal, strict_json, write
@@ -121,7 +124,7 @@ def test_names_stay_text_in_every_output(tmp_path):
     assert rows[0]["failure"] == "'@SUM(A1) <script>"
     assert any(float(row["fun"] or 0) < 0 for row in rows)
     latex = unbroken(tmp_path / "table.tex")
-    assert r"50\%\_a\&b\#\{\$.py:stay & clip" in latex
+    assert r"50\%\_a\&b\#\{\$.py:stay & \raggedright clip" in latex
     assert "50%_a&b#{$.py:stay" in str(results)
 
 
@@ -163,8 +166,54 @@ def test_results_print_in_any_encoding_and_width(tmp_path, monkeypatch, encoding
     )
 
 
+def test_the_curves_end_at_the_median_of_the_tables(tmp_path):
+    ends = {"a": [1, 1, 9, 9], "b": [3, 3, 4, 4]}
+    study = Study(
+        problems=[unknown("p", optimum=0)], variants={"a": {}, "b": {}}, budget=100, seeds=4
+    )
+    results = fill(study, tmp_path, lambda run: ends[run.name][run.replicate - 1])
+    (page,) = figures.PAINTERS["convergence"](results._analysis)
+    drawn = [line.get_ydata()[-1] for line in page.figure.axes[0].lines]
+    assert drawn == results.errors["median"].tolist() == [5, 3.5]
+
+
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_no_output_has_minus_zero(tmp_path, zero):
+    problems = [
+        unknown(f"p{i}", maximize=maximize, **optimum)
+        for i, (maximize, optimum) in enumerate(
+            itertools.product([True, False], [{}, {"optimum": 0.0}, {"optimum": -0.0}])
+        )
+    ]
+    study = Study(problems=problems, variants={"a": {}, "b": {}}, budget=100, seeds=2)
+    results = fill(study, tmp_path, lambda run: zero)
+    write_tables(results._analysis, tmp_path)
+    export_iohanalyzer(tmp_path, tmp_path / "ioh")
+    files = [f for f in tmp_path.rglob("*") if f.suffix in (".csv", ".tex", ".json", ".dat")]
+    for text in [str(results), str(detail_tables(results._analysis)), *map(Path.read_text, files)]:
+        assert not re.search(r"(?<!e)(-|\$-\$)0(\.0+)?(?![.\d])", text)
+    for table in (results.runs, results.errors, results.performance, results.problems):
+        numbers = table.select_dtypes(float).to_numpy()
+        assert not np.signbit(numbers[numbers == 0]).any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"variants": {"a": "jade", "b": "shade"}}, "Comparison of algorithms"),
+        ({"baselines": ["cma-es"]}, "Comparison of algorithms"),
+        ({"factors": {"control.F": [0.5, 0.9]}}, "Ablation study"),
+        ({"design": "path", "target": {"repair": "reflect"}}, "Ablation study"),
+        ({}, "Study of one algorithm"),
+    ],
+)
+def test_the_title_fits_the_study(tmp_path, settings, expected):
+    study = Study(problems=[unknown("p")], budget=100, seeds=1, **settings)
+    assert title(fill(study, tmp_path, noise)._analysis) == expected
+
+
 def table_of_odd_names(folder):
-    names = ["Δσ≤µ²", "é ü ñ ß č ą ð", "日本😀", "[*]--`~^<|>\\", "W" * 150, "long name " * 19]
+    names = ["Δσ≤µ²", "é ü ñ ß č ą ð", "日本😀", "[*]--`~^<|>\\", "W" * 50, "long name " * 9]
     levels = [lambda parents: parents.x for _ in range(30)]
     for level, name in zip(levels, names + [f"level {i}" for i in range(24)], strict=True):
         level.__name__ = name

@@ -111,6 +111,21 @@ control.F = { low = 0.5, high = 0.6 }
 """
 
 
+def test_best_toml_runs_after_the_project_has_moved(tmp_path):
+    (old := tmp_path / "old").mkdir()
+    code = "def loss(x):\n    return x @ x\n\ndef stay(parents):\n    return parents.x\n"
+    (old / "model.py").write_text(code)
+    problem = {"objective": f"{old}/model.py:loss", "bounds": [[-1, 1]]}
+    space, base = {"control.F": [0.5, 0.6]}, {"repair": f"{old}/model.py:stay"}
+    tuning = Tuning(problems=[problem], space=space, algorithm=base, runs=10, budget=20)
+    tuned(tuning, old / "out", noise)
+    with store.reading(old / "out/study") as kept:
+        TuningResults(tuning._plan, kept, tuning._run_settings).write_report(old / "out")
+    new = old.rename(tmp_path / "new")
+    assert (new / "out/best.toml").read_text().count('"../model.py:') == 2
+    assert run_json(new / "out/best.toml")["nfev"] == 20
+
+
 def test_the_command_goes_on_from_any_stored_runs_to_the_same_end(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("base.toml").write_text("[algorithm]\npopulation = 6\ncontrol.F = 1e-9")

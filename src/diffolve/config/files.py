@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +47,20 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def anchor_references(value: Any, folder: Path) -> Any:
+    return map_references(value, lambda reference: anchored(reference, folder))
+
+
+def map_references(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a file's tables, with `change` applied to each text that may be a reference."""
     if isinstance(value, Mapping):
         return {
-            key: item if _is_user_data(key, item) else anchor_references(item, folder)
+            key: item if _is_user_data(key, item) else map_references(item, change)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [anchor_references(item, folder) for item in value]
+        return [map_references(item, change) for item in value]
     if isinstance(value, str) and value.strip().rpartition(":")[2].replace(".", "").isidentifier():
-        return anchored(value, folder)
+        return change(value)
     return value
 
 

@@ -1,5 +1,6 @@
 """best.toml: an algorithm in full, in a file that `diffolve run` takes as it is."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from diffolve.config.config import Config
-from diffolve.config.files import anchor_references
+from diffolve.config.files import anchor_references, map_references
 from diffolve.config.names import canonical
 from diffolve.study.cases import StudyProblem
 
@@ -44,12 +45,24 @@ def _can_move(table: Any) -> bool:
     return not any(isinstance(each, list | tuple) for each in functions)
 
 
-def best_toml(config: Config, settings: Mapping[str, Any], verdict: str) -> str | None:
-    """None if the algorithm has a part or an option that no file can name."""
-    text = _toml({**settings, "algorithm": config.algorithm})
-    if text is None or _ONLY_IN_THIS_PROCESS.search(text):
-        return None
-    return _HEAD.format(verdict=verdict) + text
+def best_toml(config: Config, settings: Mapping[str, Any], verdict: str, folder: Path) -> str:
+    """The text of best.toml in `folder`. Its paths start there, so that a project can move."""
+
+    def relative(reference: str) -> str:
+        file, _, name = reference.rpartition(":")
+        # No relative path leads to another drive.
+        if file.endswith(".py") and Path(file).anchor == folder.resolve().anchor:
+            return f"{Path(os.path.relpath(file, folder.resolve())).as_posix()}:{name}"
+        return reference
+
+    document = map_references({**settings, "algorithm": config.algorithm}, relative)
+    return _HEAD.format(verdict=verdict) + tomli_w.dumps(document)
+
+
+def can_be_written(config: Config) -> bool:
+    """Whether a file can name each of the algorithm's parts and options."""
+    text = _toml({"algorithm": config.algorithm})
+    return text is not None and not _ONLY_IN_THIS_PROCESS.search(text)
 
 
 def _toml(document: Mapping[str, Any]) -> str | None:

@@ -12,7 +12,7 @@ from diffolve.study.layout import WHOLE_PATH
 from diffolve.study.path import differences
 from diffolve.study.report import paper, tables, words
 from diffolve.study.report.findings import cautions_about_runs, failures
-from diffolve.study.report.tables import Table
+from diffolve.study.report.tables import ReportTable
 from diffolve.study.report.words import counted, listed
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
@@ -134,7 +134,7 @@ class Report:
             return "The changes are valid only together, so the gain cannot be divided among them."
         named = {
             verdict: [
-                row["factor"] + (f" ({row['share']:.0%} of the gain)" if row["share"] else "")
+                row["factor"] + (f" ({row['share']:z.0%} of the gain)" if row["share"] else "")
                 for row in self._steps
                 if row["verdict"] == verdict
             ]
@@ -150,11 +150,11 @@ class Report:
         ]
         return f"With the changes made one after another, {'; '.join(found)}."
 
-    def change_table(self) -> Table:
+    def change_table(self) -> ReportTable:
         header = ["Slot", "Base", "Winner"]
         if not self._steps:
             rows = [[slot, *map(str, levels)] for slot, levels in self._changes.items()]
-            return Table("The changes", header, rows, 3)
+            return ReportTable("The changes", header, rows, 3)
         rows = [
             [
                 *(row[key] for key in ("factor", "reference", "level")),
@@ -165,9 +165,9 @@ class Report:
         ]
         note = "Each change is tested on top of those above it, and its share holds for this order."
         note = f"{note} {words.footnote(self._steps)}".rstrip()
-        return Table("The changes", [*header, "Share", *tables.EFFECT_HEADER], rows, 3, note)
+        return ReportTable("The changes", [*header, "Share", *tables.EFFECT_HEADER], rows, 3, note)
 
-    def _final_table(self) -> Table:
+    def _final_table(self) -> ReportTable:
         rows = [
             [
                 ", ".join(f"{key}={label(to)}" for key, to in each.candidate.changes.items())
@@ -177,7 +177,7 @@ class Report:
             for each in self._decided.final[:_MOST_FINALISTS]
         ]
         note = "The first to finish. This is no evidence: some candidate had to win."
-        return Table("The final race", ["Candidate", "Runs"], rows, 1, note)
+        return ReportTable("The final race", ["Candidate", "Runs"], rows, 1, note)
 
     def data(self) -> dict[str, Any]:
         plan, search = self._plan, self._decided.search

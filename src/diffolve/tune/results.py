@@ -10,7 +10,7 @@ from diffolve.config.config import Config
 from diffolve.study.layout import to_json
 from diffolve.study.store import Store
 from diffolve.study.writing import write
-from diffolve.tune.best import best_toml
+from diffolve.tune.best import best_toml, can_be_written
 from diffolve.tune.plan import TuningPlan
 from diffolve.tune.report import Report
 
@@ -23,8 +23,8 @@ class TuningResults:
 
     def __init__(self, plan: TuningPlan, kept: Store, run_settings: Mapping[str, Any]) -> None:
         self._report = report = Report(plan, kept)
-        self._best_toml = best_toml(self.config, run_settings, report.conclusion)
-        if self._best_toml is None:
+        self._run_settings = run_settings
+        if not can_be_written(self.config):
             report.cautions.append(
                 "There is no best.toml, since the algorithm has a part or an option that no file "
                 "can name. Use results.config, or move that part into a module."
@@ -54,10 +54,11 @@ class TuningResults:
     def write_report(self, folder: str | os.PathLike[str]) -> None:
         """Write best.toml, summary.json and report.html."""
         best, page, summary = (Path(folder, name) for name in FILES)
-        if self._best_toml is None:
-            best.unlink(missing_ok=True)  # of an earlier tuning
+        if can_be_written(self.config):
+            conclusion = self._report.conclusion
+            write(best, best_toml(self.config, self._run_settings, conclusion, best.parent))
         else:
-            write(best, self._best_toml)
+            best.unlink(missing_ok=True)  # of an earlier tuning
         write(summary, json.dumps(self.to_dict(), indent=1) + "\n")
         write(page, self._report.page())
 

@@ -46,7 +46,7 @@ def trace_table(analysis: Analysis) -> dict[str, Any]:
 def _cell(value: Any) -> Any:
     """One line of text that no spreadsheet takes for a formula."""
     if not isinstance(value, str):
-        return None if value != value else value  # NaN
+        return None if value != value else _without_minus_zero(value)  # NaN is an empty cell
     line = value.partition("\n")[0]
     return f"'{line}" if line.lstrip().startswith(_FORMULA_STARTS) else line
 
@@ -85,4 +85,10 @@ def _finite(data: Any) -> Any:
         return {key: _finite(item) for key, item in data.items()}
     if isinstance(data, list):
         return [_finite(item) for item in data]
-    return None if isinstance(data, float) and not math.isfinite(data) else data
+    if isinstance(data, float) and not math.isfinite(data):
+        return None
+    return _without_minus_zero(data)
+
+
+def _without_minus_zero(value: Any) -> Any:
+    return abs(value) if value == 0 and isinstance(value, float | np.floating) else value

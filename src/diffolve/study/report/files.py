@@ -12,7 +12,7 @@ from diffolve.errors import ConfigError
 from diffolve.study.report import exports, latex, paper, tables
 from diffolve.study.report.figures import PAINTERS, draw_all
 from diffolve.study.report.figures.canvas import Drawing, signature
-from diffolve.study.report.findings import cautions, description, findings
+from diffolve.study.report.findings import cautions, description, findings, title
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
 from diffolve.study.writing import refuse_existing, write
@@ -107,6 +107,7 @@ def _page(analysis: Analysis, matrices: dict[str, paper.Matrix], drawings: list[
         templates()
         .get_template("page.html")
         .render(
+            heading=title(analysis),
             description=description(analysis),
             cautions=cautions(analysis),
             findings=findings(analysis),

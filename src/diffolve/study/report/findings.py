@@ -24,6 +24,13 @@ _MOST_ERRORS = 3
 _RETRY = "If the cause has passed, repeat them with --retry-failed."
 
 
+def title(analysis: Analysis) -> str:
+    layout = analysis.layout
+    if layout.design != "variants" and layout.factors:
+        return "Ablation study"
+    return "Comparison of algorithms" if len(layout.variants) > 1 else "Study of one algorithm"
+
+
 def description(analysis: Analysis) -> str:
     layout = analysis.layout
     budgets = sorted({problem.budget for problem in layout.problems})
@@ -119,7 +126,7 @@ def _path(analysis: Analysis) -> Iterator[str]:
     if len(analysis.path) > 1 and analysis.path[0]["share"] is not None:
         shown = {row["factor"] for row in analysis.overall if row["verdict"] != "inconclusive"}
         steps = [
-            f"{step['factor']} ({step['share']:.0%}"
+            f"{step['factor']} ({step['share']:z.0%}"
             f"{'' if step['factor'] in shown else ', inconclusive'})"
             for step in analysis.path
         ]

@@ -58,7 +58,7 @@ def _traced(
 def _points(problem: ProblemInfo, run: RunRecord) -> list[tuple[int, float]]:
     """As `ioh` does, minimized problems are logged by their distance from the optimum."""
     offset = 0.0 if problem.maximize else problem.optimum or 0.0
-    return [(int(nfev), value - offset) for nfev, value in run.trace.tolist()]
+    return [(int(nfev), value - offset + 0.0) for nfev, value in run.trace.tolist()]
 
 
 def _write_function(

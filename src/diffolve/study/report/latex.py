@@ -1,171 +1,112 @@
-"""Tables that pdflatex compiles with booktabs alone, and that fit the page of an `article`.
+"""Tables that pdflatex compiles with booktabs alone, laid out for the page of an `article`.
 
-Widths are in ems of the table's font. A tabular cannot break, so a long or wide table is written
-as several, between which a page may end.
+A tabular cannot break, so a table with more than a fixed number of rows or variants is written as
+several, between which a page may end. Names wrap in columns of a fixed width. Widths are in ems.
 """
 
-import math
-from typing import TypeVar
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import attrs
-
-from diffolve.study.report.latex_text import escaped, width_of
+from diffolve.study.report.latex_text import escaped
 from diffolve.study.report.paper import MARKS, Cell, Matrix
-from diffolve.study.report.tables import Table
+from diffolve.study.report.tables import ReportTable, pages
 
-_T = TypeVar("_T")
-_LEAST_GAP, _USUAL_GAP = 0.6, 1.4
-_MARK, _THIN_SPACE = 1.1, 0.17
-_BOLD = 1.16
-"""How much wider bold figures are."""
-_LINES_OF_NAME = 5
-_WIDEST_NAME = 11.0
-_TALLY = "/".join(MARKS.values())
+_LINE = 43.0
+"""The text width of `article`, at any of its sizes."""
+_GAP, _MARK, _WIDEST_NAME = 0.5, 1.1, 12.0
+_MOST_PROBLEMS, _MOST_LEVELS = 30, 20
 
 
-@attrs.frozen
-class _Font:
-    command: str
-    line: float
-    """The text width of `article`, at any of its sizes."""
-    lines: float
-    """So many fit on a page, beside a caption."""
+class _VariantColumns(NamedTuple):
+    most: int
+    """The most variants in one tabular."""
+    width: float
+    stacked: bool
+    """Whether a cell takes two lines."""
 
 
-_USUAL = _Font(r"\footnotesize", 38.9, 40)
-_SMALL = _Font(r"\fontsize{7}{7}\selectfont", 43.0, 70)
-_STACK_GAP = 0.2
-"""Lines between two problems whose figures are stacked."""
+_ON_ONE_LINE = _VariantColumns(3, 9.8, stacked=False)
+_STACKED = _VariantColumns(6, 4.8, stacked=True)
+_FOR_LONG_FIGURES = _VariantColumns(4, 7.8, stacked=True)
 
 
-def typeset(table: Table) -> str:
-    columns = zip(table.header, *table.rows, strict=True)
-    natural = [max(map(width_of, cells)) for cells in columns]
-    names, numbers = natural[: table.names], natural[table.names :]
-    gaps = len(natural) - 1
-    widths = _shared_out(_USUAL.line - sum(numbers) - _LEAST_GAP * gaps, names)
-    gap = min((_USUAL.line - sum(widths + numbers)) / gaps, _USUAL_GAP)
-    kinds = ["l" if w == n else f"p{{{w:.2f}em}}" for w, n in zip(widths, names, strict=True)]
+def typeset(table: ReportTable) -> str:
+    """The table of each level against its reference."""
+    kinds = "p{5em}" * table.names + "r" * (len(table.header) - table.names)
 
     def line(cells: list[str]) -> str:
-        return " & ".join(map(_cell, cells, widths + numbers)) + r" \\"
+        return _line([*map(_name, cells[: table.names]), *map(_figure, cells[table.names :])])
 
     lines = [
-        "% Needs the package booktabs.",
         "% A is the share of pairs of runs that the level wins, with ties as halves.",
         "% + / ? / - counts the problems where it is better, inconclusive and worse.",
-        rf"\begingroup{_USUAL.command}",
+        r"\scriptsize",
     ]
-    heights: list[float] = [max(map(_lines, row, widths)) for row in table.rows]
-    for rows in _evenly(table.rows, heights, _USUAL.lines):
-        columns_format = "".join(kinds) + "r" * len(numbers)
-        lines += _tabular(columns_format, gap, line(table.header), [*map(line, rows)])
-    if table.note:
-        lines.append(rf"\noindent {_cell(table.note, _USUAL.line)}\par")
-    return "\n".join([*lines, r"\endgroup", ""])
+    for rows in pages(table.rows, _MOST_LEVELS) or [[]]:
+        lines += _tabular(kinds, line(table.header), [*map(line, rows)])
+    return _group(lines, table.note)
 
 
 def typeset_matrix(matrix: Matrix) -> str:
-    """A cell has one line if all variants then fit side by side, and else two smaller ones."""
-    names = max(map(width_of, [_TALLY, "Problem", *(name for name, _ in matrix.rows)]))
-    names = min(names, _WIDEST_NAME)
-    for stacked, font in ((False, _USUAL), (True, _SMALL)):
-        needs = [_need(matrix, v, stacked) for v in range(len(matrix.variants))]
-        blocks = _evenly([*range(len(needs))], [n + _LEAST_GAP for n in needs], font.line - names)
-        if len(blocks) == 1:
-            break
-    lines = ["% Needs the package booktabs.", rf"\begingroup{font.command}"]
-    for block in blocks:
-        room = font.line - names - _LEAST_GAP * len(block)
-        wanted = [max(_header_need(matrix, v) - needs[v], 0) for v in block]
-        more = _shared_out(room - sum(needs[v] for v in block), wanted)
-        widths = {v: needs[v] + extra for v, extra in zip(block, more, strict=True)}
-        lines += _block(matrix, names, widths, stacked, font)
-    note = escaped(matrix.note, font.line / 2)
-    return "\n".join([*lines, rf"\noindent\raggedright {note}\par", r"\endgroup", ""])
+    """A table of problems by variants."""
+    if any(len(cell.main) > len("1.00e+00") for _, row in matrix.rows for cell in row):
+        columns = _FOR_LONG_FIGURES
+    else:
+        columns = _ON_ONE_LINE if len(matrix.variants) <= _ON_ONE_LINE.most else _STACKED
+    lines = [r"\fontsize{7}{7}\selectfont" if columns.stacked else r"\scriptsize"]
+    for variants in pages(range(len(matrix.variants)), columns.most):
+        lines += _block(matrix, variants, columns.width, columns.stacked)
+    return _group(lines, matrix.note)
 
 
-def _need(matrix: Matrix, variant: int, stacked: bool) -> float:
-    """The width of a variant's figures with their marks, or more under a very long name."""
-    cells = {row[variant] for _, row in matrix.rows}
-    parts = [(width_of(c.main) * (_BOLD if c.best else 1), width_of(c.detail)) for c in cells]
-    widest = max(max(pair) if stacked else sum(pair) + _THIN_SPACE for pair in parts)
-    name = min(width_of(matrix.variants[variant]) / _LINES_OF_NAME, 2 * _WIDEST_NAME)
-    return max(widest, name, width_of(matrix.tallies[variant])) + _MARK * bool(variant)
+def _block(matrix: Matrix, variants: Sequence[int], width: float, stacked: bool) -> list[str]:
+    """The tabulars that show these variants, which are given by their numbers."""
+    names = min(_LINE - len(variants) * (width + _MARK + _GAP), _WIDEST_NAME)
 
-
-def _header_need(matrix: Matrix, variant: int) -> float:
-    return width_of(matrix.variants[variant]) + _MARK * bool(variant)
-
-
-def _block(
-    matrix: Matrix, names: float, widths: dict[int, float], stacked: bool, font: _Font
-) -> list[str]:
-    """The tabulars of the variants that have these widths."""
-
-    def marked(text: str, variant: int, mark: str = "") -> str:
-        return rf"{text}\makebox[{_MARK}em][r]{{{_figure(mark)}}}" if variant else text
-
-    def line(first: str, cells: list[str]) -> str:
-        return " & ".join([first, *cells]) + r" \\"
+    def marked(text: str, mark: str = "") -> str:
+        return rf"{text}\makebox[{_MARK}em][r]{{{_figure(mark)}}}"
 
     def figures(cell: Cell) -> str:
         main = rf"\textbf{{{_figure(cell.main)}}}" if cell.best else _figure(cell.main)
-        return main if stacked or not cell.detail else rf"{main}\,{_figure(cell.detail)}"
+        if stacked:
+            both = rf"{main}\\{_figure(cell.detail)}"
+            main = r"\begin{tabular}[t]{@{}r@{}}" + both + r"\end{tabular}"
+        elif cell.detail:
+            main = rf"{main}\,{_figure(cell.detail)}"
+        return marked(main, cell.mark)
 
     def row(name: str, cells: list[Cell]) -> str:
-        top = line(
-            _cell(name, names), [marked(figures(cells[v]), v, cells[v].mark) for v in widths]
-        )
-        if not stacked:
-            return top
-        under = line("", [marked(_figure(cells[v].detail), v) for v in widths])
-        return f"{top}\n{under}[{_STACK_GAP}\\normalbaselineskip]"
+        space = r"\addlinespace[0.2em]" if stacked else ""
+        return _line([_name(name), *(figures(cells[v]) for v in variants)]) + space
 
-    rooms = {v: width - _MARK * bool(v) for v, width in widths.items()}
-    header = line("Problem", [marked(_title(matrix.variants[v], rooms[v]), v) for v in widths])
-    head = max(_lines(matrix.variants[v], rooms[v]) for v in widths)
-    heights = [_lines(name, names) + stacked * (1 + _STACK_GAP) for name, _ in matrix.rows]
-    gap = min((font.line - names - sum(widths.values())) / len(widths), _USUAL_GAP)
-    kinds = f"p{{{names:.2f}em}}" + "r" * len(widths)
-    pieces = [
-        [row(*each) for each in rows] for rows in _evenly(matrix.rows, heights, font.lines - head)
+    titles = [
+        rf"\parbox[b]{{{width}em}}{{\raggedleft {escaped(matrix.variants[v])}}}" for v in variants
     ]
+    header = _line(["Problem", *map(marked, titles)])
+    pieces = [[*itertools.starmap(row, rows)] for rows in pages(matrix.rows, _MOST_PROBLEMS)]
     if any(tallies := matrix.tallies):
-        pieces[-1] += [r"\midrule", line(_figure(_TALLY), [marked(tallies[v], v) for v in widths])]
-    return [text for rows in pieces for text in _tabular(kinds, gap, header, rows)]
+        counts = [_figure("/".join(MARKS.values())), *(marked(tallies[v]) for v in variants)]
+        pieces[-1] += [r"\midrule", _line(counts)]
+    kinds = f"p{{{names:.1f}em}}" + "r" * len(variants)
+    return [text for rows in pieces for text in _tabular(kinds, header, rows)]
 
 
 def _figure(text: str) -> str:
-    return escaped(f"−{text[1:]}" if text.startswith("-") else text, math.inf)
+    return escaped(f"−{text[1:]}" if text.startswith("-") else text, breakable=False)
 
 
-def _title(name: str, width: float) -> str:
-    text = escaped(name, width)
-    return (
-        rf"\parbox[b]{{{width:.2f}em}}{{\raggedleft {text}}}" if _lines(name, width) > 1 else text
-    )
+def _name(text: str) -> str:
+    return rf"\raggedright {escaped(text)}"
 
 
-def _cell(text: str, width: float) -> str:
-    return r"\raggedright " * (_lines(text, width) > 1) + escaped(text, width)
+def _line(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
 
 
-def _lines(text: str, width: float) -> int:
-    """How many it takes at this width, at most."""
-    count, left = 1, width + 1e-9
-    for word in text.split(" "):
-        need = width_of(word)
-        if need > left and left < width:
-            count, left = count + 1, width + 1e-9
-        broken = math.ceil(need / (width - 1)) - 1 if need > left else 0
-        count, left = count + broken, 0 if broken else left - need - width_of(" ")
-    return count
-
-
-def _tabular(kinds: str, gap: float, header: str, rows: list[str]) -> list[str]:
+def _tabular(kinds: str, header: str, rows: list[str]) -> list[str]:
     return [
-        rf"\setlength{{\tabcolsep}}{{{gap / 2:.3f}em}}",
+        rf"\setlength{{\tabcolsep}}{{{_GAP / 2}em}}",
         rf"\noindent\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
         r"\toprule",
         header,
@@ -176,28 +117,8 @@ def _tabular(kinds: str, gap: float, header: str, rows: list[str]) -> list[str]:
     ]
 
 
-def _evenly(items: list[_T], sizes: list[float], room: float) -> list[list[_T]]:
-    """The items in order, in as few pieces as keep within the room, about equally full."""
-
-    def filled(limit: float) -> list[list[_T]]:
-        pieces: list[list[_T]] = [[]]
-        used = 0.0
-        for item, size in zip(items, sizes, strict=True):
-            if used and used + size > limit:
-                pieces, used = [*pieces, []], 0.0
-            pieces[-1].append(item)
-            used += size
-        return pieces
-
-    fewest = len(filled(room))
-    tries = (filled(room * share / 20) for share in range(10, 21))
-    return next(pieces for pieces in tries if len(pieces) == fewest)
-
-
-def _shared_out(room: float, wanted: list[float]) -> list[float]:
-    """Narrow columns get what they want, and the others equal parts of the rest."""
-    widths = list(wanted)
-    for done, i in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
-        widths[i] = min(wanted[i], room / (len(wanted) - done))
-        room -= widths[i]
-    return widths
+def _group(lines: list[str], note: str) -> str:
+    """A whole file, whose font and spacing do not leak into the paper that inputs it."""
+    under = [rf"\noindent\raggedright {escaped(note)}\par"] if note else []
+    head = ["% Needs the package booktabs.", r"\begingroup"]
+    return "\n".join([*head, *lines, *under, r"\endgroup", ""])

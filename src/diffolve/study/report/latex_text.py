@@ -1,9 +1,10 @@
-"""Any text as ASCII that pdflatex typesets in its standard fonts, and how wide it comes out."""
+"""Any text as ASCII that pdflatex typesets in its standard fonts."""
 
 import re
 import unicodedata
 
-_SEPARATORS = "=,:/_-("
+_SEPARATORS = "=,.:/_(-"
+_LONGEST_WORD = 8
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
@@ -52,24 +53,8 @@ _ACCENTS = dict(
 )
 
 
-def width_of(text: str) -> float:
-    """In ems, at least the width in Computer Modern."""
-    classes = {
-        "il.,:;!'|[]": 0.29,
-        " fj-": 0.34,
-        "rst()": 0.4,
-        "acegoz0123456789/?*": 0.5,
-        "bdhknpquvxy_": 0.56,
-        "MW∞→": 1.03,
-    }
-    return sum(
-        next((width for letters, width in classes.items() if letter in letters), 0.84)
-        for letter in _spelt(text)
-    )
-
-
 def _spelt(text: str) -> str:
-    """With its code point for each character that the standard fonts lack."""
+    """The text with a code point in place of each character that the standard fonts lack."""
     return "".join(
         letter if _letter(letter) else f"[U+{ord(letter):04X}]"
         for letter in unicodedata.normalize("NFC", text)
@@ -77,7 +62,7 @@ def _spelt(text: str) -> str:
 
 
 def _letter(letter: str) -> str:
-    """Nothing, if the fonts lack it."""
+    """One character as LaTeX source, or "" if the standard fonts lack it."""
     if letter.isascii() or letter in _ESCAPES:
         return _ESCAPES.get(letter, letter)
     parts = unicodedata.normalize("NFD", letter)
@@ -87,12 +72,15 @@ def _letter(letter: str) -> str:
     return ""
 
 
-def escaped(text: str, width: float) -> str:
-    """A word that is wider than this may be broken: after a separator, or else anywhere."""
-    words = [
-        "".join(map(_breakable if width_of(word) > width else _letter, word))
-        for word in _spelt(text).split(" ")
-    ]
+def escaped(text: str, breakable: bool = True) -> str:
+    """Text as LaTeX source.
+
+    If `breakable`, a line may end within a long word, at best after a separator.
+    """
+    words = []
+    for word in _spelt(text).split(" "):
+        long = breakable and len(word) > _LONGEST_WORD
+        words.append("".join(map(_breakable if long else _letter, word)))
     return re.sub("-(?=-)", "-{}", " ".join(words))
 
 

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
 
 import attrs
 
@@ -11,17 +13,24 @@ from diffolve.study.report.words import number
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
 
+_T = TypeVar("_T")
 _MOST_FAILURES = 20
 
 
 @attrs.frozen
-class Table:
+class ReportTable:
     title: str
     header: list[str]
     rows: list[list[str]]
     names: int
     """How many columns at the left hold names; the others are aligned to the right."""
     note: str = ""
+
+
+def pages(items: Sequence[_T], size: int) -> list[Sequence[_T]]:
+    """Split the items into as few pages of at most `size` as hold them, about equally full."""
+    count = -(-len(items) // size)
+    return [items[i * len(items) // count : (i + 1) * len(items) // count] for i in range(count)]
 
 
 def effect_cells(row: Row) -> list[str]:
@@ -32,7 +41,7 @@ def effect_cells(row: Row) -> list[str]:
 EFFECT_HEADER = ["A", "95% interval", "p (Holm)", "Verdict"]
 
 
-def main_table(analysis: Analysis) -> Table:
+def main_table(analysis: Analysis) -> ReportTable:
     header = ["Factor", "Level", "Against", *EFFECT_HEADER]
     rows = [
         [r["factor"], label(r["level"]), words.rival(r), *effect_cells(r)] for r in analysis.overall
@@ -41,21 +50,21 @@ def main_table(analysis: Analysis) -> Table:
         header.append("+ / ? / -")
         for cells, row in zip(rows, analysis.overall, strict=True):
             cells.append(words.tally(analysis.tally(row)))
-    return Table(
+    return ReportTable(
         "Each level against its reference", header, rows, 3, words.footnote(analysis.overall)
     )
 
 
-def variant_table(analysis: Analysis) -> Table:
+def variant_table(analysis: Analysis) -> ReportTable:
     rows = [
         [row["variant"], number(row["mean_rank"], ".2f"), number(row["anytime"], ".3f")]
         for row in sorted(analysis.variants, key=lambda row: row["mean_rank"] or 0)
     ]
     note = "Ranks are averaged over problems. This order is not a test."
-    return Table("Variants", ["Variant", "Mean rank", "Anytime score"], rows, 1, note)
+    return ReportTable("Variants", ["Variant", "Mean rank", "Anytime score"], rows, 1, note)
 
 
-def _comparison_table(analysis: Analysis, title: str, comparisons: list[Row]) -> Table:
+def _comparison_table(analysis: Analysis, title: str, comparisons: list[Row]) -> ReportTable:
     several = len(analysis.layout.problems) > 1
     shares = ("wins", "ties", "losses")
     rows = [
@@ -69,10 +78,10 @@ def _comparison_table(analysis: Analysis, title: str, comparisons: list[Row]) ->
         if row["problem"] or several
     ]
     header = ["Level", "Problem", *map(str.title, shares), *EFFECT_HEADER]
-    return Table(title, header, rows, 2, words.footnote(comparisons))
+    return ReportTable(title, header, rows, 2, words.footnote(comparisons))
 
 
-def _final_table(analysis: Analysis) -> Table:
+def _final_table(analysis: Analysis) -> ReportTable:
     problems = {row["problem"]: row for row in analysis.problems}
     ends, counts = ("best", "median", "worst"), ("runs", "solved", "infeasible", "failed")
     rows = []
@@ -85,7 +94,7 @@ def _final_table(analysis: Analysis) -> Table:
         rows.append([row["problem"], row["variant"], *shown, *tallies, f"{row['anytime']:.3f}"])
     header = ["Problem", "Variant", "Shows", *map(str.title, ends + counts), "Anytime"]
     note = "Errors are distances from the optimum. Where that is unknown, values are shown."
-    return Table("Final values on each problem", header, rows, 3, note)
+    return ReportTable("Final values on each problem", header, rows, 3, note)
 
 
 def _value(value: float, problem: Row) -> str:
@@ -97,7 +106,7 @@ def _value(value: float, problem: Row) -> str:
     return number(value, f".{max(digits, 6)}g")
 
 
-def _problem_table(analysis: Analysis) -> Table:
+def _problem_table(analysis: Analysis) -> ReportTable:
     rows = [
         [
             row["problem"],
@@ -107,19 +116,21 @@ def _problem_table(analysis: Analysis) -> Table:
         ]
         for row, goal in zip(analysis.problems, analysis.sample.goals, strict=True)
     ]
-    return Table("Problems", ["Problem", "Errors count from", "Value", "Precision"], rows, 2)
+    return ReportTable("Problems", ["Problem", "Errors count from", "Value", "Precision"], rows, 2)
 
 
-def _reference_table(analysis: Analysis) -> Table:
+def _reference_table(analysis: Analysis) -> ReportTable:
     rows = [
         [problem.name, "stated" if problem.reference else "the runs", ", ".join(map(repr, point))]
         for p, problem in enumerate(analysis.layout.problems)
         if (point := analysis.sample.references.get(p))
     ]
-    return Table("Reference points of the hypervolumes", ["Problem", "Source", "Point"], rows, 2)
+    return ReportTable(
+        "Reference points of the hypervolumes", ["Problem", "Source", "Point"], rows, 2
+    )
 
 
-def detail_tables(analysis: Analysis) -> list[Table]:
+def detail_tables(analysis: Analysis) -> list[ReportTable]:
     interactions = [
         [row["factor"], row["other"], words.p_value(row["p_adjusted"])]
         for row in analysis.interactions
@@ -133,7 +144,9 @@ def detail_tables(analysis: Analysis) -> list[Table]:
         _final_table(analysis),
         _problem_table(analysis),
         _reference_table(analysis),
-        Table("Tests of interaction", ["Factor", "Other factor", "p (Holm)"], interactions, 2),
+        ReportTable(
+            "Tests of interaction", ["Factor", "Other factor", "p (Holm)"], interactions, 2
+        ),
     ]
     return [table for table in tables if table.rows]
 

@@ -11,7 +11,7 @@ from rich.table import Column
 from rich.table import Table as RichTable
 
 from diffolve.study.report.findings import cautions, description, findings
-from diffolve.study.report.tables import Table, main_table, variant_table
+from diffolve.study.report.tables import ReportTable, main_table, variant_table
 from diffolve.study.statistics.analysis import Analysis
 
 _WIDEST_TEXT = 100
@@ -24,7 +24,7 @@ def summary_text(analysis: Analysis) -> str:
     return laid_out(description(analysis), cautions(analysis) + findings(analysis), tables)
 
 
-def laid_out(heading: str, sentences: list[str], tables: list[Table]) -> str:
+def laid_out(heading: str, sentences: list[str], tables: list[ReportTable]) -> str:
     width = shutil.get_terminal_size((120, 0)).columns
     wrapper = textwrap.TextWrapper(
         min(width, _WIDEST_TEXT),
@@ -45,7 +45,7 @@ def _printable(text: str) -> str:
     return text.replace("×", "x").encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _drawn(table: Table, width: int) -> str:
+def _drawn(table: ReportTable, width: int) -> str:
     if not table.rows:
         return ""
     columns = [

@@ -77,7 +77,7 @@ def footnote(rows: Iterable[Row]) -> str:
 
 
 def number(value: float | None, style: str = ".6g") -> str:
-    return "-" if value is None or not math.isfinite(value) else format(value, style)
+    return "-" if value is None or not math.isfinite(value) else format(value, f"z{style}")
 
 
 def tally(verdicts: Counter[str]) -> str:

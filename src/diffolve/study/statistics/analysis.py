@@ -78,7 +78,9 @@ class Analysis:
             **{key: variant.levels.get(key) for key in self.layout.factors},
             "problem": self.layout.problems[p].name,
             "replicate": replicate + 1,
-            **{key: stored[key] for key in ("seed", "fun", "nfev", "feasible", "violation")},
+            "seed": stored["seed"],
+            "fun": None if stored["fun"] is None else stored["fun"] + 0.0,  # -0 becomes 0
+            **{key: stored[key] for key in ("nfev", "feasible", "violation")},
             **{key: stored[key] for key in ("stop_reason", "seconds")},
             "failure": stored["error"],
             "error": finals.item(v, replicate) if has_error else None,
@@ -90,12 +92,12 @@ class Analysis:
         for problem, goal, error in zip(
             self.layout.problems, self.sample.goals, self.sample.error, strict=True
         ):
-            value = 0.0 - goal.value if problem.maximize else goal.value
+            value = measures.signed(-1 if problem.maximize else 1, goal.value)
             known = goal.is_optimum or np.isfinite(error).any()
             rows.append(
                 {
                     "problem": problem.name,
-                    "optimum": problem.optimum,
+                    "optimum": None if problem.optimum is None else problem.optimum + 0.0,
                     "optimum_beaten": problem.optimum is not None and not goal.is_optimum,
                     "errors_from": value if known else None,
                     "precision": goal.tolerance,
@@ -122,7 +124,7 @@ class Analysis:
                     "problem": problem.name,
                     "variant": self.layout.variants[v].name,
                     "runs": len(runs),
-                    **{key: sign * value for key, value in found.items()},
+                    **{key: measures.signed(sign, value) for key, value in found.items()},
                     **{f"{key}_error": spread[key] if goal.is_optimum else None for key in spread},
                     "solved": solved if goal.is_optimum else None,
                     "infeasible": sum(not run["feasible"] and not run["error"] for run in runs),

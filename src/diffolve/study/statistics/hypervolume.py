@@ -36,7 +36,7 @@ def scored(
         counts = np.unique(run.fronts[:, 0])
         volumes = [_volume(signs * _front(run, count), reference) for count in counts]
         found[key] = attrs.evolve(run, fun=volumes[-1], trace=np.column_stack([counts, volumes]))
-    return {**runs, **found}, (signs * reference).tolist()
+    return {**runs, **found}, (signs * reference + 0.0).tolist()
 
 
 def _front(run: RunRecord, nfev: float) -> Floats:

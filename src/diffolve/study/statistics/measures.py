@@ -23,6 +23,11 @@ def finals(sample: Sample, problem: int) -> Floats:
     )
 
 
+def signed(sign: int, value: float) -> float:
+    """A value for which lower is better, with the user's sign again. Zero has no minus sign."""
+    return sign * value + 0.0
+
+
 def spread(values: Floats) -> dict[str, float]:
     """Of values where lower is better. The median does not overflow."""
     ranked = sorted(values.tolist())
@@ -46,9 +51,9 @@ def errors(layout: Layout, sample: Sample) -> list[Row]:
                 {
                     "problem": problem.name,
                     "variant": layout.variants[v].name,
-                    "mean": sign * mean,
+                    "mean": signed(sign, mean),
                     "std": std,
-                    **{key: sign * ends[key] for key in ("median", "best", "worst")},
+                    **{key: signed(sign, ends[key]) for key in ("median", "best", "worst")},
                     **test,
                     "runs": len(runs),
                     "feasible": int((runs < np.inf).sum()),

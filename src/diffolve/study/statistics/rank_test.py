@@ -14,7 +14,7 @@ from statistics import NormalDist
 import attrs
 import numpy as np
 
-from diffolve.authoring.arrays import Floats
+from diffolve.authoring.arrays import Floats, Rows
 
 _Z = NormalDist().inv_cdf(0.975)
 _STEPS = 1 << 30
@@ -108,35 +108,54 @@ def _score_interval(
 
 
 def p_value(strata: Sequence[Stratum]) -> float:
-    """Two-sided. It is exact, ties included, for up to 60 runs, and from the normal law above."""
+    """The two-sided p: exact where the runs are few or most of them tie, and else approximate.
+
+    Only runs outside a stratum's largest group of equal results make the count costly. It is exact
+    for up to 60 of those in all. A single stratum may have a second group of any size.
+    """
     strata = [stratum for stratum in strata if len(stratum.ties) > 1]  # the rest tell nothing
     if not strata:
         return 1.0
     distance = abs(sum(s.wins - s.m * s.n / 2 for s in strata))
-    if sum(s.m + s.n for s in strata) > _EXACT_RUNS:
+    free_groups = 2 if len(strata) == 1 else 1
+    if sum(sum(sorted(s.ties)[:-free_groups]) for s in strata) > _EXACT_RUNS:
         # Half of the smallest step that the sum can take, which ties make wider.
         step = min(a + b for s in strata for a, b in zip(s.ties, s.ties[1:], strict=False)) / 2
         z = max(distance - step / 2, 0) / math.sqrt(sum(s.variance for s in strata))
         return math.erfc(z / math.sqrt(2))
-    law = functools.reduce(np.convolve, (_law_of_doubled_wins(s.m, s.ties) for s in strata))
-    doubled_distances = abs(np.arange(len(law)) - len(law) // 2)
-    return min(float(law[doubled_distances >= round(2 * distance)].sum()), 1.0)
+    least, law = 0, np.ones(1)
+    for stratum in strata:
+        values, chances = _law_of_doubled_lead(stratum.m, stratum.ties)
+        least, law = least + values[0], np.convolve(law, np.bincount(values - values[0], chances))
+    return min(float(law[abs(least + np.arange(len(law))) >= round(2 * distance)].sum()), 1.0)
 
 
-@functools.lru_cache(maxsize=4096)
-def _law_of_doubled_wins(m: int, ties: tuple[int, ...]) -> Floats:
-    """The chance of each 2U when m of the runs are given to the level at random.
+@functools.lru_cache(maxsize=128)
+def _law_of_doubled_lead(m: int, ties: tuple[int, ...]) -> tuple[Rows, Floats]:
+    """The rising values of 2U - mn, and their chances, if m runs are the level's at random.
 
-    SciPy's exact law assumes that there are no ties, and solved runs always tie.
+    SciPy's exact law assumes that there are no ties, and solved runs always tie. The runs of the
+    small groups are added one by one. The two largest groups then fill the level's other places.
     """
-    sizes = np.array(ties)
-    total = int(sizes.sum())
-    ways = np.zeros((m + 1, total * (total + 1) + 1))  # by runs chosen and their doubled rank sum
+    sizes, total = np.array(ties), sum(ties)
+    doubled_ranks = 2 * sizes.cumsum() - sizes + 1
+    *small, first, second = sizes.argsort(kind="stable").tolist()
+    singles = np.sort(np.repeat(doubled_ranks[small], sizes[small]))
+    ways = np.zeros((min(m, len(singles)) + 1, singles.sum() + 1))  # by count and by rank sum
     ways[0, 0] = 1
-    for rank in np.repeat(2 * sizes.cumsum() - sizes + 1, sizes):
-        ways[1:, rank:] += ways[:-1, :-rank].copy()
-    law: Floats = ways[m, m * (m + 1) :][: 2 * m * (total - m) + 1] / math.comb(total, m)
-    return law
+    for rank, reach in zip(singles, singles.cumsum() + 1, strict=True):
+        ways[1:, rank:reach] += ways[:-1, : reach - rank].copy()
+    choices = {g: [math.comb(ties[g], k) for k in range(ties[g] + 1)] for g in (first, second)}
+    law, all_ways = np.zeros(2 * m * (total - m) + 1), math.comb(total, m)
+    for count, row in enumerate(ways):
+        sums, left = np.flatnonzero(row), m - count
+        places, counts = sums - m * (m + 1), row[sums]
+        for k in range(max(left - ties[second], 0), min(left, ties[first]) + 1):
+            shift = k * doubled_ranks[first] + (left - k) * doubled_ranks[second]
+            chance = choices[first][k] * choices[second][left - k] / all_ways
+            law[places + shift] += counts * chance
+    values = np.flatnonzero(law)
+    return values - m * (total - m), law[values]
 
 
 @functools.lru_cache(maxsize=256)

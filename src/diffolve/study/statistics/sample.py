@@ -139,7 +139,7 @@ def gather(
             rows.append({"at": at, "seed": run_seeds[at], **kept})
         with np.errstate(over="ignore"):
             goal = _goal(problem, value[p][violation[p] == 0], start[p], precision)
-            error[p] = np.where(violation[p] > 0, np.inf, value[p] - goal.value)
+            error[p] = np.where(violation[p] > 0, np.inf, value[p] - goal.value) + 0.0
             for at, (spent, best) in progress.items():
                 errors = best - goal.value
                 reached = spent.searchsorted(np.rint(shares * problem.budget), side="right")

@@ -3,21 +3,14 @@
 import io
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
-import matplotlib
-from fontTools.ttLib import TTFont
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont
-from matplotlib.text import Text
 
-from diffolve.storage import disk
 from diffolve.study.labels import shortened
 
-_T = TypeVar("_T")
 WIDTH = 9.0
 """Inches. Scaled to the width of a journal's page, text is about 7 points."""
 
@@ -72,26 +65,9 @@ class Drawing:
             figure.set_layout_engine(None)
         metadata = {"Date": None, "Creator": None, "Identifier": signature(name)}
         figure.savefig(text, format="svg", metadata=metadata)
-        font = _plain_font()
-        for each in figure.findobj(Text):
-            each.get_fontproperties().set_file(font)
         metadata = {"CreationDate": None, "Subject": signature(name)}
         figure.savefig(data, format="pdf", metadata=metadata)
         return cls(name, page.title, page.caption, text.getvalue(), data.getvalue())
-
-
-def _plain_font() -> Path:
-    """DejaVu Sans without its tables for shaping, which would take most of a PDF's time."""
-    path = Path(matplotlib.get_cachedir(), "diffolve-DejaVuSans.ttf")
-    if not path.exists():
-        with (
-            TTFont(findfont("DejaVu Sans"), recalcTimestamp=False) as font,
-            disk.replacing(path) as file,  # another report may be looking for it
-        ):
-            for table in ("GDEF", "GPOS", "GSUB", "MATH"):
-                del font[table]
-            font.save(file)
-    return path
 
 
 def signature(name: str) -> str:
@@ -113,12 +89,6 @@ def wrapped(text: str, width: int, lines: int = 2) -> str:
 def row_height(labels: Sequence[str]) -> float:
     """Inches for each of these labels in a column."""
     return 0.1 + 0.14 * max(label.count("\n") + 1 for label in labels)
-
-
-def pages(items: Sequence[_T], size: int) -> list[Sequence[_T]]:
-    """As few pages as hold the items, about equally full."""
-    count = -(-len(items) // size)
-    return [items[i * len(items) // count : (i + 1) * len(items) // count] for i in range(count)]
 
 
 def left_out(shown: int, total: int, what: str) -> str:

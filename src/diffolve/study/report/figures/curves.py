@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffolve.authoring.arrays import Floats
-from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
 from diffolve.study.report.figures.lines import Lines, label_log_axis, quartiles
+from diffolve.study.report.tables import pages
 from diffolve.study.statistics import anytime
 from diffolve.study.statistics.analysis import Analysis
 
@@ -29,7 +29,7 @@ def _panels(
     """Figures with a panel for each problem, or for an even choice of them, and a note on that."""
     problems = analysis.layout.problems
     shown: Sequence[int] = range(0, len(problems), -(-len(problems) // _MOST_PANELS))
-    for page in canvas.pages(shown, _PANELS_ON_A_PAGE):
+    for page in pages(shown, _PANELS_ON_A_PAGE):
         columns = 2 if len(page) == 4 else min(len(page), 3)
         rows = math.ceil(len(page) / columns)
         figure = new_figure(lines.height + 0.3 + rows * (3.4, 2.6, 2.1)[columns - 1])

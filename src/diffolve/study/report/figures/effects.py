@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import VERDICTS, Page, left_out, new_figure, wrapped
+from diffolve.study.report.tables import pages
 from diffolve.study.report.words import footnote, mark, rival, subject
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row, strongest
@@ -69,7 +70,7 @@ def heat_map(analysis: Analysis) -> Iterator[Page]:
         "all runs tied, as when all solved the problem or all failed. Colour alone is no verdict."
     )
     caption = f"{caption}{note} {footnote(analysis.comparisons)}".rstrip()
-    for problems in canvas.pages(names[:_MOST_PROBLEMS], _PROBLEMS_ON_A_PAGE) if rows else ():
+    for problems in pages(names[:_MOST_PROBLEMS], _PROBLEMS_ON_A_PAGE) if rows else ():
         yield Page(_heat_page(analysis, rows, problems), "Effects on each problem", caption)
 
 

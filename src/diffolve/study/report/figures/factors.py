@@ -97,7 +97,7 @@ def path(analysis: Analysis) -> Iterator[Page]:
         before, after = standing[y - 1 : y + 1]
         axes.barh(y, after - before, 0.55, before, color=canvas.VERDICTS[verdict]["color"])
         axes.plot([before, before], [y - 1, y], color="black", linewidth=0.6)
-        share = "" if step["share"] is None else f"{step['share']:.0%} of the gap, "
+        share = "" if step["share"] is None else f"{step['share']:z.0%} of the gap, "
         at_right = max(before, after) < 0.65
         axes.annotate(
             share + verdict + mark(row),

@@ -83,10 +83,16 @@ def _power(value: float, _: object) -> str:
 
 
 def quartiles(curves: Floats) -> Floats:
-    """(3, variants, steps) from (variants, runs, steps), leaving out NaN.
+    """The quartiles over runs, as (3, variants, steps), of (variants, runs, steps) without NaN.
 
-    They are not interpolated, which an infinite error would spoil.
+    One that falls between two runs is their mean, as the tables' median is. NumPy's quantiles
+    would turn an infinite error into NaN.
     """
     ranked, counts = np.sort(curves, axis=1), (~np.isnan(curves)).sum(axis=1, keepdims=True)
-    places = np.ceil(counts * np.array([[0.25], [0.5], [0.75]])).astype(int) - 1
-    return np.take_along_axis(ranked, places, axis=1).swapaxes(0, 1)
+    places = counts * np.array([[0.25], [0.5], [0.75]])
+    below, above = (
+        np.take_along_axis(ranked, each.astype(int), axis=1).swapaxes(0, 1)
+        for each in (np.ceil(places) - 1, places)
+    )
+    middle: Floats = below / 2 + above / 2
+    return middle

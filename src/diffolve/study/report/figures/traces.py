@@ -9,9 +9,9 @@ from matplotlib.ticker import PercentFormatter
 from diffolve.authoring.arrays import Floats
 from diffolve.results.plot import spans_decades
 from diffolve.study.history import SHARES
-from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import Page, new_figure, wrapped
 from diffolve.study.report.figures.lines import Lines, label_log_axis, quartiles
+from diffolve.study.report.tables import pages
 from diffolve.study.report.words import listed
 from diffolve.study.statistics.analysis import Analysis
 
@@ -37,7 +37,7 @@ def traces(analysis: Analysis) -> Iterator[Page]:
     if len(problems) > _MOST_PROBLEMS or len(names) > _MOST_TRACES:
         caption += " The option --traces of diffolve report exports all traces on all problems."
     lines = Lines(analysis)
-    for page in canvas.pages(names[:_MOST_TRACES], _TRACES_ON_A_PAGE):
+    for page in pages(names[:_MOST_TRACES], _TRACES_ON_A_PAGE):
         figure = new_figure(lines.height + 0.6 + 1.45 * len(page))
         grid = figure.subplots(len(page), len(columns), sharex=True, squeeze=False)
         for name, row in zip(page, grid, strict=True):

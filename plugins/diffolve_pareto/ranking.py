@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from diffolve import Floats, Points, Run, component, hookimpl, option
-from diffolve_pareto.scaling import differences, scaled
+from diffolve_pareto.maximin import maximin
+from diffolve_pareto.scaling import scaled
 
 _MOST_RELAXED_GENERATIONS = 500
 _HASTE = 5.0
@@ -49,8 +50,7 @@ class Dominance:
         if not len(rivals):
             return violation, np.zeros(len(points))
         z = scaled(np.concatenate([rivals, points.objectives]), rivals)
-        blocks = differences(z[len(rivals) :], z[: len(rivals)])
-        return violation, np.concatenate([each.min(axis=0).max(axis=1) for each in blocks])
+        return violation, maximin(z[len(rivals) :], z[: len(rivals)])
 
     @hookimpl
     def after_generation(self, run: Run) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -117,3 +118,16 @@ def test_building_ahead_keeps_the_distribution_of_one_at_a_time():
     engine = [by_engine(seed) for seed in range(runs)]
     assert stats.ks_2samp(engine, [by_loop(True) for _ in range(600)]).pvalue > 1e-3
     assert stats.ks_2samp(engine, [by_loop(False) for _ in range(600)]).pvalue < 1e-4
+
+
+def test_an_immediate_update_takes_little_more_memory_than_a_deferred_one():
+    def peak(immediate):
+        stopping = {"name": "generations", "limit": 1}
+        config = {"preset": "lsrtde", "population": 300, "stopping": stopping}
+        tracemalloc.start()
+        diffolve.minimize(sum, [(0, 1)] * 400, config=config | {"update.immediate": immediate})
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    assert peak(True) < 1.5 * peak(False)

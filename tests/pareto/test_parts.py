@@ -12,7 +12,9 @@ from scipy import stats
 
 import diffolve
 from diffolve import Evaluation, Integer, Optimizer, Points
+from diffolve_pareto import maximin
 from diffolve_pareto.mutation import Neighbours, Polynomial
+from diffolve_pareto.scaling import differences
 from diffolve_pareto.selection import NonDominated
 
 
@@ -105,6 +107,36 @@ def test_the_key_is_the_violation_and_the_maximin_fitness():
     assert members.f == pytest.approx(
         [max(min((p - q) / span) for q in feasible) for p in f], abs=1e-7
     )
+
+
+def cloud(n, m, depth):
+    """Points with many ties, which lie up to `depth` behind a flat front."""
+    rng = np.random.default_rng(0)
+    return (rng.dirichlet(np.ones(m), n) + depth * rng.random((n, 1))).round(3)
+
+
+@pytest.mark.parametrize("depth", [0, 0.01, 1])
+@pytest.mark.parametrize("m", [2, 3, 5])
+def test_the_maximin_fitness_of_many_points_is_that_from_all_pairs(m, depth):
+    points = cloud(1200, m, depth)
+    expected = [(point - points[200:]).min(axis=1).max() for point in points]
+    assert maximin.maximin(points, points[200:]).tolist() == expected
+
+
+@pytest.mark.parametrize("depth", [0, 0.01, 1])
+def test_the_pairs_that_maximin_compares_grow_about_as_the_points_do(depth, monkeypatch):
+    def pairs(n):
+        counts = []
+
+        def counted(ours, theirs):
+            counts.append(len(ours) * len(theirs))
+            return differences(ours, theirs)
+
+        monkeypatch.setattr(maximin, "differences", counted)
+        maximin.maximin(points := cloud(n, 2, depth), points)
+        return sum(counts)
+
+    assert pairs(16_000) < 16 * pairs(2000)
 
 
 def test_neighbours_are_three_different_near_members_but_not_the_target():

@@ -1,7 +1,8 @@
 """A generation under immediate update, whose trials are judged one by one.
 
-They are built a few at a time, and again after each acceptance. The open batch is the next of them
-alone, unless the caller knows that several are independent, and opens those together.
+Trials are built a few at a time, and again after each acceptance, so no trial that goes out was
+built from an outdated population. The open batch is the next trial alone, unless the caller knows
+that several are independent, and opens those together.
 """
 
 from typing import TYPE_CHECKING
@@ -17,19 +18,23 @@ from diffolve.authoring.points import joined
 if TYPE_CHECKING:
     from diffolve.engine.search import Search
 
+_FEW_COORDINATES = 400  # up to this, a copy would cost more time than its memory is worth
 _WON, _LOST = locked(np.ones(1, bool)), locked(np.zeros(1, bool))
 
 
 @attrs.define(eq=False)
 class Sweep:
+    """How far a generation under immediate update has come."""
+
     lookahead: int
+    """How many trials are built at once."""
     judged: int = 0
     accepted: int = 0
     parents: Points | None = None
     trials: Floats | None = None
-    """Built ahead and not yet stale, row for row with `parents`."""
+    """The trials that were built ahead and are not yet stale, row for row with `parents`."""
     offset: int = 0
-    """How many of those have been judged."""
+    """How many of `trials` have been judged."""
     verdicts: list[tuple[Points, Points, Mask]] = attrs.field(factory=list)
     """Each parent, trial and acceptance so far, if a component wants the outcome."""
 
@@ -50,7 +55,7 @@ class Sweep:
         return self.trials[self.offset :]
 
     def open_together(self, search: "Search", count: int) -> None:
-        """Open the first of `ahead`. No verdict among them may change how a later one is built."""
+        """Open the first `count` of `ahead`, none of whose verdicts may affect a later one."""
         search.open("trials", self.ahead[:count])
 
     def select(self, search: "Search", trials: Points) -> None:
@@ -71,6 +76,9 @@ class Sweep:
         if accepted:
             self.trials, self.accepted = None, self.accepted + accepted
         if search.hooks.outcome_wanted:
+            # A slice keeps alive all the rows that were built with it.
+            if self.lookahead * parents.x.shape[1] > _FEW_COORDINATES:
+                parents, trials = parents.copy(), trials.copy()
             self.verdicts.append((parents, trials, won))
         if judged < len(targets) and run.nfev < run.budget:
             self.open_next(search, targets, params)

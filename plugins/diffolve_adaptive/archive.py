@@ -1,4 +1,8 @@
-"""Parents that lost to their trials, kept as extra donors."""
+"""The parents that lost to their trials, which `current-to-pbest` keeps as extra donors.
+
+One array has `room` rows for copies of the members, followed by the `count` entries. That layout
+lets one `take` gather donors of both kinds. `fit` must be called before the other methods.
+"""
 
 import attrs
 import numpy as np
@@ -10,10 +14,7 @@ from diffolve_adaptive.ranks import any_rows
 
 @attrs.define(eq=False)
 class Archive:
-    """Holds `rate` entries for each member, behind room for the members themselves.
-
-    That layout lets one `take` gather donors of both kinds.
-    """
+    """The beaten parents, of which it holds at most `rate` for each member."""
 
     rate: float
     storage: Floats
@@ -21,7 +22,7 @@ class Archive:
     count: int = 0
 
     def fit(self, members: int) -> None:
-        """Follow the population's size. When that falls, the last entries go."""
+        """Adapt the capacity to the number of members. When that falls, the last entries go."""
         capacity = int(self.rate * members)
         self.count = min(self.count, capacity)
         if members > self.room:
@@ -41,7 +42,7 @@ class Archive:
         return pool
 
     def add(self, points: Floats, members: int, trim: bool, rng: Generator) -> None:
-        """Append while there is space. Then each newcomer overwrites a random entry.
+        """Append points while there is space. After that, each overwrites a random entry.
 
         With `trim`, what stays is instead a uniform subset of all entries and newcomers.
         """

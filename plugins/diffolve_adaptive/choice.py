@@ -1,4 +1,8 @@
-"""How a group of pools gives trials to its parts."""
+"""How a group of pools gives trials to its parts.
+
+A `Chooser` holds a chance for each part, and these add up to 1. It keeps nothing about single
+trials: its choices travel in `params`, and it learns from those that come back in an outcome.
+"""
 
 from itertools import accumulate
 from typing import Literal, TypeAlias
@@ -18,7 +22,7 @@ CHOICE = "choice"
 
 @attrs.define(eq=False, kw_only=True)
 class Chooser:
-    """One object for all pools of a group. Its choices travel in `params`, under `column`."""
+    """Picks each trial's part for all pools of a group, as the parameter named `column`."""
 
     column: str
     size: int
@@ -35,7 +39,7 @@ class Chooser:
     tried: list[float] = attrs.field(factory=list)
     won: list[float] = attrs.field(factory=list)
     recent: list[Rows] = attrs.field(factory=list)
-    """Under "accepted", for each generation of the window: the parts' rejections, then the rest."""
+    """Under "accepted", for each generation of the window: all rejections by part, then wins."""
     totals: Rows = attrs.field(factory=lambda: np.empty(0, np.intp))
     """The sum of `recent`."""
 
@@ -48,7 +52,7 @@ class Chooser:
         return [1.0] + [0.0] * (self.size - 1) if self._waits(run) else self.chances
 
     def draw(self, run: Run, rng: Generator, n: int, params: Params) -> Floats:
-        """An (n, 1) column with each trial's part."""
+        """Choose a part for each trial, and return their numbers as an (n, 1) column."""
         if self.rule == "all":
             return np.arange(float(n))[:, None] // self.stride % self.size
         if self._waits(run):
@@ -68,7 +72,7 @@ class Chooser:
             _LEARNERS[rule](self, np.ravel(outcome.params[self.column]).astype(np.intp), outcome)
 
     def _by_success(self, chosen: Rows, outcome: Outcome) -> None:
-        """Only a strict gain is a success, or a part that changes nothing would always succeed."""
+        """Follow the rates of strict gains. A tie would reward a part that changes nothing."""
         tried = np.bincount(chosen, None, self.size).tolist()
         won = np.bincount(chosen, np.sign(outcome.gain), self.size).tolist()
         keep = 1 - 1 / (self.window or 20)
@@ -81,7 +85,7 @@ class Chooser:
             self.chances = _normalized([max(rate, least) for rate in rates])
 
     def _by_acceptance(self, chosen: Rows, outcome: Outcome) -> None:
-        """SaDE's rule. The shares stay equal until the window is full."""
+        """Follow the rates of acceptance (SaDE), once the window is full."""
         counts = np.bincount(chosen + self.size * outcome.accepted, None, 2 * self.size)
         self.totals += counts
         self.recent.append(counts)
@@ -92,7 +96,7 @@ class Chooser:
             self.totals -= self.recent.pop(0)
 
     def _by_gain(self, chosen: Rows, outcome: Outcome) -> None:
-        """RDEx's rule. A part that gained nothing would never be tried again, so all start over."""
+        """Follow the gains (RDEx). If a part had none, all start over, or it would drop out."""
         weights = relative(outcome.gain)
         gains = [0.0] if weights is None else np.bincount(chosen, weights, self.size).tolist()
         self.chances = _normalized(gains) if all(gains) else self._given_chances()

@@ -1,4 +1,8 @@
-"""A penalty whose weight finds its own level."""
+"""A penalty whose weight finds its own level.
+
+The weight is set from each new population, and then changes only between generations, so that a
+trial and its parent are judged alike.
+"""
 
 import attrs
 import numpy as np

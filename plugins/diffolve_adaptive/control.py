@@ -1,4 +1,8 @@
-"""F and CR that adapt to what succeeds."""
+"""The controls of jDE, JADE and SHADE, whose F and CR adapt to what succeeds.
+
+Each trial's F and CR travel as columns of `params`, so the state holds only the means that were
+learnt. Those start anew with each population.
+"""
 
 from typing import Any, ClassVar, Literal
 
@@ -32,7 +36,7 @@ class Jde:
         return self._draw(parents, rng, self.F_range, self.CR_range)
 
     def _draw(self, parents: Points, rng: Generator, F_range: Any, CR_range: Any) -> Params:
-        """A range is a pair of numbers, or of (n, 1) columns."""
+        """Inherit or redraw F and CR. A range is a pair of numbers, or of (n, 1) columns."""
         coin_F, new_F, coin_CR, new_CR = rng.random((4, len(parents), 1))
         F, CR = _inherited(parents, "F", self.F), _inherited(parents, "CR", self.CR)
         return {

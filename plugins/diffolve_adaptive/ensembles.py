@@ -1,4 +1,8 @@
-"""The controls of SaDE and EPSDE, which go with a pool of mutations."""
+"""The controls of SaDE and EPSDE, which go with a pool of mutations.
+
+Both remember the parameters of successful trials, as they come back in an outcome, and forget
+them at a restart.
+"""
 
 from typing import ClassVar
 
@@ -36,9 +40,9 @@ class Sade:
     period: int = option(50, within="[1, 100000]", doc="Generations before CRm first moves")
     centre: float = attrs.field(init=False)
     remembered: Floats = attrs.field(init=False)
-    """Oldest first."""
+    """The CR of the accepted trials, oldest first."""
     counts: list[int] = attrs.field(init=False)
-    """How many of those came from each generation that had any."""
+    """How many of `remembered` came from each generation that had any."""
     finished: int = attrs.field(init=False)
     asynchronous: ClassVar[bool] = True
 
@@ -94,7 +98,7 @@ class Epsde:
         (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9), within="[0, 1]", doc="The values of CR"
     )
     stored: Floats = attrs.field(init=False)
-    """Rows of F, CR and choice."""
+    """The combinations that succeeded, as rows of F, CR and choice."""
     failures: list[float] = attrs.field(init=False)
     asynchronous: ClassVar[bool] = True
 
@@ -143,6 +147,6 @@ def _combinations(rng: Generator, n: int, F: tuple[float, ...], CR: tuple[float,
 
 
 def _column(outcome: Outcome, name: str) -> Floats:
-    """(n,) values, even if a wrapper of `control` has made them one number."""
+    """A parameter as (n,) values, even if a wrapper of `control` has made it one number."""
     values = outcome.params[name]
     return np.full(len(outcome.gain), values) if isinstance(values, float) else values.ravel()

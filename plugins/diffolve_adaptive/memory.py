@@ -1,4 +1,8 @@
-"""The success history of SHADE and its relatives: means of F and CR that worked."""
+"""The success history of SHADE and its relatives: means of F and CR that worked.
+
+`draw` reads only `table`, which mirrors the lists `F` and `CR`. So a slot must be changed through
+`learn` or `write`, which keep both in step.
+"""
 
 import math
 
@@ -36,7 +40,7 @@ class SuccessMemory:
         return np.column_stack([self._reading(slot) for slot in range(len(self.F))])
 
     def draw(self, rng: Generator, n: int) -> tuple[Floats, Floats]:
-        """(n, 1) columns: from a random slot, F is Cauchy above 0 and CR normal, both at most 1."""
+        """Draw (n, 1) columns round random slots: a Cauchy F in (0, 1], a normal CR in [0, 1]."""
         # Flat arrays and array constants, because NumPy has a short way for those.
         noise = _noise(rng, n).T
         drawn = self.table.take(any_rows(rng, n, len(self.F)), 1)
@@ -89,7 +93,7 @@ def relative(gain: Floats) -> Floats | None:
 
 
 def lehmer_mean(values: PerTrial, weights: Floats) -> float:
-    """Σ w·v² / Σ w·v, or 0 if every value with a weight is 0."""
+    """The weighted Lehmer mean Σ w·v² / Σ w·v, or 0 if every value with a weight is 0."""
     if isinstance(values, float):  # a wrapper of `control` may have fixed it
         return values
     values = values.ravel()

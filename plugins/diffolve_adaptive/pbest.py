@@ -1,4 +1,8 @@
-"""The mutation of JADE and all its descendants."""
+"""The mutation of JADE and all its descendants.
+
+Its only state is the archive of beaten parents, which is emptied at a restart. Donors are numbered
+as the members followed by the archive's entries.
+"""
 
 from typing import Any, ClassVar, Literal
 
@@ -132,9 +136,9 @@ class CurrentToPBest:
 
 
 def _fresh_picks(rng: Generator, n: int, best: int, size: int, archived: int, k: int) -> Rows:
-    """Rows of a rank below `best`, then k different numbers below `size` - 1.
+    """Draw n rows, each of a rank below `best` and then k different numbers below `size` - 1.
 
-    The last of those may reach `archived` further.
+    The last number may reach `archived` further.
     """
     choices = [best, *range(size - 1, size - k, -1), size - k + archived]
     picks: Rows = np.array([random_rows(rng, each, n) for each in choices])
@@ -148,7 +152,7 @@ _picks = drawn_ahead(_fresh_picks)
 
 @drawn_ahead
 def _picks_for_all(rng: Generator, n: int, best: int, size: int, archived: int, k: int) -> Rows:
-    """n generations of picks for every row in order, whose donors skip their target."""
+    """Draw the picks of n generations in which every row is a target, and not its own donor."""
     picks = _fresh_picks(rng, n * size, best, size, archived, k).T.reshape(k + 1, n, size)
     picks[1:] += picks[1:] >= all_rows(size)
     return np.ascontiguousarray(picks.swapaxes(0, 1))

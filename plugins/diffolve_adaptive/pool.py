@@ -142,7 +142,7 @@ class _Pool:
         return {f"share of {self.slot} {i} ({child.name})": share for i, (child, share) in shares}
 
     def _assigned(self, choice: Any) -> Iterator[tuple[Child, Rows]]:
-        """Each part that has trials, with their numbers."""
+        """Each part that was given trials, with the numbers of those trials."""
         chosen = choice.ravel()
         for number, child in enumerate(self.parts):
             if len(rows := (chosen == float(number)).nonzero()[0]):
@@ -204,7 +204,7 @@ class ControlPool(_Pool):
 
     parts: tuple[Child, ...] = option(("fixed", "shade"), slot="control")
     names: list[str] = attrs.field(init=False, factory=list)
-    """All parameters so far, which stay even in a generation that passes their part over."""
+    """The parameters seen so far. Each is given even when its part gets no trial."""
     slot: ClassVar[str] = "control"
 
     @hookimpl

@@ -1,4 +1,4 @@
-"""Population sizes that change during a run."""
+"""Population sizes that change during a run. Their state is set anew for each population."""
 
 import math
 from typing import Literal

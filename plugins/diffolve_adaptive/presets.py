@@ -78,7 +78,7 @@ LSRTDE: dict[str, Any] = {
 
 
 def _pool(*parts: Any, **options: Any) -> dict[str, Any]:
-    """All pools of a preset make one choice, whose options are those of its mutation."""
+    """A pool in the preset's one group, whose rule is set on the pool of mutations."""
     return {"name": "pool", "group": "strategy", "parts": list(parts), **options}
 
 

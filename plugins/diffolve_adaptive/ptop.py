@@ -1,4 +1,9 @@
-"""The mutations of L-SRTDE and RDEx, which draw on a second population of the best points."""
+"""The mutations of L-SRTDE and RDEx, which draw on a second population of the best points.
+
+That population is called the top. It is sorted from best to worst, starts as a copy of the members,
+and takes in the accepted trials after each generation. It has at least as many points as there are
+members whenever a trial is built.
+"""
 
 import math
 from typing import ClassVar
@@ -15,13 +20,13 @@ from diffolve_adaptive.success_rate import accepted_share
 
 @component
 class _OnTop:
-    """Keeps the N best points ever accepted; under constraints, by violation and then value."""
+    """The base of the mutations that keep the N best points ever accepted."""
 
     asynchronous: ClassVar[bool] = True  # `order` is of members, not of trials
     sees_all_trials: ClassVar[bool] = True
     success_rate: float = attrs.field(init=False)
     top: Floats = attrs.field(init=False)
-    """Best first."""
+    """The best points ever accepted, best first; under constraints, by violation and value."""
     standing: Floats = attrs.field(init=False)
     """The top's values and violations, as two columns. Keys would go stale if their rule adapts."""
     order: Rows = attrs.field(init=False)
@@ -62,7 +67,7 @@ def _standing(points: Points) -> Floats:
 
 
 def _best_first(standing: Floats) -> Rows:
-    """The order along the first axis."""
+    """The order of standings along the first axis: by failure, violation and then value."""
     f, violation = standing[..., 0], standing[..., 1]
     return np.lexsort((f, violation, f == np.inf), 0)
 
@@ -98,7 +103,7 @@ class CurrentToPTop(_OnTop):
 
 @diffolve.drawn_ahead
 def _ranks(rng: Generator, n: int, count: int, size: int, pressure: float) -> Rows:
-    """Rows of the ranks of ptop, r1 and t2."""
+    """Draw n rows with the ranks of ptop, r1 and t2."""
     ptop, t2 = diffolve.random_rows(rng, count, n), diffolve.random_rows(rng, size - 1, n)
     return np.array([ptop, biased_ranks(rng, size, n, pressure / size), t2 + (t2 >= ptop)]).T
 
@@ -139,7 +144,7 @@ class Ordered(_OnTop):
 
 @diffolve.drawn_ahead
 def _linear_ranks(rng: Generator, n: int, count: int, size: int) -> Rows:
-    """Rows of two different ranks in the top, the first below `count`, and a member's rank."""
+    """Draw n rows of two distinct ranks in the top, the first below `count`, and a member's."""
     edges = np.arange(size, 0, -1).cumsum()
     first, second, member = rng.random((3, n))
     first = edges.searchsorted(first * edges[count - 1], "right")

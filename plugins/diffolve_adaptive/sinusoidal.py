@@ -1,4 +1,8 @@
-"""The control of LSHADE-cnEpSin."""
+"""The control of LSHADE-cnEpSin.
+
+It keeps two success memories, for F and for the frequency, whose CR stay equal while the waves
+last. Each trial's wave and frequency travel in `params`.
+"""
 
 import math
 from typing import ClassVar
@@ -36,12 +40,12 @@ class Sinusoidal:
     )
     history: SuccessMemory = attrs.field(init=False)
     frequencies: SuccessMemory = attrs.field(init=False)
-    """Has φ in the place of F, and the same CR as `history`."""
+    """The memory of φ, which takes the place of F. Its CR are those of `history`."""
     records: list[list[tuple[int, int]]] = attrs.field(init=False)
     """For each wave, the successes and trials of recent generations."""
     finished: int = attrs.field(init=False)
     horizon: float = attrs.field(init=False)
-    """G, or 0 until the first population is known."""
+    """The number of generations G, or 0 until the first population is known."""
     asynchronous: ClassVar[bool] = True
 
     @hookimpl
@@ -96,6 +100,7 @@ class Sinusoidal:
 
 
 def _learn(memory: SuccessMemory, F: PerTrial, CR: PerTrial, outcome: Outcome) -> None:
+    """Let the memory learn, but keep a terminal CR as it is."""
     slot = memory.cursor
     before = memory.CR[slot]
     memory.learn(F, CR, outcome.gain)
@@ -104,7 +109,7 @@ def _learn(memory: SuccessMemory, F: PerTrial, CR: PerTrial, outcome: Outcome) -
 
 
 def _shrinking_generations(run: Run) -> float:
-    """The integral of 1/N over the budget, as N falls linearly from its present value to 4."""
+    """How many generations the budget allows if the population shrinks linearly to 4."""
     first = len(run.population)
     mean_size = (first - 4) / math.log(first / 4) if first > 4 else 4
     return (run.budget - run.restarted_at) / mean_size

@@ -1,4 +1,7 @@
-"""The parts of L-SRTDE and RDEx that set F and CR, and learn from what a trial really crossed."""
+"""The parts of L-SRTDE and RDEx that set F and CR, and learn from what a trial really crossed.
+
+The controls keep only means and the last success rate, and start anew with each population.
+"""
 
 import math
 from collections.abc import Generator as Wrapper
@@ -138,13 +141,13 @@ class Perturbed:
 
 @drawn_ahead
 def _shuffled_levels(rng: Generator, n: int, d: int) -> Floats:
-    """Rows of which exactly k entries, at random places, are below k/d."""
+    """Draw rows in which exactly k entries, at random places, are below k/d."""
     return rng.permuted(np.tile((np.arange(d) + 0.5) / d, (n, 1)), axis=1)
 
 
 @drawn_ahead
 def _noise(rng: Generator, n: int, d: int, chance: float, scale: float) -> Floats:
-    """In box widths. One width already leaves the box, and more could overflow."""
+    """Draw Cauchy noise in box widths, cut at 1: that leaves the box, and more could overflow."""
     noise, rows = np.zeros((n, d)), (rng.random(n) < chance).nonzero()[0]
     noise[rows] = (scale * rng.standard_cauchy((len(rows), d))).clip(-1, 1)
     return noise
@@ -155,7 +158,7 @@ def accepted_share(outcome: Outcome) -> float:
 
 
 def _crossed(run: Run, outcome: Outcome) -> PerTrial:
-    """Unless the crossover tells, it is the share of the free variables that a trial changed."""
+    """The share of variables that each trial crossed: as the crossover says, or as changed."""
     if "crossed" in outcome.params:
         return outcome.params["crossed"]
     changed = (outcome.trials.x != outcome.parents.x).sum(axis=1)

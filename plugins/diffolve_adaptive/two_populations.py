@@ -203,8 +203,9 @@ class Reseed:
     best_generation: int = attrs.field(init=False)
     waiting_since: int = attrs.field(init=False)
     rows: Rows = attrs.field(init=False, default=_NOTHING)
-    """Those that the open proposal is for."""
+    """The rows that the open proposal will replace."""
     counts: list[int] = attrs.field(init=False, factory=lambda: [0, 0])
+    """How often the large and the small population have been drawn anew."""
     several_objectives: ClassVar[bool] = False
 
     @hookimpl
@@ -249,7 +250,7 @@ class Reseed:
 
 
 def _best_row(run: Run) -> int:
-    """Of equals the last, so that the small population counts as having it."""
+    """The best member's row. Of equals it is the last, which favours the small population."""
     key = run.population.key
     return len(key) - 1 - int(key[::-1].argmin())
 

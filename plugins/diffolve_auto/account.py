@@ -1,8 +1,9 @@
-"""How the searches beside the generations keep to their shares, and what they tell each other.
+"""The accounts by which side searches keep to their shares of the evaluations.
 
-Each search owns an `Account`. All accounts of a run are listed in one `Ledger`, which the parts
-agree on in `on_start`. A fall of the best value is credited once, to the search that evaluated the
-new best point. `shares` reads those gains, and `confirmed` the points where searches ended.
+A side search is an extra that proposes points between the generations, such as `cma`. Each owns an
+`Account`, and all accounts of a run are listed in one `Ledger`, which the parts agree on in
+`on_start`. A fall of the best value is credited once, to the search that evaluated the new best
+point. `shares` reads those gains, and `confirmed` reads the points where searches ended.
 """
 
 import math
@@ -13,24 +14,30 @@ import attrs
 from diffolve import Floats, Points, Run
 
 OPENING = 500
-"""Evaluations for each variable, in which the first searches show what they can do."""
+"""How long the opening of a run lasts, in evaluations for each variable."""
 
 
 @attrs.define(eq=False)
 class Account:
+    """The evaluations that one search has spent and earned, and what it has gained by them."""
+
     spent: int = 0
     record: float = math.inf
     """The value of the last best point that the search found."""
     gain: float = 0.0
-    """How far it has lowered the best value since `shares` last looked."""
+    """How far the search has lowered the best value since `shares` last looked."""
     usual_share: float = 0.0
     share: float | None = None
-    """Set by `shares`, if the run has that part. The search then earns evaluations at this rate."""
+    """The rate at which the search earns evaluations, or None if the run has no `shares`."""
     earned: float = 0.0
     earned_at: int = 0
 
     def has_credit(self, run: Run, share: float, leading_share: float) -> bool:
-        """Without `shares`, it has the leading share while the best point is its own."""
+        """Whether the search may spend more evaluations now.
+
+        Unless `shares` has set a rate, the search may use `share` of all evaluations so far, or
+        `leading_share` while the best point is its own.
+        """
         if self.share is None:
             return self.spent <= (leading_share if self.record == run.best.f else share) * run.nfev
         self.earned += self.share * (run.nfev - self.earned_at)
@@ -40,13 +47,15 @@ class Account:
 
 @attrs.define(eq=False)
 class Ledger:
+    """The accounts of all searches in a run, by name."""
+
     accounts: dict[str, Account] = attrs.field(factory=dict)
     credited: float = math.inf
     """The least feasible value whose gain has been credited."""
     ends: list[tuple[Floats, float]] | None = None
     """Where independent searches ended, and with what value; None unless `confirmed` is there.
 
-    It drops those that disagree with the best point.
+    `confirmed` drops the ends that disagree with the best point.
     """
 
     def shared(self, run: Run) -> "Ledger":
@@ -60,7 +69,7 @@ class Ledger:
             name += "'"  # the same part may be listed twice
 
     def credit(self, run: Run, account: Account, points: Points) -> None:
-        """If the best point is new and among these, it is the account's."""
+        """Credit the account with the best point, if that is new and among `points`."""
         best = run.best
         if best.f in (self.credited, account.record) or best.f not in points.f:
             return
@@ -77,7 +86,7 @@ class Ledger:
 
 @attrs.define(eq=False, kw_only=True)
 class SideSearch:
-    """The state that every search beside the generations has."""
+    """The base of the extras that search between the generations and keep an `Account`."""
 
     account: Account = attrs.field(init=False, factory=Account)
     ledger: Ledger = attrs.field(init=False, factory=Ledger)
@@ -85,9 +94,11 @@ class SideSearch:
     several_objectives: ClassVar[bool] = False
 
     def join(self, run: Run, name: str, share: float) -> None:
+        """Enter this search's account in the run's ledger. Call it in `on_start`."""
         self.ledger = self.ledger.shared(run)
         self.ledger.enter(name, self.account, share)
 
     def settle(self, run: Run, points: Points) -> None:
+        """Charge this search for evaluated points, and credit it with any gain among them."""
         self.account.spent += len(points.f)
         self.ledger.credit(run, self.account, points)

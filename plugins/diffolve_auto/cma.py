@@ -1,4 +1,9 @@
-"""Runs of CMA-ES, beside the generations."""
+"""The extra `cma`, which starts, feeds and ends runs of CMA-ES between the generations.
+
+At most one run is under way, and `Cma.strategy` is None between two. Its samples are measured in
+box widths and may lie outside the box; only their mirror images inside it are evaluated. They never
+enter the population. The update itself is in `cma_es.py`.
+"""
 
 import math
 from typing import ClassVar
@@ -20,16 +25,19 @@ _WIDE_SIZES = (6, 24, 40)  # times the usual sample size
 
 @attrs.define(eq=False)
 class Watch:
-    """Tells when a run is over, by comparisons that no shift or scale of f can change."""
+    """Tells when a run of CMA-ES is over, in a way that no shift or scale of f can change."""
 
     levels: list[tuple[float, float]] = attrs.field(factory=list)
-    """The violation and value at the first quartile of each recent sample."""
+    """The violation and value at the first quartile of each recent generation."""
     behind: int = 0
-    """Samples in a row whose spread was tiny beside their gap to the best point."""
+    """How many generations in a row had a spread that was tiny beside their gap to the best."""
     age: int = 0
 
     def sees_the_end(self, run: Run, strategy: Strategy, f: Floats, violation: Floats) -> bool:
-        """`f` and `violation` are those of the latest generation, from best to worst."""
+        """Whether the run has converged, diverged, stalled or fallen hopelessly behind.
+
+        `f` and `violation` are those of its latest generation, from best to worst.
+        """
         size, least, most = len(f), strategy.narrowest, strategy.widest
         top, median = f.item(0), f.item(size // 2)
         lags = not np.count_nonzero(violation) and top - run.best.f > 50 * (median - top)
@@ -50,20 +58,23 @@ class Watch:
 
 @attrs.define(eq=False)
 class Pipeline:
-    """The samples of an asynchronous run. The first that return make a generation."""
+    """Gathers samples into generations of CMA-ES as they return in an asynchronous run."""
 
     sent: dict[tuple[float, ...], Floats] = attrs.field(factory=dict)
     """Each sample on its way, by its point in the box."""
     near: list[Floats] = attrs.field(factory=list)
-    """Those that are back, each followed by its value and its violation."""
+    """Returned samples that still fit the distribution, each with its value and violation."""
     far: list[Floats] = attrs.field(factory=list)
-    """The same, but the distribution has left them behind. They only serve the model."""
+    """Returned samples that the distribution has left behind. They only serve the model."""
 
     def send(self, x: Floats, samples: Floats) -> None:
         self.sent.update(zip(map(tuple, x.tolist()), samples, strict=True))
 
     def collect(self, strategy: Strategy, point: Points) -> tuple[Floats, Floats, Floats] | None:
-        """Once a generation is whole: the samples, values and violations, with its own last."""
+        """Take in one returned point, and give None until a generation is whole.
+
+        Then give the samples, values and violations: first the far ones, and last the generation's.
+        """
         sample = self.sent.pop(tuple(point.x[0].tolist()), None)
         if sample is None:  # it belongs to an earlier run
             return None
@@ -88,7 +99,7 @@ class Cma(SideSearch):
 
     With `model_generations`, it fits a quadratic to its latest samples, and takes generations on
     that model for as long as it ranks new samples well. In an asynchronous run it samples whenever
-    a worker is free, and a generation has at least half as many samples as there are under way.
+    a worker is free, and a generation has at least half as many samples as points in flight.
     """
 
     share: float = option(0.35, within="(0, 1]", doc="Its share of the evaluations")
@@ -97,14 +108,14 @@ class Cma(SideSearch):
     )
     max_variables: int = option(200, within="[1, 2000]", doc="It stays idle with more than this")
     model_generations: int = option(
-        0, within="[0, 100]", doc="The most after each real one, with up to 24 variables"
+        0, within="[0, 100]", doc="The most on the model after each real one, up to 24 variables"
     )
     strategy: Strategy | None = attrs.field(init=False, default=None)
     watch: Watch = attrs.field(init=False, factory=Watch)
     surrogate: Surrogate | None = attrs.field(init=False, default=None)
     pipeline: Pipeline = attrs.field(init=False, factory=Pipeline)
     independent: bool = attrs.field(init=False, default=False)
-    """Whether this run began elsewhere than at the best point."""
+    """Whether the current run of CMA-ES began elsewhere than at the best point."""
     wide: bool = attrs.field(init=False, default=False)
     wide_runs: int = attrs.field(init=False, default=0)
     wide_spent: int = attrs.field(init=False, default=0)

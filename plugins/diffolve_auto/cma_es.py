@@ -1,6 +1,8 @@
 """One run of CMA-ES with active covariance update (Hansen 2016), in box widths.
 
-The reference library's state could only be saved by pickle.
+`Strategy` holds the whole state as arrays, so that a checkpoint can save it, which the reference
+library allows only by pickle. `update` learns from the rows of `normals`, which `sample` leaves
+there. `axes` and `lengths` decompose the covariance, and are renewed only every few generations.
 """
 
 import functools
@@ -94,12 +96,12 @@ class Strategy:
 
     @property
     def whitening(self) -> Floats:
-        """Turns a sample's offset from the mean into standard normal coordinates."""
+        """The matrix that turns a sample's offset from the mean into standard normal terms."""
         return self.axes / (self.sigma * self.lengths)
 
     @property
     def reach(self) -> float:
-        """In those coordinates, few samples lie further out than this."""
+        """The distance from the mean, in standard normal terms, that few samples exceed."""
         d = len(self.mean)
         return math.sqrt(d) + 2 * d / (d + 2)
 
@@ -112,7 +114,7 @@ class Strategy:
         return (samples - self.mean) @ self.whitening
 
     def sample(self, rng: Generator, size: int = 0, guess: Floats | None = None) -> Floats:
-        """A generation, or `size` samples. A `guess`, moved within reach, takes the first row."""
+        """Draw a generation, or `size` samples. A `guess`, moved within reach, is the first."""
         self.normals = rng.standard_normal((size or self.size, len(self.mean)))
         if guess is not None:
             normal = self.normals_of(guess)
@@ -121,7 +123,7 @@ class Strategy:
         return self.samples
 
     def update(self, order: Rows) -> None:
-        """Learn from the last sample, given its rows from best to worst."""
+        """Learn from the latest samples, given their rows from best to worst."""
         # `dot` and `take` start in half the time of `@` and indexing, which counts at these sizes.
         rates, d, parents = self.rates, len(self.mean), self.rates.parents
         normals, good = self.normals.take(order, 0), rates.weights[:parents]
@@ -156,9 +158,10 @@ def usual_size(d: int) -> int:
 
 
 def in_the_box(box: Box, samples: Floats) -> Floats:
-    """Mirroring the landscape at the bounds leaves the distribution undistorted.
+    """The points to evaluate for these samples, which have no entries for fixed variables.
 
-    A choice has no ends, so it repeats instead. Samples have no entries for fixed variables.
+    A sample is mirrored at the bounds, which leaves the distribution undistorted. A choice has no
+    ends, so its values repeat instead.
     """
     if samples.shape[1] < len(box.width):
         given, samples = samples, np.zeros((len(samples), len(box.width)))

@@ -1,4 +1,8 @@
-"""A stopping rule for searches that agree."""
+"""The stopping rule `confirmed`, which waits for independent searches to agree.
+
+The searches report where they ended to the run's ledger, which collects those ends only when this
+rule is present. Each population is counted at most once.
+"""
 
 from typing import ClassVar
 
@@ -27,8 +31,7 @@ class Confirmed:
     )
     ledger: Ledger = attrs.field(init=False, factory=Ledger)
     gathered: bool = attrs.field(init=False, default=False)
-    """Whether this population has been counted."""
-
+    """Whether the current population has been counted."""
     several_objectives: ClassVar[bool] = False
 
     @hookimpl

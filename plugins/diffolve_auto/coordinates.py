@@ -20,20 +20,22 @@ from diffolve_auto.starts import is_blind
 _MOST_ROUNDS = 400
 _IDLE_ROUNDS = 30
 _EVEN_OUT_EVERY, _GLOBAL_EVERY = 3, 10  # rounds
-_INTERACTION = 0.05  # the most, as a share of the single changes
+_INTERACTION = 0.05  # the most that is tolerated, as a share of the single changes
 _INEXACT_SHARE = 0.5
 _LOPSIDED = 4.0
 _NEGLIGIBLE = 1e-5  # of a typical change in f
-_EXACT = 1e-3  # of that
+_EXACT = 1e-3  # of a negligible change
 _CLOSEST = 1e-13  # in box widths
 
 
 @attrs.define(eq=False)
 class Profiles:
-    """A row for each variable: sorted positions in box widths, and f there less f at the base."""
+    """What is known of f along each variable through the base point."""
 
     positions: Floats
+    """A sorted row for each variable, in box widths."""
     heights: Floats
+    """The value of f at each position, less that at the base."""
 
     def add(self, positions: Floats, heights: Floats) -> None:
         positions = np.hstack([self.positions, positions])
@@ -54,7 +56,7 @@ class Profiles:
         return middles
 
     def vertices(self, margin: float, even_out: bool) -> Floats:
-        """Of the parabolas through each dip, the lowest vertex; NaN unless that is a new low.
+        """Each variable's lowest vertex of a parabola through a dip, or NaN if it is no new low.
 
         Parabolas crawl when one side of a dip is far wider, so `even_out` splits that side instead.
         """

@@ -1,5 +1,10 @@
 """A quasi-Newton descent on finite differences; with constraints, sequential quadratic programming.
 
+`Descent.ask` gives the next points, and `tell` takes them back evaluated, strictly in turn. Those
+points are the next try along `line` if there is one, or else a measurement of the noise if that is
+due, or else the probes for the slopes. `x` moves only to a point of lower merit, which is the value
+plus the weighted violations. Steps are in box widths, and only smooth variables change.
+
 SciPy's solvers own their loop, so they could neither share the budget nor be saved midway.
 """
 
@@ -31,28 +36,30 @@ def can_descend(run: Run, max_variables: int) -> bool:
 
 @attrs.define(eq=False)
 class Descent:
-    """Alternates between probing the slopes at `x` and searching along a line."""
+    """A local search that alternates between probing the slopes at `x` and a line search."""
 
     x: Floats
     row: Floats = attrs.field(factory=lambda: np.zeros(0))
     """The objective and the constraint values at `x`."""
     slopes: Floats | None = None
     f_unit: float = 1.0
-    """The first slope. Values are divided by it, so that their scale does not matter."""
+    """The steepest slope at the start. Values are divided by it, so their scale has no effect."""
     hessian: Hessian | InverseHessian | None = None
     multipliers: Floats = attrs.field(factory=lambda: np.zeros(0))
     weights: Floats = attrs.field(factory=lambda: np.zeros(0))
     """What a unit of each constraint's violation adds to the merit."""
     line: Line | None = None
     moved: Floats | None = None
+    """The latest move, until the Hessian has learnt from it."""
     both_sides: bool = False
+    """Whether slopes come from central differences, which take twice the probes."""
     gains: list[float] = attrs.field(factory=list)
     """The falls in merit of the last three moves."""
     moves: int = 0
     setbacks: int = 0
     done: bool = False
     resolution: Resolution | None = None
-    """None until there is a sign that the steps for exact values do not serve."""
+    """The noise in f and the probe sizes that suit it, or None while f seems to be exact."""
 
     @classmethod
     def from_best_of(cls, run: Run, points: Points) -> "Descent":
@@ -116,7 +123,7 @@ class Descent:
         return True
 
     def _measure_noise(self) -> None:
-        """And probe both sides from now on, since larger steps bias one-sided slopes."""
+        """Measure the noise next. Probe both sides from now on, as long steps bias one side."""
         self.resolution = self.resolution.anew() if self.resolution else Resolution()
         self.both_sides = True
 
@@ -139,7 +146,7 @@ class Descent:
         return Line.downhill(step, slope, _LONGEST_CONSTRAINED_STEP, may_grow=False)
 
     def _margins(self, run: Run) -> Floats:
-        """It aims just inside, or rounding would leave half of the converged points infeasible."""
+        """How far inside each constraint to aim, or rounding would often leave x infeasible."""
         assert self.slopes is not None
         # Larger probes give rougher slopes.
         inside = max(1e-12, np.max(self.resolution.sizes) ** 2 if self.resolution else 0.0)
@@ -159,7 +166,7 @@ class Descent:
 
     @property
     def _noise(self) -> float:
-        """A change in f below this would not show."""
+        """The least change in f that can be told from noise or rounding."""
         return (self.resolution and self.resolution.noise) or math.ulp(self.row.item(0))
 
     def _search(self, run: Run, line: Line, x: Floats, row: Floats) -> None:
@@ -183,7 +190,7 @@ class Descent:
         self.done = self.setbacks > _MOST_SETBACKS
 
     def _set_back(self) -> None:
-        """No way down: try sharper slopes, then a new Hessian, then give up."""
+        """Having found no way down, try sharper slopes, then a new Hessian, and then give up."""
         assert self.hessian is not None
         self.setbacks += 1
         self.done = (self.both_sides and self.hessian.fresh) or self.setbacks > _MOST_SETBACKS

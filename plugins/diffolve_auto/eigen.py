@@ -1,4 +1,9 @@
-"""Crossover along the population's own axes, and a control that learns when it pays."""
+"""Crossover along the population's own axes, and a control that learns when it pays.
+
+`Eigen` keeps its axes for as many evaluations as make up for the cost of finding them. `DualShade`
+marks each trial as rotated or plain in the column `eigen`, and learns from that column alone, so
+neither part keeps anything about single trials.
+"""
 
 from typing import ClassVar
 
@@ -57,7 +62,7 @@ class Eigen:
         return trials
 
     def _unit(self, run: Run) -> Floats:
-        """What each variable is measured in. A choice has no distances, so it measures 0."""
+        """Each variable's unit of length. It is infinite for a choice, which has no distances."""
         box = run.box
         return (
             np.where(box.unordered, np.inf, box.unit)

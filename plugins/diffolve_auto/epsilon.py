@@ -1,4 +1,9 @@
-"""The two halves of the ε-constrained method: constraints that tighten, and gradient repair."""
+"""The two halves of the ε-constrained method: constraints that tighten, and gradient repair.
+
+The level ε is measured on each new population, and falls only between generations, so that a trial
+and its parent are judged alike. Repairs wait in a list, and only the last has a proposal open. A
+finished repair replaces its member only if that is still in the population, and is worse.
+"""
 
 from typing import ClassVar
 
@@ -106,6 +111,7 @@ def _next_points(repairs: list[Repair], run: Run) -> Floats | None:
 def _take_back(
     repairs: list[Repair], run: Run, points: Points, steps: int, level: float
 ) -> Rows | None:
+    """Give the open repair its evaluated points. Once it has finished, claim its member's row."""
     repair, members = repairs[-1], run.population
     if repair.row is not None:
         if run.remaining:  # else the probes may have been cut short

@@ -1,4 +1,8 @@
-"""Changes to one or two variables of the best point."""
+"""The extra `exchange`, which changes one or two variables of the best point.
+
+It remembers the point from which its open batch started, so that it can merge the changes that
+paid. The merged point is the first of the next batch.
+"""
 
 from typing import ClassVar
 

@@ -1,4 +1,8 @@
-"""Models of the curvature, learnt from changes of the slope."""
+"""The models of curvature that a descent learns from the changes of its slopes.
+
+`Hessian` serves a descent with constraints, and `InverseHessian` one without. Both stay finite and
+positive definite, because an update that would spoil that is damped or skipped.
+"""
 
 import attrs
 import numpy as np
@@ -18,7 +22,7 @@ class Hessian:
 
     matrix: Floats
     fresh: bool = True
-    """Whether it has learnt nothing yet."""
+    """True until the first update."""
 
     @classmethod
     def guess(cls, gradient: Floats) -> "Hessian":
@@ -26,7 +30,7 @@ class Hessian:
         return cls(np.eye(len(gradient)) * (steepness / _FIRST_STEP))
 
     def learn(self, step: Floats, change: Floats) -> None:
-        """Take in that the gradient changed by this much over this step."""
+        """Update the model, given the `change` in the gradient over a `step`."""
         matrix, curvature = self.matrix, step @ change
         ratio = float(curvature / (step @ matrix @ step))
         # BFGS mends too little curvature quickly, but too much only slowly.
@@ -56,7 +60,7 @@ class InverseHessian:
     learnt: Floats
     scale: float
     fresh: bool = True
-    """Whether it has learnt nothing yet."""
+    """True until the first update."""
 
     @classmethod
     def guess(cls, gradient: Floats) -> "InverseHessian":
@@ -64,7 +68,7 @@ class InverseHessian:
         return cls(np.eye(d), np.zeros((d, d)), _FIRST_STEP / steepness)
 
     def learn(self, step: Floats, change: Floats) -> None:
-        """Take in that the gradient changed by this much over this step."""
+        """Update the model, given the `change` in the gradient over a `step`."""
         curvature = float(step @ change)
         if not 0 < curvature < np.inf:
             return
@@ -82,7 +86,7 @@ class InverseHessian:
             self.scale, self.fresh = _BOLDNESS * float(step @ along), False
 
     def newton_step(self, gradient: Floats, at_lower: Mask, at_upper: Mask) -> Floats:
-        """In the variables that a bound does not hold. It may overshoot other bounds."""
+        """The Newton step in the variables that no bound holds. It may overshoot other bounds."""
         inverse = self.scale * self.guessed + self.learnt
         if not np.count_nonzero(at_lower | at_upper):
             return inverse @ -gradient

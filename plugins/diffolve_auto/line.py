@@ -1,4 +1,8 @@
-"""A search along one direction, one point at a time."""
+"""The line search of a descent, which tries one point at a time.
+
+The next point to try is always `length` times `step` from the start. `found` stays None until a
+point has lowered the merit enough, and is the best such point afterwards.
+"""
 
 import attrs
 import numpy as np
@@ -13,28 +17,29 @@ _MOST_GROWTH = 4.0
 
 @attrs.define(eq=False)
 class Line:
-    """Fits a parabola round the best length so far, and tries its vertex next."""
+    """A line search that fits a parabola round the best length so far, and tries its vertex."""
 
     step: Floats
     slope: float
     """The change in merit that the linear model expects of the whole step."""
     length: float
     may_grow: bool
-    """Whether it goes on after the first acceptable point, while the parabola promises more."""
+    """Whether to go on after the first acceptable point, while the parabola promises more."""
     tries: int = 0
     found: tuple[Floats, Floats, float] | None = None
-    """The best acceptable point so far, its row, and its change in merit."""
+    """The best acceptable point so far, its f and constraint values, and its change in merit."""
     changes: dict[float, float] = attrs.field(factory=lambda: {0.0: 0.0})
     """The change in merit at each length that was tried."""
 
     @classmethod
     def downhill(cls, step: Floats, slope: float, longest: float, may_grow: bool) -> "Line | None":
-        """None unless the step leads down."""
+        """A search along `step`, or None unless that leads down."""
         if not -np.inf < slope < 0:
             return None
         return cls(step, slope, float(min(1.0, longest / abs(step).max())), may_grow)
 
     def goes_on_after(self, x: Floats, row: Floats, change: float) -> bool:
+        """Take in the point that was tried, and tell whether another length is worth a try."""
         expected = self.length * self.slope
         self.tries += 1
         self.changes[self.length] = change

@@ -14,7 +14,7 @@ def has_equality(run: Run) -> bool:
 
 
 def step_to(box: Box, x: Floats, end: Floats) -> Floats:
-    """The way from x to `end` in the smooth variables."""
+    """The step from x to `end` in the smooth variables, in box widths."""
     step: Floats = ((end - x) / box.unit)[box.smooth_rows]
     return step
 
@@ -35,7 +35,7 @@ def table_of(run: Run, points: Points) -> Floats:
 
 
 def probe_sizes(box: Box, x: Floats) -> Floats:
-    """The steps that suit exact values, in box widths."""
+    """The steps of finite differences at x that suit exact values, in box widths."""
     at, width = abs(x[box.smooth_rows]), box.width[box.smooth_rows]
     scale = np.minimum(np.maximum(at, np.minimum(width / 100, 1.0)), width)
     sizes: Floats = np.maximum(_RELATIVE_STEP * scale, 64 * np.spacing(at)) / width
@@ -51,14 +51,17 @@ def probes(box: Box, x: Floats, both_sides: bool, least: Floats | float = 0.0) -
 
 
 def changed_values(box: Box, points: Floats) -> Floats:
-    """The `values` of `Box.one_at_a_time`, as they were evaluated."""
+    """The changed coordinate of each probe from `Box.one_at_a_time`, as (sides, variables)."""
     free = box.smooth_rows
     return points.reshape(-1, len(free), points.shape[1])[:, np.arange(len(free)), free]
 
 
 @np.errstate(all="ignore")
 def slopes(box: Box, x: Floats, row: Floats, probed: Floats, rows: Floats) -> Floats:
-    """The derivatives of each entry of `row`, one row for each, from the finite probes."""
+    """The Jacobian at x, where the values are `row`, from the `probed` points and their `rows`.
+
+    Probes without a finite value are left out, and a slope that has none is 0.
+    """
     steps = (changed_values(box, probed) - x[box.smooth_rows]) / box.width[box.smooth_rows]
     quotients = (rows.reshape(*steps.shape, -1) - row) / steps[..., None]
     usable = np.isfinite(quotients)

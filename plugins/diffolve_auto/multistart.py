@@ -1,4 +1,9 @@
-"""Local descents from many starting points, beside the generations."""
+"""The extra `multistart`, which runs local descents from many starting points.
+
+At most one descent is under way. While there is none, a proposal holds candidates for a start, and
+the best of them begins the next descent. Only a descent that started independently of the
+population and the best point reports its end to the ledger.
+"""
 
 from typing import ClassVar
 
@@ -43,17 +48,17 @@ class Multistart(SideSearch):
     descent: Descent | None = attrs.field(init=False, default=None)
     starts: int = attrs.field(init=False, default=0)
     turn: str = attrs.field(init=False, default="first")
-    """Where the descent under way started."""
+    """The kind of point from which the current descent started."""
     hopping: bool = attrs.field(init=False, default=False)
     """Whether the last descent that clearly beat the best point began with a hop."""
     to_beat: float = attrs.field(init=False, default=-np.inf)
-    """The value below which the descent under way does so."""
+    """The value below which the current descent has clearly beaten the best point."""
     reported: float | None = attrs.field(init=False, default=None)
-    """Where the last descent ended. If `confirmed` keeps that end, another follows at once."""
+    """The last descent's final value. If `confirmed` keeps that end, another follows at once."""
     unpaused_until: int = attrs.field(init=False, default=0)
-    """From then on, the descent under way waits whenever the share is used up."""
+    """The `nfev` from which the current descent waits whenever the share is used up."""
     home_radius: float = attrs.field(init=False, default=0.0)
-    """This near to the best point, the descent would only repeat an earlier one."""
+    """The distance to the best point within which a descent would only repeat an earlier one."""
     scouted_generation: int = attrs.field(init=False, default=-1)
     asynchronous: ClassVar[bool] = True
 

@@ -1,4 +1,9 @@
-"""A search for noisy objectives, which never narrows further than the noise lets it see."""
+"""The extra `noisy-cma`, a search that never narrows further than the noise lets it see.
+
+One run of CMA-ES lasts for the whole search, through restarts. Each proposal is a generation,
+followed by its mean twice. The estimate of the optimum is not evaluated here: it is nominated for
+the race at the end of the run.
+"""
 
 import math
 from typing import ClassVar
@@ -39,7 +44,7 @@ class NoisyCma:
     noise: float = attrs.field(init=False, default=0.0)
     means: list[Floats] = attrs.field(init=False, factory=list)
     samples: list[Floats] = attrs.field(init=False, factory=list)
-    """Those of the latest generations, each followed by its value."""
+    """The samples of the latest generations, each followed by its value."""
     nominees: dict[str, Floats] = attrs.field(init=False, factory=dict)
     nominated_at: int = attrs.field(init=False, default=0)
     asynchronous: ClassVar[bool] = True
@@ -108,12 +113,12 @@ class NoisyCma:
 
 
 def _has_collapsed(strategy: Strategy) -> bool:
-    """As where the noise vanishes at the optimum."""
+    """Whether the distribution is too narrow or wide to use, as where the noise vanishes."""
     return not 1e-13 < strategy.widest < 100
 
 
 def _step_to_minimum(z: Floats, f: Floats) -> Floats:
-    """Of a quadratic through the (n, d) standardized samples; 0 if it has none among them."""
+    """The minimum of a quadratic fitted to (n, d) standardized samples, or 0 if none is near."""
     (n, d), (i, j) = z.shape, np.triu_indices(z.shape[1])
     if n < 2 * (1 + d + len(i)) or not np.isfinite(z).all():
         return np.zeros(d)

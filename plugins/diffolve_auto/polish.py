@@ -1,4 +1,7 @@
-"""A last local descent."""
+"""The extra `polish`, a last local descent from the best point.
+
+It runs once for each budget, and proposes no batch that would exceed its allowance.
+"""
 
 from typing import ClassVar
 
@@ -26,7 +29,7 @@ class Polish:
     descent: Descent | None = attrs.field(init=False, default=None)
     ends_at: int = attrs.field(init=False, default=0)
     served_budget: int = attrs.field(init=False, default=0)
-    """A run that goes on with a larger budget is polished again."""
+    """The budget of the latest polish, so that a run with a raised budget is polished again."""
     asynchronous: ClassVar[bool] = True
     needs_exact_values: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False

@@ -1,4 +1,4 @@
-"""Our recommendation for someone who only wants the answer."""
+"""The preset `auto`, which is recommended to someone who only wants the answer."""
 
 from typing import Any
 

@@ -8,9 +8,10 @@ from diffolve import Floats
 def best_step(
     hessian: Floats, gradient: Floats, jacobian: Floats, values: Floats, low: Floats, high: Floats
 ) -> tuple[Floats, Floats] | None:
-    """The step with values + jacobian·step <= 0 and low <= step <= high, and its multipliers.
+    """The step that minimizes the quadratic model, and the multipliers of its constraints.
 
-    If there is none, violations need only shrink. None if even that fails.
+    It meets values + jacobian·step <= 0 and low <= step <= high. If no step does, the violations
+    need only shrink. Returns None if even that fails.
     """
     identity = np.eye(len(gradient))
     rows = np.vstack([jacobian, identity, -identity])

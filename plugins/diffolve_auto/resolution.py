@@ -1,4 +1,8 @@
-"""How finely f is resolved near a point, and the steps of finite differences that suit that."""
+"""How finely f is resolved near a point, and the steps of finite differences that suit that.
+
+A `Resolution` first asks for points along a short line, until it knows the noise. From then on it
+adapts each variable's step to the probes that the descent takes anyway.
+"""
 
 import math
 
@@ -13,7 +17,7 @@ _MARKS = np.array([0.0, 0.11, 0.29, 0.37, 0.58, 0.71, 0.83, 1.0])
 _WIDEST = 0.05  # in box widths
 _WIDEST_CONSTRAINED = 1e5  # times the step for exact values
 _WIDENING = 30.0
-# In multiples of the noise:
+# The next three are multiples of the noise.
 _CLEAR_BEND = 300.0
 _CLEAR_RISE = 1e5
 _BLURRED_RISE = 30.0
@@ -29,27 +33,27 @@ class Resolution:
     sizes: Floats | float = 0.0
     """The least step in each smooth variable, in box widths."""
     noise: float | None = None
-    """None while it is being measured."""
+    """The scatter of f, or None while it is being measured."""
     level: float = 0.0
     """|f| where the noise was measured."""
     coarse: bool = True
-    """False once the line has shown f to be exact, or constant."""
+    """Whether f may be coarsely rounded. False once it has proved exact or constant."""
 
     def anew(self) -> "Resolution":
         return Resolution(self.sizes / _WIDENING)
 
     def is_stale(self, f: float) -> bool:
-        """Rounding to significant digits gets finer as f falls."""
+        """Whether f has fallen so far that rounding to significant digits has become finer."""
         return abs(f) < self.level / 100
 
     def line(self, box: Box, x: Floats) -> Floats:
-        """The points to measure it with. They lead from x towards the wider side of the box."""
+        """The points for measuring the noise, which lead from x to the wider side of the box."""
         end = 4 * np.maximum(linearize.probe_sizes(box, x), self.sizes)
         end[box.to_unit(x)[box.smooth] > 0.5] *= -1
         return np.array([linearize.moved_by(box, x, mark * end) for mark in _MARKS[1:]])
 
     def measure(self, run: Run, x: Floats, f: float, along: Floats) -> None:
-        """If too many values tie, nothing is learnt but that the line must be longer."""
+        """Set `noise` from the values `along` the line, or lengthen the line if too many tie."""
         rises = np.append(0.0, along - f)
         if 2 * len(set(rises.tolist())) <= len(rises) and self._scale(run, x, _WIDENING).max() > 2:
             return

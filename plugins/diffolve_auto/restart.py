@@ -1,4 +1,8 @@
-"""When to give a population up, and how large the next one is."""
+"""When to give a population up, and how large the next one is.
+
+The number of restarts tells the stage, so these parts need not know of each other. The only state
+is the count of generations without a success, which each new population starts at 0.
+"""
 
 import math
 from typing import ClassVar

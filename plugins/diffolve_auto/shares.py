@@ -1,4 +1,8 @@
-"""Shares of the budget that follow what is working."""
+"""The extra `shares`, which gives more evaluations to the searches that have lately gained.
+
+It sets the `share` of every account in the run's ledger. The last account is its own, and stands
+for the generations and for whatever no other search was charged.
+"""
 
 import math
 from typing import ClassVar
@@ -10,7 +14,7 @@ from diffolve import Floats, Run, component, hookimpl, option
 from diffolve_auto.account import OPENING, Account, Ledger
 
 _GROWTH = 1.1  # of `nfev`, from one review to the next
-_REVIEWS = 7  # for which a gain counts; they span half of the run so far
+_REVIEWS = 7  # a gain counts for this many, which span half of the run so far
 _NEGLIGIBLE = 0.003  # of the population's gap to the best point
 
 
@@ -30,9 +34,9 @@ class Shares:
     ledger: Ledger = attrs.field(init=False, factory=Ledger)
     generations: Account = attrs.field(init=False, factory=Account)
     gains: list[Floats] = attrs.field(init=False, factory=list)
-    """Each account's, at the latest reviews."""
+    """Each account's gain at the latest reviews."""
     spent: list[Floats] = attrs.field(init=False, factory=list)
-    """Each account's total, at those reviews and the one before."""
+    """Each account's evaluations so far, at the latest reviews and the one before them."""
     lowest: float = attrs.field(init=False, default=math.inf)
     """The least value that has led a population at a review."""
     reviewed_at: int = attrs.field(init=False, default=0)
@@ -60,7 +64,7 @@ class Shares:
         return {f"share of {name}": each / run.nfev for name, each in spent}
 
     def _spent(self, run: Run) -> Floats:
-        """The account of the generations is the last, and takes what no other was charged."""
+        """Each account's evaluations. The last, that of the generations, takes all the rest."""
         spent = np.array([each.spent for each in self.ledger.accounts.values()], float)
         spent[-1] = run.nfev - spent.sum()
         return spent

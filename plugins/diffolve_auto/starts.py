@@ -22,7 +22,7 @@ def given_members(run: Run) -> Points:
 
 
 def centre_of_better_half(run: Run) -> Floats:
-    """Choices have no centre, so they are the best member's."""
+    """The mean of the better half of the members, with the best member's choices."""
     members = run.population
     better = members.x[members.key.argsort(kind="stable")[: (len(members) + 1) // 2]]
     centre = run.box.from_unit(run.box.to_unit(better).mean(axis=0))
@@ -30,9 +30,9 @@ def centre_of_better_half(run: Run) -> Floats:
 
 
 def of_any_magnitude(box: Box, x: Floats, rng: Generator, together: bool = True) -> Floats:
-    """The points, pulled towards zero: by up to 2 decades, and each coordinate by 0.7 more.
+    """Shrink points towards zero by up to 2 decades, and each coordinate by up to 0.7 more.
 
-    `together` gives all points the same pull. Choices stay as they are.
+    `together` gives all points the same first factor. Choices stay as they are.
     """
     zero = box.clip(np.zeros(x.shape[1]))
     decades = 2 * rng.random((1 if together else len(x), 1)) + 0.7 * rng.random(x.shape)

@@ -23,7 +23,7 @@ _REST = 3  # generations between fits while the model is of no use
 
 @attrs.frozen(eq=False)
 class Quadratic:
-    """gradient·z + z·curvature·z, with z = (x - centre)·whitening."""
+    """The model gradient·z + z·curvature·z, where z = (x - centre)·whitening."""
 
     centre: Floats
     whitening: Floats
@@ -32,7 +32,7 @@ class Quadratic:
 
     @classmethod
     def fitted(cls, x: Floats, f: Floats, centre: Floats, whitening: Floats) -> "Quadratic":
-        """By least squares on the best three quarters. What they leave open stays spherical."""
+        """Fit the best three quarters by least squares. What they leave open stays spherical."""
         kept = f.argsort()[: (3 * len(f) + 3) // 4]
         z, f, d = (x.take(kept, 0) - centre).dot(whitening).T.copy(), f[kept], len(centre)
         (first, second), weights = _pairs(d), _weights(len(f))
@@ -72,7 +72,7 @@ def _weights(n: int) -> Floats:
 
 @attrs.define(eq=False)
 class Surrogate:
-    """The latest samples of one run that were feasible, and the model of them."""
+    """The latest feasible samples of one run of CMA-ES, and the quadratic fitted to them."""
 
     x: Floats
     f: Floats = attrs.field(factory=lambda: np.zeros(0))

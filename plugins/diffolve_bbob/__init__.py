@@ -37,7 +37,7 @@ def _compiled(function: int, instance: int, dim: int) -> Any:
 def suite(
     functions: Sequence[int] = FUNCTIONS, instances: Sequence[int] = (1,), dim: int = 10
 ) -> list[Problem]:
-    """The given instances of the given functions, on [-5, 5] in each of `dim` variables."""
+    """These instances of these BBOB functions, on [-5, 5] in each of `dim` variables."""
     if not functions or not set(functions) <= set(FUNCTIONS):
         raise ConfigError(f"functions must be numbers from 1 to 24, got {list(functions)}")
     if not instances or not all(1 <= instance < 100_000 for instance in instances):

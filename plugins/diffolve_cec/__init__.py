@@ -31,7 +31,7 @@ class Function:
 
     @property
     def function_id(self) -> int:
-        """Such as 201705, so that an export keeps the years and other suites apart."""
+        """A number such as 201705, by which an export keeps the years and other suites apart."""
         return 100 * self.year + self.number
 
     def __call__(self, points: Floats) -> Floats:
@@ -88,7 +88,8 @@ def suite(year: int = 2017, functions: Sequence[int] | None = None, dim: int = 1
 
 
 def _exists(function: Function) -> bool:
-    """Some sizes are refused only by the first evaluation, and others with a bare `Exception`."""
+    """Whether minionpy has this function in this size."""
+    # It refuses some sizes only at the first evaluation, and others with a bare `Exception`.
     try:
         _compiled(function)([[0.0] * function.dim])
     except Exception:

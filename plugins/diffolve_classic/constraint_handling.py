@@ -6,7 +6,7 @@ from diffolve import Floats, Points, component, hookimpl, option
 
 
 def penalized(points: Points, weight: float) -> Floats:
-    """f + weight·violation, and +inf wherever the violation is."""
+    """The penalized values f + weight·violation, which are +inf where the violation is."""
     with np.errstate(over="ignore", invalid="ignore"):
         total = points.f + weight * points.violation
     return np.where(np.isnan(total), np.inf, total)

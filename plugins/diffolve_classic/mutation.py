@@ -16,7 +16,7 @@ class _Differences:
 
 @component
 class _OnGivenBase(_Differences):
-    """Adds random differences to a base that needs no donor."""
+    """The base class of mutations whose base vector is not a random member."""
 
     @property
     def min_population(self) -> int:
@@ -30,7 +30,7 @@ class _OnGivenBase(_Differences):
 
 @component
 class _OnRandomBase(_Differences):
-    """Needs one more donor, for its base."""
+    """The base class of mutations that draw one more donor, for their base vector."""
 
     @property
     def min_population(self) -> int:

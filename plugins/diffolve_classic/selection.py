@@ -1,4 +1,7 @@
-"""Selections in which a trial need not take its own parent's row."""
+"""Selections in which a trial need not take its own parent's row.
+
+`Oldest` keeps a cursor, which names the next row to overwrite and wraps round as the size changes.
+"""
 
 from typing import ClassVar
 

@@ -47,7 +47,9 @@ class Spread:
         None, within="[0, 1]", doc="Also the values' range, as a share of their widest so far"
     )
     widest: float = attrs.field(init=False, default=0.0)
+    """Half of the widest range of the members' values so far."""
     put_off_at: int | None = attrs.field(init=False, default=None)
+    """The generation in which the members were given one more, if they are still gathered."""
 
     @property
     def several_objectives(self) -> bool:

@@ -31,13 +31,15 @@ _WORTHWHILE = 0.2  # the gain, in temperatures, for which nudges go on
 
 @attrs.define(eq=False)
 class Annealer:
+    """Chooses the points that a `Walk` tries, and sets its heat."""
+
     near: Neighbourhood
     share: float
     batch: int
     walk: Walk = attrs.Factory(Walk)
     memory: Memory = attrs.Factory(Memory)
     spent: int = 0
-    """Its evaluations. A batch that was all known counts too, or a small problem would spin."""
+    """The walk's evaluations. A batch of known points counts too, or a small problem would spin."""
     round_start: int = 0
     round_length: float = 0.0
     record: tuple[float, float] = (math.inf, math.inf)
@@ -46,7 +48,7 @@ class Annealer:
     nudged: bool = False
     """Whether the smooth variables have had their turn since the last step."""
     reach: float = _REACH
-    """That of a nudge. It shrinks while the best point is refined, at the end of the budget."""
+    """A nudge's longest step, in box widths. It shrinks while the best point is refined."""
     move: int = 0
     outcomes: Floats = attrs.Factory(lambda self: np.zeros((len(self.near.moves), 2)), True)
     """For each move, the counts of its recent promising neighbours and of all."""
@@ -54,7 +56,7 @@ class Annealer:
     """Known neighbours and their scores, to be judged with those that are being evaluated."""
 
     def ask(self, run: Run, rng: Generator) -> Floats | None:
-        """None while it has had its share."""
+        """The next points to evaluate, or None while the walk has had its share."""
         batch = min(self.batch, max(int(self.near.size / _BATCHES_PER_SWEEP), _LEAST_BATCH))
         batch = max(batch, run.in_flight)  # or trials would take the other workers
         while self.spent <= self.share * run.nfev:

@@ -1,4 +1,8 @@
-"""The extras `anneal` and `revive`."""
+"""The extras `anneal` and `revive`, which search among discrete values and sparse shares.
+
+Both keep their state through restarts, and put a point into the population only in place of a
+leader that it beats. The walk itself is in `annealer.py`.
+"""
 
 import math
 from typing import ClassVar
@@ -59,14 +63,14 @@ class Anneal:
 
 @component
 class Revive:
-    """Give each share of the best point that is 0 0.01 to 1%, where its `Simplex` has room.
+    """Try 0.01% to 1% for each share of the best point that is 0, if its `Simplex` has room.
 
     Below 0 a share's coordinate has no effect, so no descent can see that it should grow again.
     """
 
     spent: int = attrs.field(init=False, default=0)
     checked: float = attrs.field(init=False, default=math.inf)
-    """The value of the last best point that it tried."""
+    """The value of the last best point whose shares were tried."""
     asynchronous: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
 

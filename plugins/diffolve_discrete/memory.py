@@ -1,4 +1,8 @@
-"""The scores of recent points, so that a walk pays for each neighbour only once."""
+"""The scores of recent points, so that a walk pays for each neighbour only once.
+
+A point is known by a 64-bit hash of its coordinates, so it must be in normal form. The table never
+grows, and a point that has been pushed out is merely evaluated again.
+"""
 
 import functools
 
@@ -25,7 +29,7 @@ class Memory:
         self.hashes[slots], self.scores[slots] = hashes[rows], scores[rows]
 
     def recall(self, x: Floats) -> tuple[Mask, Mask, Floats]:
-        """Which rows are new and no repeats of earlier ones; which are known; and their scores."""
+        """Masks of the rows that are new, without repeats, and that are known; and known scores."""
         hashes, first = _hashes(x), np.zeros(len(x), bool)
         first[np.unique(hashes, return_index=True)[1]] = True
         slots = hashes % _SLOTS

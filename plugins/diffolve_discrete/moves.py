@@ -25,15 +25,17 @@ _Source: TypeAlias = Callable[[Rows, Rows, Rows, Generator], Rows]
 
 @attrs.frozen(eq=False)
 class Move:
+    """One way to change a point, such as a swap, and the coordinates that it may change."""
+
     name: str
     coordinates: Rows
     size: float
-    """About how many neighbours it reaches."""
+    """About how many neighbours of a point the move reaches."""
     at_most: int = 0
     """For a simplex, how many shares may be held."""
 
     def neighbours(self, box: Box, x: Floats, n: int, rng: Generator) -> Floats:
-        """n random ones, among which may be repeats and x itself."""
+        """Draw n neighbours of x, among which may be repeats and x itself."""
         points = x[None].repeat(n, axis=0)
         _MOVES[self.name](self, box, points, rng)
         return points
@@ -41,9 +43,11 @@ class Move:
 
 @attrs.frozen(eq=False)
 class Neighbourhood:
+    """All the moves that the variables of a box allow."""
+
     moves: list[Move]
     weight: float
-    """From 0 to 1: of the bits that an answer takes, the part that moves suit better than DE.
+    """The share of the bits in an answer that these moves suit better than DE does.
 
     That is all of a choice or an order, the last bit of a whole number, and which shares are held.
     """
@@ -84,6 +88,7 @@ def _bits_of_orders(n: int) -> float:
 
 
 def normal_form(box: Box, x: Floats) -> Floats:
+    """The one point that stands for all those with the same values of the variables as x."""
     x = box.snap(x)
     for keys in box.permutations:
         x[keys] = _keys(x[keys].argsort(kind="stable"))
@@ -97,7 +102,7 @@ def normal_form(box: Box, x: Floats) -> Floats:
 
 
 def nudged(box: Box, x: Floats, reach: float, n: int, rng: Generator) -> Floats:
-    """n points with steps of up to `reach` box widths in a few smooth variables or held shares."""
+    """Draw n points up to `reach` box widths from x in a few smooth variables or held shares."""
     free = box.smooth.copy()
     for block, _ in box.simplexes:
         free[block] &= x[block] > 0

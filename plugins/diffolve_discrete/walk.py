@@ -18,13 +18,15 @@ _PRICE_UP, _PRICE_DOWN, _PRICE_RANGE = 1.1, 0.95, 1e6
 
 @attrs.define(eq=False)
 class Walk:
+    """The point where a Metropolis walk stands, its temperature, and its price of violation."""
+
     x: Floats = attrs.Factory(lambda: np.empty(0))
     score: Floats = attrs.Factory(lambda: np.empty(0))
     temperature: float = 0.0
     recent_rises: Floats = attrs.Factory(lambda: np.empty(0))
     first_price: float = 0.0
     markup: float = 1.0
-    """On that price. It rises while the walk is infeasible, which so keeps near the boundary."""
+    """The factor on `first_price`, which rises while the walk is infeasible and else falls."""
 
     @np.errstate(all="ignore")
     def rises(self, scores: Floats) -> Floats:
@@ -42,7 +44,7 @@ class Walk:
 
     @np.errstate(all="ignore")
     def step(self, x: Floats, scores: Floats, level: float, heat: float, rng: Generator) -> int:
-        """Go to the best neighbour if it is better, or else to one that passes the test.
+        """Go to the best neighbour if it is better, or else to one that passes Metropolis's test.
 
         A small rise is one within the lowest `level` of recent ones, and the temperature is `heat`
         times the greatest such. Returns how many of these neighbours fell, or rose that little.

@@ -1,4 +1,8 @@
-"""How good a point is among several objectives."""
+"""How good a point is among several objectives.
+
+A point's key depends on the present members, but not on the other points that are keyed with it.
+The only state is the level ε, which falls between generations and is measured anew after a restart.
+"""
 
 from typing import ClassVar
 

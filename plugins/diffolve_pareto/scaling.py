@@ -13,10 +13,11 @@ _BLOCK_PAIRS = 1 << 16
 
 @np.errstate(all="ignore")
 def scaled(objectives: Floats, like: Floats) -> Floats:
-    """As shares of the range of `like`, which must be finite. An infinity becomes a large number.
+    """The objectives as shares of the range of `like`, which must be finite.
 
     They are rounded, so that the last digits, which a change of units alters, decide nothing. An
-    objective in which all of `like` agree has no scale, and only its sign is left.
+    infinity becomes a large number. An objective in which all of `like` agree has no scale, and
+    only its sign is left.
     """
     halves = np.multiply(objectives.T, _HALF, order="C")  # cannot overflow; rows reduce faster
     ends = halves if like is objectives else np.multiply(like.T, _HALF, order="C")
@@ -29,7 +30,7 @@ def scaled(objectives: Floats, like: Floats) -> Floats:
 
 
 def differences(ours: Floats, theirs: Floats) -> Iterator[Floats]:
-    """ours - theirs for every pair, as (m, some of ours, all of theirs) blocks of bounded size."""
+    """Yield ours - theirs for all pairs, in small (m, some of ours, all of theirs) blocks."""
     rows = max(_BLOCK_PAIRS // theirs.size, 1)
     ours, theirs = np.ascontiguousarray(ours.T), np.ascontiguousarray(theirs.T)
     for start in range(0, ours.shape[1], rows):

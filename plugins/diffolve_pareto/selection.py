@@ -70,7 +70,7 @@ class Gde3(NonDominated):
 
 
 def _claims(targets: Rows, wins: Mask, vacant: Mask, enters: Mask) -> Rows:
-    """A winner takes its parent's row where it can, so that a row is a line of descent."""
+    """The row that each trial takes: its parent's if it can, so a row is a line of descent."""
     claims, heirs = np.full(len(targets), REJECTED), (enters & wins).nonzero()[0][::-1]
     first = dict(zip(targets[heirs].tolist(), heirs.tolist(), strict=True))
     claims[[*first.values()]], vacant[[*first]] = [*first], False
@@ -83,7 +83,7 @@ def _excesses(run: Run, points: Points) -> Floats:
 
 
 def _violation(points: Points) -> Array:
-    """The key without its standing. That of a failed point is kept whole: it has no standing."""
+    """The violation in each point's key, or the whole key of a failed point, which sorts last."""
     return np.where(points.f == np.inf, points.key, points.key.real)
 
 

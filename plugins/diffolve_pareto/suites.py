@@ -11,14 +11,14 @@ import numpy as np
 from diffolve import ConfigError, Floats, Problem
 
 _ZDT = {1: 30, 2: 30, 3: 30, 4: 10, 6: 10}
-"""Each one's usual number of variables. ZDT5 is over strings of bits."""
+"""The usual number of variables of each problem. ZDT5 is left out, as it takes bits."""
 _DTLZ = {1: 5, 2: 10, 3: 10, 4: 10, 5: 10, 6: 10, 7: 20}
-"""Each one's usual number of variables that set the distance from the front."""
+"""For each problem, the usual number of variables that set the distance from the front."""
 
 
 @attrs.frozen
 class Function:
-    """It is plain data, so it can travel to a worker."""
+    """One of pymoo's problems as plain data, so that it can travel to a worker."""
 
     name: str
     dim: int

@@ -16,7 +16,7 @@ _MOST_PAIRS = 1 << 18  # to compare one by one. Loading SciPy's tree takes longe
 
 
 def by_lead(objectives: Floats, size: int) -> Rows:
-    """Drop the point with the least lead over another, and again. Of equals, the first goes.
+    """Drop the point with the least lead over another, repeatedly. Of equals, the first goes.
 
     A lead is the distance between two points, counting only the objectives in which the one is
     ahead (Li, Yang and Liu 2014). So of two neighbours, the one further from the true front goes.
@@ -47,14 +47,14 @@ def by_lead(objectives: Floats, size: int) -> Rows:
 
 
 def _squared_lead(ahead: Floats) -> Floats:
-    """From how far a point is ahead in each objective, along the first axis. Overwrites that."""
+    """The squared leads, given how far `ahead` a point is in each objective. Overwrites that."""
     np.maximum(ahead, _ZERO, out=ahead)
     ahead *= ahead
     return np.add.reduce(ahead)  # type: ignore[no-any-return]
 
 
 def by_crowding(objectives: Floats, size: int) -> Rows:
-    """Drop the point with the least crowding distance, and again (Kukkonen and Lampinen 2005).
+    """Drop the point with the least crowding distance, repeatedly (Kukkonen and Lampinen 2005).
 
     That is the sum, over the objectives, of the gap between its two neighbours as a share of the
     whole range. It is infinite at an end.
@@ -82,14 +82,14 @@ def by_crowding(objectives: Floats, size: int) -> Rows:
 
 
 def for_a_front(objectives: Floats, size: int) -> Rows:
-    """The best in each objective, and others that cover the front. It suits very many points."""
+    """Keep the best in each objective, and others that cover the front, even of very many."""
     z = _scaled_without_outliers(objectives)
     ends = _ends(z, _STEEPEST_AT_AN_END)[:size]
     return (_by_volume if z.shape[1] <= _MOST_FOR_VOLUMES else _by_adding)(z, size, ends)
 
 
 def _ends(z: Floats, steepest: float) -> Rows:
-    """The best point in each objective."""
+    """The rows of the best points in each objective, among those that pay a fair price for it."""
     return np.array(sorted({*_tilted(z, steepest).argmin(axis=0).tolist()}))
 
 
@@ -98,7 +98,7 @@ def _tilted(z: Floats, steepest: float) -> Floats:
 
 
 def _scaled_without_outliers(objectives: Floats) -> Floats:
-    """A point that pays dearly for a tiny lead is on the front, but must not set its scale."""
+    """The objectives, scaled by the range of the points that do not pay dearly for a tiny lead."""
     import moocore
 
     usual = objectives
@@ -111,7 +111,7 @@ def _scaled_without_outliers(objectives: Floats) -> Floats:
 
 
 def _by_volume(z: Floats, size: int, ends: Rows) -> Rows:
-    """Drop those that add least to the hypervolume, many at once while many are left.
+    """Drop the points that add least to the hypervolume, many at once while many are left.
 
     Points of a cluster all add little, so one goes only if a neighbour adds more.
     """
@@ -141,7 +141,7 @@ def _three_nearest(some: Floats, z: Floats) -> Rows:
 
 
 def _by_adding(z: Floats, size: int, ends: Rows) -> Rows:
-    """Add the point with the greatest lead over all that were chosen, and again."""
+    """Add the point with the greatest lead over all that were chosen, repeatedly."""
     columns, leads, chosen = z.T.copy(), np.full(len(z), np.inf), ends.tolist()
     for number in range(size):
         if number == len(chosen):

@@ -1,4 +1,7 @@
-"""Resolves layers of `[algorithm]` settings into parts."""
+"""Resolves layers of `[algorithm]` settings into parts.
+
+A layer is one mapping of keys, such as a preset, a config or a change to it. A later layer wins.
+"""
 
 import functools
 import os
@@ -35,7 +38,7 @@ class PresetFile(str):
 
 
 def resolve(layers: Sequence[Layer]) -> tuple[Part, ...]:
-    """The defaults, then the last preset named, then each layer's other keys in turn."""
+    """The checked parts, from the defaults, the last preset named, and then each layer in turn."""
     chosen = unchecked(layers)
     checked = {part for parts in _defaults_under(layers).values() for part in parts}
     return tuple(part if part in checked else part.checked() for s in SLOTS for part in chosen[s])
@@ -58,7 +61,7 @@ def algorithm_of(document: Layer) -> tuple[Any, dict[str, Any]]:
 
 
 def with_files_read(layer: Layer, folder: Path, within: tuple[Path, ...] = ()) -> Layer:
-    """The layer with a `PresetFile` in place of a preset that is the path of one, from `folder`."""
+    """The layer with a `PresetFile` in place of a preset that is a path, found from `folder`."""
     return {
         key: _read_preset(value, folder, within)
         if canonical(str(key)) == "preset" and is_toml(value) and type(value) is not PresetFile
@@ -93,7 +96,7 @@ def _defaults_under(layers: Sequence[Layer]) -> _Chosen:
 
 @functools.lru_cache(maxsize=2)
 def _default_parts(rescued: bool, search_path: tuple[str, ...]) -> _Chosen:
-    """The path decides which packages there are, and so which names are still unique."""
+    """The default parts. They are cached by the path, which decides what packages there are."""
     chosen: _Chosen = {}
     _apply(chosen, [defaults.ALGORITHM, defaults.RESCUE if rescued else {}], "diffolve", ())
     return {slot: [part.checked() for part in parts] for slot, parts in chosen.items()}

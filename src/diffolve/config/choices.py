@@ -18,7 +18,11 @@ STEERED_BY = {"mutation": "F", "crossover": "CR"}
 
 
 def single(slot: str, value: Any, present: Part | None, package: str | None, at: str = "") -> Part:
-    """A table without a name sets options of the `present` part. `at` is a child's place."""
+    """The part that a config's `value` gives for a slot, or for the place `at` in another part.
+
+    A table without a name sets options of the `present` part. A name that two packages register
+    means that of `package`.
+    """
     if slot == "population" and isinstance(value, Real):
         value, package = defaults.population_of(value), "diffolve"
     options = dict(value) if isinstance(value, Mapping) else {}
@@ -33,7 +37,10 @@ def single(slot: str, value: Any, present: Part | None, package: str | None, at:
 
 
 def listed(slot: str, value: Any, present: list[Part], package: str | None) -> list[Part]:
-    """A list replaces the slot's parts. A table of tables sets options of parts by their name."""
+    """The parts that a config's `value` gives for a slot that holds a list.
+
+    A list replaces the `present` parts. A table of tables sets options of parts by their name.
+    """
     if not _edits_items(value):
         return [single(slot, item, None, package) for item in _items(value)]
     parts = list(present)
@@ -61,7 +68,7 @@ def _named(slot: str, name: Any, package: str | None) -> Part:
 
 
 def _with_own_children(part: Part) -> Part:
-    """With the children that its class or instance names as parts."""
+    """The part with the children that its class or instance names, resolved into parts."""
     if not (names := child_options(part.cls)):
         return part
     if part.place.count(".") >= limits.MAX_NESTING:
@@ -90,7 +97,10 @@ def _with_options(part: Part, options: Mapping[str, Any], package: str | None) -
 def _children(
     slot: str, value: Any, present: tuple[Part, ...] | None, package: str | None, at: str
 ) -> tuple[Part, ...]:
-    """A list replaces them. A table changes some, by their position from 0 or by their name."""
+    """The parts that a config's `value` gives for an option that holds several.
+
+    A list replaces the `present` parts. A table changes some, by position from 0 or by name.
+    """
     if not _edits_items(value):
         items = enumerate(_items(value))
         return tuple(single(slot, item, None, package, f"{at}[{i}]") for i, item in items)

@@ -1,4 +1,8 @@
-"""`Config`: a checked algorithm, with an optional budget and seed."""
+"""`Config`: a checked algorithm, with an optional budget and seed.
+
+A config keeps the layers of settings that it was given, beside the parts that they resolve to. It
+never changes: `replace` adds a layer to a copy, and resolves all layers again.
+"""
 
 import copy
 import os
@@ -137,7 +141,7 @@ def with_defaults(config: Config, defaults: Layer) -> Config:
 
 
 def _layer(algorithm: object, folder: Path = Path()) -> Layer:
-    """`folder` is where the path of a preset starts."""
+    """A preset's name or a mapping as a layer. The path of a preset starts from `folder`."""
     if isinstance(algorithm, str):
         algorithm = {"preset": algorithm}
     if algorithm is None or isinstance(algorithm, Mapping):
@@ -149,7 +153,7 @@ def _layer(algorithm: object, folder: Path = Path()) -> Layer:
 
 
 def _detached(value: Any) -> Any:
-    """Nested tables and lists anew, so that the caller's later edits do not reach a config."""
+    """A copy of nested tables and lists, so that the caller's later edits do not reach a config."""
     if isinstance(value, Mapping):
         return {key: _detached(item) for key, item in value.items()}
     return [_detached(item) for item in value] if isinstance(value, list) else value

@@ -13,7 +13,7 @@ from diffolve.errors import ConfigError
 
 
 def is_toml(value: object) -> bool:
-    """Whether this stands for a file, where a preset's name could stand too."""
+    """Whether this value is the path of a TOML file, rather than the name of a preset."""
     if isinstance(value, str):
         return value.strip().lower().endswith(".toml")
     return isinstance(value, os.PathLike)

@@ -14,7 +14,7 @@ def canonical(name: str) -> str:
 
 
 def steps_of(key: str) -> list[str]:
-    """Of a dotted key, in which `parts[1]` is the same as `parts.1`."""
+    """The steps of a dotted key, in which `parts[1]` is the same as `parts.1`."""
     return re.sub(r"\[(\d+)\]", r".\1", key).split(".")
 
 

@@ -23,6 +23,8 @@ _IMMUTABLE = frozenset({int, float, bool, str, type(None)})
 
 @attrs.frozen(eq=False)
 class Part:
+    """The choice of a component and its options, from which each run builds its own instance."""
+
     slot: str
     name: str
     """The registered name, or else a reference such as `module:Class`."""
@@ -30,9 +32,9 @@ class Part:
     """A component class, or a plain function that implements the slot's hook."""
     entry: registry.Entry | None = None
     options: Mapping[str, Any] = attrs.field(factory=dict)
-    """One that holds components has a `Part` here, or a tuple of them."""
+    """The options by name. One that holds components has a `Part`, or a tuple of them."""
     place: str = ""
-    """Where it sits if it is inside another part, as in `mutation.parts[1]`."""
+    """Where the part sits if it is inside another, as in `mutation.parts[1]`."""
 
     @property
     def label(self) -> str:
@@ -42,7 +44,7 @@ class Part:
 
     @property
     def short_name(self) -> str:
-        """Without its module, which changes when the user's file is moved or run as a script."""
+        """The name without its module, which changes when a file is moved or run as a script."""
         return self.entry.name if self.entry else self.name.rpartition(":")[2]
 
     @property
@@ -55,7 +57,7 @@ class Part:
 
     @property
     def own_options(self) -> dict[str, Any]:
-        """Those that hold no parts."""
+        """The options that hold no parts."""
         held = child_options(self.cls)
         return {k: value for k, value in self.options.items() if k not in held or value is None}
 
@@ -94,7 +96,7 @@ class Part:
         return Child(self.short_name.rpartition("<locals>.")[2], self.build())
 
     def _for_children(self, make: Callable[["Part"], Any]) -> dict[str, Any]:
-        """The options that hold parts, with something made of each."""
+        """The options that hold parts, with `make` applied to each of those parts."""
         held = {name: self.options.get(name) for name in child_options(self.cls)}
         return {
             name: tuple(map(make, value)) if isinstance(value, tuple) else make(value)

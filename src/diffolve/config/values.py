@@ -97,7 +97,7 @@ def _convert_number(value: Any, kind: type, where: str) -> Any:
 
 
 def _convert_array(value: Any, arguments: Sequence[Any], where: str) -> Any:
-    """`arguments` are the shape and the dtype that the annotation gives, if any."""
+    """`value` as an array. `arguments` are the shape and dtype in its annotation, if any."""
     scalars = typing.get_args(unaliased(arguments[1])) if len(arguments) == 2 else ()
     scalar = next(iter(scalars), None)
     if isinstance(value, list | tuple | np.ndarray):

@@ -3,7 +3,7 @@
 That is so in a variable on which all members agree, since every difference in it is 0, and when
 all members tie, since selection then has nothing to go by. Until then these parts evaluate
 nothing, and most generations cost them no NumPy call. They read no scale into x or f but that of
-rounding.
+rounding. `Escape` has at most one set of rays open, and a restart drops it.
 """
 
 import math
@@ -79,16 +79,16 @@ class Rays:
     """
 
     rows: Rows
-    """The members that their gains replace."""
+    """For each ray, the member that a gain on it replaces."""
     starts: Floats
     keys: Array
-    """Those of `starts`."""
+    """The keys of `starts`."""
     variables: Rows
     signs: Floats
     near: Floats
-    """The longest step that was no worse."""
+    """For each ray, the longest step that was no worse than its start."""
     far: Floats
-    """The next longer one that was tried, or the way to the bound."""
+    """For each ray, the shortest step tried beyond `near`, or else the way to the bound."""
     gained: Mask
     lengths: Floats
     """The steps of the open batch, a row for each ray."""
@@ -97,7 +97,7 @@ class Rays:
     def along(
         cls, run: Run, variables: Rows, rng: Generator, from_leader: bool = False
     ) -> "Rays | None":
-        """Two rays for each variable, but none that starts on its bound."""
+        """Two rays for each variable, except those that start on their bound. None if all do."""
         box, members = run.box, run.population
         variables, signs = variables.repeat(2), np.tile([-1.0, 1.0], len(variables))
         chosen = rng.permutation(len(variables))[:_MOST_RAYS]
@@ -177,7 +177,7 @@ class Escape:
     """The variables that were stuck at the latest search."""
     searched_at: int = attrs.field(init=False, default=-1)
     pause: int = attrs.field(init=False, default=0)
-    """Generations before those are searched again; 0 after a gain."""
+    """Generations before the same variables are searched again; 0 after a gain."""
     asynchronous: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
 
@@ -214,7 +214,7 @@ class Escape:
         return np.where(wins & (points.key <= members.key[rows]), rows, REJECTED)
 
     def _follow_up(self, run: Run, rng: Generator) -> Rays | None:
-        """Members that tied have gathered round values which a gain may have outdated."""
+        """Rays from the leader after a gain on a plateau, which may have outdated the others."""
         if self.pause or not self.follow_ups:
             self.follow_ups = 0
             return None

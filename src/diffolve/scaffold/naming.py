@@ -18,6 +18,8 @@ _MAX_LENGTH = 60
 
 @attrs.frozen
 class Plugin:
+    """A new plugin's distribution and slot, and the names that follow from them."""
+
     distribution: str
     slot: str
 

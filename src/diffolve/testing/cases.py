@@ -23,7 +23,7 @@ LANDSCAPES: dict[str, Callable[[Floats, int], Floats]] = {
 """How the objective's values follow from those of a bowl."""
 
 ONE_VALUE = "needs one value"
-"""How the engine refuses a part where there are several objectives."""
+"""The words with which a part is refused where there are several objectives."""
 
 
 class Refused(Exception):
@@ -36,6 +36,8 @@ class Doubt(Exception):
 
 @attrs.frozen(kw_only=True)
 class Case:
+    """The settings of one run of the check. It prints as the "minimal case" of a failure."""
+
     part: Part
     bounds: tuple[tuple[float, float], ...]
     spare_members: int
@@ -136,7 +138,7 @@ class Case:
 
     @property
     def _partner_slots(self) -> set[str]:
-        """A partner gives way where the checked component needs its slot."""
+        """The slots that partners fill. They give way in that of the checked component."""
         slots = {PARTNERS[name][0] for name in self.partners}
         return slots if self.part.slot in LIST_SLOTS else slots - {self.part.slot}
 

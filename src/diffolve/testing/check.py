@@ -131,7 +131,7 @@ def _declared(component: Any, slot: str) -> Part:
 
 
 def _settings(component: Any, slot: str) -> dict[str, Any]:
-    """A dotted option, which reaches into a child, is a key of its own."""
+    """The config that puts the component in its slot. A dotted option becomes a key of its own."""
     if not isinstance(component, Mapping) or slot in LIST_SLOTS:
         return {slot: component}
     dotted = {f"{slot}.{key}": value for key, value in component.items() if "." in key}
@@ -186,7 +186,7 @@ class _Failed(Exception):
 
 
 def _blamed(rule: Rule, error: Exception) -> Rule:
-    """The engine guards the box and its own arrays in the runs of every rule."""
+    """The rule that an error breaks. The engine guards the box and inputs under every rule."""
     if isinstance(error, PluginError):
         if "read-only" in str(error):
             return INPUTS

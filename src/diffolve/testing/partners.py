@@ -55,4 +55,4 @@ PARTNERS: dict[str, tuple[str, Any]] = {
     "a population that shrinks and grows": ("population", Resizing),
     "a restart": ("extras", Restart),
 }
-"""Each one's description, with its slot and class."""
+"""The slot and class of each partner, by its description."""

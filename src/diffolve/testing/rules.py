@@ -45,7 +45,7 @@ _PARTNERS = st.lists(st.sampled_from(list(PARTNERS)), unique_by=lambda name: PAR
 
 
 def _runs(case: Case) -> None:
-    """The engine itself checks every answer of every hook."""
+    """Run the case to its end, while the engine checks every answer of every hook."""
     case.finish(case.start())
 
 
@@ -120,10 +120,12 @@ def _with(*partners: str, **fields: Any) -> Draws:
 
 @attrs.frozen
 class Rule:
+    """One promise of the contract, with the cases to try and the test of each."""
+
     name: str
     promise: str
     variants: Sequence[Draws] = ({},)
-    """Each changes the ordinary cases in one way, and gets a share of the examples."""
+    """Ways in which to change the ordinary cases. Each gets a share of the examples."""
     test: Callable[[Case], None] = _runs
 
 

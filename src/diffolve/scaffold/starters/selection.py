@@ -10,7 +10,7 @@ from diffolve import Points, Rows, Run, component, hookimpl, option
 class Starter:
     """Now and then accept a worse trial, less often as the budget is spent."""
 
-    chance: float = option(0.05, within="[0, 1]", doc="Chance of that at the start")
+    chance: float = option(0.05, within="[0, 1]", doc="Chance of accepting a worse trial at first")
 
     @hookimpl
     def select(

@@ -155,3 +155,19 @@ def test_reference_point_of_a_study(form, tmp_path):
         return study.run(folder, report=False).problems.reference.item()
 
     assert stored(form({"range": -2, "cost": 3}), tmp_path) == [3, -2]
+
+
+@pytest.mark.parametrize("form", ROWS)
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        pd.DataFrame({"low": [0, 0], "high": [9, 9]}, index=["rate", "gain"]),
+        named_tuple({"rate": (0, 9), "gain": (0, 9)}),
+    ],
+)
+def test_labelled_bounds_order_a_labelled_start_and_integrality(bounds, form):
+    whole = pd.Series({"gain": True, "rate": False})
+    optimizer = Optimizer(bounds, x0=form({"gain": 7, "rate": 2.5}), integrality=whole)
+    assert optimizer.ask()[0].tolist() == [2.5, 7]
+    with pytest.raises(diffolve.ConfigError, match=r"x0 has the labels \['gian', 'rate'\]"):
+        Optimizer(bounds, x0=form({"gian": 7, "rate": 2.5}))

@@ -16,7 +16,7 @@ from diffolve.cli.tune import tune
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        """Click would give Ctrl-C the status of a failure."""
+        """Run a command. Ctrl-C exits with its signal's status, and a `ConfigError` with 2."""
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt as interrupt:

@@ -34,7 +34,7 @@ def options(part: Part) -> Iterator[tuple[str, Any, str]]:
     tables = part.to_dict()
     for name, (field, kind) in option_fields(part.cls).items():
         value: Any = part.options.get(name, field.default)
-        if hasattr(value, "factory") and hasattr(value, "takes_self"):
+        if isinstance(value, attrs.Factory):  # type: ignore[arg-type]
             value = None if value.takes_self else value.factory()
         within = field.metadata.get("within")
         allowed = " or ".join(map(inline, get_args(kind))) if get_origin(kind) is Literal else None

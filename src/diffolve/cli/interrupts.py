@@ -13,7 +13,7 @@ class _Terminated(KeyboardInterrupt):
 
 
 def interrupt_on_signals() -> None:
-    """From now on, both signals raise `KeyboardInterrupt`. A quick repeat counts once."""
+    """Make SIGINT and SIGTERM raise `KeyboardInterrupt`. A quick repeat counts once."""
     last = -math.inf
 
     def interrupt(number: int, _: object) -> None:

@@ -21,12 +21,12 @@ from diffolve.problems.builtin import BUILTINS
 _SECTIONS = (*SLOTS, "presets", "suites", "problems")
 _DEFAULT = " (default)"
 _INDENT = " " * 6
-_Row = tuple[str, str, Iterable[str]]
-"""A name, its package, and the lines about it."""
+_Item = tuple[str, str, Iterable[str]]
+"""One item of the listing: its name, its package, and the lines about it."""
 
 
 def print_listing(wanted: str | None) -> None:
-    """Everything, one section, or whatever has the wanted name."""
+    """Print every section, or only the section or the items that have the `wanted` name."""
     for kind, rows in _selected(wanted).items():
         lines = [click.style(kind, bold=True) + " (a list)" * (kind in LIST_SLOTS)]
         for name, package, about in rows:
@@ -38,14 +38,14 @@ def print_listing(wanted: str | None) -> None:
 
 
 def _wrapped(text: str, colour: str | None = None, rest: str = "") -> str:
-    """Indented, to the terminal's width. Only `text` has the colour."""
+    """Indent `text` and `rest`, and wrap them to the terminal. Only `text` gets the colour."""
     width = max(shutil.get_terminal_size().columns - len(_INDENT), 20)
     lines = "\n".join(textwrap.wrap(f"{text}  {rest}", width, break_on_hyphens=False))
     coloured = click.style(lines[: len(text)], colour) + lines[len(text) :]
     return textwrap.indent(coloured, _INDENT)
 
 
-def _selected(wanted: str | None) -> dict[str, list[_Row]]:
+def _selected(wanted: str | None) -> dict[str, list[_Item]]:
     sections = {
         kind: list(_problem_rows() if kind == "problems" else _entry_rows(kind))
         for kind in _SECTIONS
@@ -63,7 +63,7 @@ def _selected(wanted: str | None) -> dict[str, list[_Row]]:
     return {section: sections[section]}
 
 
-def _entry_rows(kind: str) -> Iterator[_Row]:
+def _entry_rows(kind: str) -> Iterator[_Item]:
     defaults = [part.entry for part in Config().parts]
     for entry in sorted(registry.entries(kind), key=lambda e: (e not in defaults, e.name)):
         yield entry.name + (_DEFAULT if entry in defaults else ""), entry.package, _about(entry)
@@ -119,7 +119,7 @@ def _suite(entry: registry.Entry) -> Iterator[str]:
         yield _option(name, attrs.NOTHING if default is parameter.empty else plain(default))
 
 
-def _problem_rows() -> Iterator[_Row]:
+def _problem_rows() -> Iterator[_Item]:
     for name, builtin in BUILTINS.items():
         dim = "Any number of" if builtin.scalable else len(builtin.bounds)
         about = f"{summary(builtin.objective)} {dim} variables; best {builtin.optimum:.8g}."

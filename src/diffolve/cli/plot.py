@@ -1,4 +1,8 @@
-"""The figure of `diffolve run --plot`."""
+"""The figure of `diffolve run --plot`.
+
+With two variables it has a contour map. A callback collects the points for that during the run, in
+a grid of fixed size, so memory does not grow with the budget.
+"""
 
 from pathlib import Path
 
@@ -27,7 +31,7 @@ _LEVELS = 16
 
 
 class Plot:
-    """Made before the run, so that a path that cannot be written costs no work."""
+    """The figure to save at `path`. Make it before the run, so that a bad path costs no work."""
 
     def __init__(self, path: Path, problem: Problem) -> None:
         if path.suffix.lower() not in _FORMATS:
@@ -97,7 +101,7 @@ class _Landscape:
         self._cells[cells[:, 0], cells[:, 1]] = np.column_stack([points, values])
 
     def _unit(self, points: Floats) -> Floats:
-        """Positions from 0 to 1 along the axes as drawn."""
+        """The points' positions from 0 to 1 along the axes as they are drawn."""
         drawn = np.vstack([self._ends, points])
         drawn[:, self._logs] = np.log(drawn[:, self._logs])
         shares: Floats = (drawn[2:] - drawn[0]) / (drawn[1] - drawn[0])

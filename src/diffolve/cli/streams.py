@@ -24,12 +24,13 @@ def prepare_streams() -> None:
 
 
 def tell(message: str) -> None:
+    """Print a message on standard error."""
     with contextlib.suppress(OSError):  # a reader that has gone must cost no result
         print(message, file=sys.stderr, flush=True)
 
 
 def reserve_stdout() -> TextIO:
-    """The real standard output. All else that is written to it from now on goes to standard error.
+    """Return the real standard output, and send all else written to it to standard error.
 
     This holds for compiled code and child processes too. It is never undone, since their buffers
     may be flushed as late as the exit.
@@ -42,7 +43,7 @@ def reserve_stdout() -> TextIO:
 
 
 def check_writable(path: Path, what: str) -> None:
-    """Without changing or making the file."""
+    """Raise `ConfigError` unless the file can be written. It is neither made nor changed."""
     try:
         if path.exists():
             os.close(os.open(path, os.O_WRONLY))

@@ -17,7 +17,7 @@ DEFAULT_DIM = 10
 class Builtin:
     objective: Callable[..., Any]
     bounds: list[tuple[float, float]]
-    """A single pair stands for any number of variables, from `least_dim` up."""
+    """A pair for each variable. A single pair stands for any number of them, from `least_dim`."""
     optimum: float = 0.0
     constraints: tuple[Callable[..., Any], ...] = ()
     integrality: tuple[bool, ...] | None = None

@@ -1,4 +1,8 @@
-"""An external program as an objective or constraint."""
+"""Runs an external program as an objective or a constraint.
+
+Each call starts the program in a session of its own. That session ends with the call, also if this
+process is killed, so no child is left running.
+"""
 
 import contextlib
 import json
@@ -39,7 +43,10 @@ class CommandError(RuntimeError):
 
 @attrs.frozen
 class Command:
-    """Runs without a shell, reads the point as JSON, and prints the value as its last line."""
+    """An external program that reads a point as JSON, and prints its value as the last line.
+
+    It runs in `folder`, without a shell.
+    """
 
     arguments: tuple[str, ...]
     folder: Path
@@ -59,7 +66,7 @@ class Command:
 
     @property
     def source_files(self) -> list[Path]:
-        """The files among its arguments, whose content decides what it computes."""
+        """The files among the command's arguments, whose content decides what it computes."""
         return [self.folder / each for each in self.arguments if os.path.isfile(self.folder / each)]
 
     def __str__(self) -> str:
@@ -112,7 +119,7 @@ class Command:
         return os.path.join(os.getcwd(), found) if found else None
 
     def _run(self, request: str, output: IO[bytes]) -> tuple[int, str]:
-        """Its exit status, and the last line of its standard error."""
+        """Run the program, and return its exit status and the last line of its standard error."""
         with (
             _Relay() as errors,
             _watchdog() as watch,
@@ -135,7 +142,7 @@ class Command:
 
 
 class _Relay:
-    """A pipe that passes all on to standard error as it comes, and remembers the end."""
+    """A pipe that passes all it gets on to standard error at once, and remembers the last line."""
 
     def __enter__(self) -> Self:
         outlet, self.entrance = os.pipe()
@@ -162,7 +169,7 @@ class _Relay:
 
 @contextlib.contextmanager
 def _watchdog() -> Iterator[Callable[[int], object]]:
-    """Takes a session, and ends it if this process is killed outright within the block."""
+    """Yield a function that takes a session, to be ended if this process is killed meanwhile."""
     if sys.platform == "win32":
         yield lambda leader: None
         return
@@ -192,7 +199,7 @@ def _is_batch(point: Any) -> bool:
 
 
 def _request(point: Any) -> str:
-    """In a batch, a variable that is absent is NaN, which JSON lacks, and so becomes null."""
+    """The point as a line of JSON. In a batch, an absent variable's NaN becomes null."""
     if isinstance(point, Batch):
         point = {name: _with_nulls(column) for name, column in point.items()}
     return json.dumps(plain(point), default=str) + "\n"  # TOML choices may be dates

@@ -72,7 +72,7 @@ def read_problem(table: Mapping[str, Any], folder: Path | None = None) -> Proble
 
 
 def allow_imports_from(*folders: Path) -> None:
-    """Last on the path, so that a stray `random.py` there shadows no library."""
+    """Put folders last on the import path, so that a stray `random.py` shadows no library."""
     sys.path.extend(name for name in map(str, folders) if name not in sys.path)
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from diffolve.authoring import Array, Floats, Rows
-from diffolve.results.sheet import CELL_WIDTH, Sheet, Table, effort
-from diffolve.space.outline import Entry
+from diffolve.results.sheet import CELL_WIDTH, Sheet, TextRows, effort
+from diffolve.space.outline import ShownVariable
 
 if TYPE_CHECKING:
     from diffolve.results.result import Result
@@ -24,7 +24,7 @@ _SHORT = reprlib.Repr()
 _SHORT.maxdict, _SHORT.maxother, _SHORT.maxstring = 20, 60, 60
 
 
-class _Row(NamedTuple):
+class _VariableRow(NamedTuple):
     variable: str
     value: str = ""
     error: str = ""
@@ -32,13 +32,14 @@ class _Row(NamedTuple):
     note: str = ""
 
 
-_HEADER = _Row("variable", "value", "std. error", "bounds")
+_HEADER = _VariableRow("variable", "value", "std. error", "bounds")
 
 
 class Display(Sheet):
-    """`errors` and `remarks` have an entry for each of `result.x`. Remarks replace the marks.
+    """The summary and tables of one `Result`.
 
-    `more` are further lines of the summary.
+    `errors` and `remarks` have an entry for each number of `result.x`. Remarks replace notes such
+    as "at lower bound". `more` holds further lines of the summary.
     """
 
     def __init__(
@@ -78,10 +79,10 @@ class Display(Sheet):
         }
         return {name: text for name, text in lines.items() if text}
 
-    def _constraints(self) -> Table:
+    def _constraints(self) -> TextRows:
         values, violated = self._result.constraints, set(self._result.violated)
         kept = set(sorted(values, key=lambda name: name not in violated)[:_MOST_ENTRIES])
-        table: Table = [("constraint", "value", "")]
+        table: TextRows = [("constraint", "value", "")]
         for name in filter(kept.__contains__, values):
             state = "violated" if name in violated else "met"
             table.append((name, f"{values[name]:z.6g}", state))
@@ -90,17 +91,19 @@ class Display(Sheet):
             table.append(("...", f"{len(values) - len(kept)} more", ""))
         return table
 
-    def _variables(self) -> Table:
-        table: Table = [_HEADER]
+    def _variables(self) -> TextRows:
+        table: TextRows = [_HEADER]
         params = self._result.params
         for number, entry in enumerate(entries := self._outline.entries):
             if len(table) > _MOST_ROWS:
                 self.abridged.add("x")
-                return [*table, _Row("...", f"{len(entries) - number} more")]
+                return [*table, _VariableRow("...", f"{len(entries) - number} more")]
             if params and entry.name not in params:
-                table.append(_Row(entry.name, note="absent"))
+                table.append(_VariableRow(entry.name, note="absent"))
             elif params and not entry.numeric:
-                table.append(_Row(entry.name, self._object(params[entry.name]), "", entry.detail))
+                table.append(
+                    _VariableRow(entry.name, self._object(params[entry.name]), "", entry.detail)
+                )
             else:
                 table += self._numbers(entry)
         return table
@@ -112,26 +115,29 @@ class Display(Sheet):
         self.abridged.add("x")
         return f"{text[: _MOST_CHARACTERS // 2]} ... {text[-CELL_WIDTH:]}"
 
-    def _numbers(self, entry: Entry) -> list[_Row]:
+    def _numbers(self, entry: ShownVariable) -> list[_VariableRow]:
         columns, folded = entry.start + np.arange(math.prod(entry.shape)), []
         zero = (self._result.x[columns] == 0) & (self._outline.least[columns] == 0)
         if (count := np.count_nonzero(zero)) >= _FOLD_FROM:  # as in a sparse simplex
             name = f"{entry.name}: {count} {'entries' if zero.all() else 'others'}"
-            columns, folded = columns[~zero], [_Row(name, "0", note=self._tally(columns[zero]))]
+            columns, folded = (
+                columns[~zero],
+                [_VariableRow(name, "0", note=self._tally(columns[zero]))],
+            )
         if len(columns) <= _MOST_ENTRIES:
             return [self._row(entry, column) for column in columns.tolist()] + folded
         self.abridged.add("x")
         head, hidden, tail = np.split(columns, [_HEAD, -_TAIL])
         rows = [self._row(entry, column) for column in (*head, *tail)]
-        rows.insert(_HEAD, _Row("...", f"{len(hidden)} more", note=self._tally(hidden)))
+        rows.insert(_HEAD, _VariableRow("...", f"{len(hidden)} more", note=self._tally(hidden)))
         return rows + folded
 
-    def _row(self, entry: Entry, column: int) -> _Row:
+    def _row(self, entry: ShownVariable, column: int) -> _VariableRow:
         outline, value = self._outline, self._result.x[column]
         error = math.nan if self._errors is None else self._errors[column]
         bounds = f"{outline.least[column]:z.10g} to {outline.greatest[column]:z.10g}"
         detail = outline.details[column] if outline.details else entry.detail
-        return _Row(
+        return _VariableRow(
             outline.label(column),
             f"{value:z.0f}" if outline.whole[column] else f"{value:z.10g}",
             "" if math.isnan(error) else f"{error:.4g}",
@@ -161,6 +167,6 @@ def _noise(result: "Result") -> str:
     return f" +/- {result.fun_error:.3g} (standard error)"
 
 
-def _without_empty_columns(table: Table) -> Table:
+def _without_empty_columns(table: TextRows) -> TextRows:
     used = [any(column[1:]) for column in zip(*table, strict=True)]
     return [[*itertools.compress(row, used)] for row in table]

@@ -26,9 +26,9 @@ class Front(Shown):
     """k feasible points that no evaluated point dominates, sorted by their first objective."""
 
     x: Floats
-    """(k, d) points. There are none if nothing was feasible."""
+    """The (k, d) points of the front. There are none if nothing was feasible."""
     fun: Floats
-    """(k, m) their objectives, with the user's signs."""
+    """The (k, m) objectives of the points, with the user's signs."""
     objectives: dict[str, str]
     """Each objective's name, and `"min"` or `"max"`. Without names, they are `f0`, `f1`, ..."""
     params: list[dict[str, Any]] | None
@@ -42,11 +42,11 @@ class Front(Shown):
     violation: float
     """The least sum of constraint violations of a point with values; inf if there was none."""
     nfev: int
-    """Evaluated points."""
+    """The number of points evaluated."""
     nit: int
-    """Generations."""
+    """The number of generations."""
     nfailed: int
-    """Evaluations that gave NaN."""
+    """The number of evaluations that gave NaN."""
     stop_reason: str | None
     """The rule that ended the run, or None while it goes on."""
     seed: int
@@ -54,9 +54,9 @@ class Front(Shown):
     config: Config
     """The resolved algorithm, budget and seed. Passing it back repeats the run."""
     traces: dict[str, Floats]
-    """As for a `Result`."""
+    """Traces by name, such as `"mean F"`, in up to a few hundred rows of (evaluations, value)."""
     outline: Outline
-    """The names and bounds of the variables, for showing them. Its form may change."""
+    """The variables' names and bounds, for showing them. This field's form may change."""
     _layout: "RecordColumns"
 
     def __len__(self) -> int:

@@ -18,7 +18,11 @@ _MOST_ROWS, _WIDTH = 20, 100
 
 
 class FrontDisplay(Sheet):
-    """Unless `whole`, it has evenly spaced rows, and only the columns that fit a terminal."""
+    """The summary and table of a `Front`.
+
+    Unless `whole` is set, the table has evenly spaced points, and only the columns that fit a
+    terminal.
+    """
 
     widest = math.inf
 
@@ -56,7 +60,7 @@ class FrontDisplay(Sheet):
         return (self._objects(name, outputs) for name in dict.fromkeys(itertools.chain(*outputs)))
 
     def _numbers(self, values: Any, integers: bool = False) -> list[str]:
-        """That of an absent variable is NaN."""
+        """The cells of a column of numbers. An absent variable's NaN gives an empty cell."""
         form = "z.0f" if integers else "z.10g" if self._whole else "z.6g"
         return ["" if math.isnan(each) else format(each, form) for each in values[self._rows]]
 

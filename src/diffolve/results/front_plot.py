@@ -29,7 +29,7 @@ def figure_of_front(front: "Front", name: str | None = None) -> Figure:
 
 
 def _draw_pairs(figure: Figure, fun: Floats, names: list[str]) -> None:
-    """A scatter for each pair of objectives. A third gives the colour."""
+    """Draw a scatter for each pair of objectives. A third objective gives the colour."""
     pairs = [*itertools.combinations(range(len(names)), 2)]
     for axes, (i, j) in zip(figure.subplots(1, len(pairs), squeeze=False)[0], pairs, strict=True):
         dots = axes.scatter(fun[:, i], fun[:, j], s=16)
@@ -43,13 +43,13 @@ def _draw_pairs(figure: Figure, fun: Floats, names: list[str]) -> None:
 
 
 def _scale(values: Floats) -> str:
-    """Logarithmic only where a linear one would press most points against the axis."""
+    """An axis's scale: "log" only where a linear one would press most points against zero."""
     pressed = values.min() > 0 and np.median(values) < values.max() / 50
     return "log" if pressed and spans_decades(values, 2) else "linear"
 
 
 def _draw_parallel(figure: Figure, fun: Floats, names: list[str]) -> None:
-    """A line for each point, coloured by its first objective. Each axis has its own range."""
+    """Draw parallel coordinates: a line for each point, coloured by its first objective."""
     axes, places = figure.add_subplot(), np.arange(len(names))
     low, high = fun.min(axis=0), fun.max(axis=0)
     shares = np.divide(fun - low, high - low, out=np.full_like(fun, 0.5), where=high > low)

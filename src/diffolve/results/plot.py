@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from diffolve.results.result import Result
 
 DRAWABLE = 1e300
-"""Greater numbers would overflow an axis."""
+"""The largest magnitude that is drawn. Greater numbers would overflow an axis."""
 _COLUMNS = 3
 _MOST_TRACES = 24
 _TOP, _ROW = 4.6, 1.9
-"""Heights in inches."""
+"""The heights in inches of the top panel and of each row of traces."""
 
 
 class NotebookFigure(Figure):
@@ -38,7 +38,7 @@ def figure_of(
     optimum: float | None = None,
     beside: Callable[[Axes, "Result"], None] | None = None,
 ) -> Figure:
-    """The best value, with whatever `beside` draws next to it, above a panel for each trace."""
+    """A run's figure: its convergence and whatever `beside` draws, above a panel for each trace."""
     traces = [*result.traces.items()][:_MOST_TRACES]
     rows = math.ceil(len(traces) / _COLUMNS)
     figure = NotebookFigure(figsize=(12 if beside else 9, _TOP + _ROW * rows), layout="constrained")
@@ -66,14 +66,14 @@ def figure_of(
 
 
 def spans_decades(values: Floats, decades: int) -> bool:
-    """Whether none is negative, and those above 0 lie so far apart that a log scale suits them."""
+    """Whether a log scale suits values: none is negative, and they span so many decades."""
     positive = values[values > 0]
     wide = len(positive) and positive.max() / 10**decades > positive.min()
     return bool(wide and not (values < 0).any())
 
 
 def _drawable(rows: Floats) -> Floats:
-    """The two columns, without the numbers that are too great."""
+    """Rows of (evaluations, number) as two columns, without the numbers too great to draw."""
     return rows[abs(rows[:, 1]) < DRAWABLE].T
 
 

@@ -28,11 +28,11 @@ class Result(Shown):
     fun_error: float | None = None
     """With `noisy=True`, the standard error of `fun`; NaN if the run did not get to measure it."""
     nfev: int
-    """Evaluated points."""
+    """The number of points evaluated."""
     nit: int
-    """Generations."""
+    """The number of generations."""
     nfailed: int
-    """Evaluations that gave NaN."""
+    """The number of evaluations that gave NaN."""
     feasible: bool
     """Whether `x` has a value and meets every constraint."""
     violation: float
@@ -54,13 +54,13 @@ class Result(Shown):
     constraints: dict[str, float] = attrs.field(factory=dict)
     """Each constraint's value at `x`, by its name or as `g0`, `h0`, ...; NaN if it is not known."""
     violated: tuple[str, ...] = ()
-    """The names of those that `x` breaks."""
+    """The names of the constraints that `x` breaks."""
     outputs: dict[str, Any] = attrs.field(factory=dict)
     """The outputs of the `Evaluation` at `x`."""
     traces: dict[str, Floats] = attrs.field(factory=dict)
-    """Rows of (evaluations, number) by name, such as `"mean F"`: at most a few hundred each."""
+    """Traces by name, such as `"mean F"`, in up to a few hundred rows of (evaluations, value)."""
     outline: Outline
-    """The names and bounds of the variables, for showing them. Its form may change."""
+    """The variables' names and bounds, for showing them. This field's form may change."""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as data for strict JSON: a number that is not finite becomes None."""
@@ -85,11 +85,11 @@ class FitResult(Result):
     """A `Result` whose `fun` is the sum of squared residuals, with the uncertainty of `x`."""
 
     covariance: Floats
-    """(d, d) in the user's units, scaled by the residual variance, `fun / dof`."""
+    """The (d, d) covariance of `x` in the user's units, scaled by the variance `fun / dof`."""
     remarks: tuple[str, ...]
     """For each entry of `x`, why it has no ordinary standard error, or else ""."""
     dof: int | None
-    """The number of residuals, less that of the directions which they determine."""
+    """Degrees of freedom: the number of residuals, less the directions that they determine."""
     converged: bool
     """Whether `x` is within about a standard error of a local minimum, as the errors assume."""
 
@@ -136,9 +136,10 @@ class FitResult(Result):
 
 
 def strict_json(data: Any) -> Any:
+    """Plain data that any JSON parser accepts: None for inf and NaN, and text for other objects."""
     if isinstance(data, dict):
         return {str(key): strict_json(item) for key, item in data.items()}
-    if isinstance(data, list):
+    if isinstance(data, list | tuple):
         return [strict_json(item) for item in data]
     if isinstance(data, float):
         return data + 0.0 if math.isfinite(data) else None  # the sum turns -0 into 0

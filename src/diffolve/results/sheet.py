@@ -9,19 +9,21 @@ from typing import Any
 
 CELL_WIDTH, _VALUE_WIDTH = 24, 80
 
-Table = list[Sequence[str]]
-"""Its first row is the header."""
+TextRows = list[Sequence[str]]
+"""A table of text, whose first row is the header."""
 
 
 class Sheet:
-    widest: float = CELL_WIDTH
-    """The most characters of a cell in the second column that leave room for further cells."""
+    """A summary of named lines, with tables under it."""
 
-    def __init__(self, summary: Mapping[str, str], tables: Sequence[Table]) -> None:
+    widest: float = CELL_WIDTH
+    """The longest cell of the second column that still leaves room for the cells after it."""
+
+    def __init__(self, summary: Mapping[str, str], tables: Sequence[TextRows]) -> None:
         self._summary, self._tables = summary, tables
 
     def text(self, encoding: str = "utf-8") -> str:
-        """A character that `encoding` lacks is escaped."""
+        """The sheet as plain text. A character that `encoding` lacks is escaped."""
 
         def safe(cell: str) -> str:
             shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in cell)
@@ -41,7 +43,7 @@ class Sheet:
         return f'<div class="tex2jax_ignore mathjax_ignore">{inner}</div>'
 
     def _aligned(self, table: list[list[str]]) -> Iterator[str]:
-        """A long value, such as an order, takes the rest of its row and further lines."""
+        """A table's lines. A long value, such as an order, takes the rest of its row and wraps."""
         short = [row if len(row[1]) <= self.widest else row[:1] for row in table]
         widths = [max(map(len, column)) for column in itertools.zip_longest(*short, fillvalue="")]
         for row, cells in zip(table, short, strict=True):
@@ -55,12 +57,12 @@ class Sheet:
 
 
 class Shown:
-    """What prints as a `Sheet`."""
+    """A base class for results, which print as their `Sheet` in a terminal and in a notebook."""
 
     __slots__ = ()
 
     def __repr__(self) -> str:
-        """Also what `print` shows of it inside a list or a dict."""
+        """The whole sheet, so that it also shows at a prompt and inside a list or a dict."""
         return self._display().text(getattr(sys.stdout, "encoding", None) or "utf-8")
 
     def _repr_html_(self) -> str:

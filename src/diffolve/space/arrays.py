@@ -1,4 +1,4 @@
-"""Users' numbers, shapes and objects as arrays."""
+"""Turns the user's numbers, shapes and objects into arrays."""
 
 import contextlib
 import math
@@ -28,7 +28,7 @@ def numbers_in(data: Any, kinds: str = "iuf") -> Floats | None:
 
 
 def checked_shape(given: Any, *of_bounds: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape that is given, to which the others must broadcast; or else their common one."""
+    """A variable's shape: the `given` one, or else that to which its bounds broadcast."""
     lengths = given if isinstance(given, list | tuple) else () if given is None else [given]
     shape = tuple(convert(length, int, "shape") for length in lengths)
     _check_size(shape)
@@ -55,7 +55,7 @@ def _check_size(shape: tuple[int, ...]) -> None:
 
 
 def packed(objects: Sequence[Any], plain: bool) -> Array:
-    """If `plain`, numbers or text get their own dtype, as long as that changes none of them."""
+    """The objects as a 1-D array. If `plain`, they get a native dtype where that changes none."""
     kinds = set(map(type, objects))
     if plain and all(issubclass(kind, int | float | str | np.generic) for kind in kinds):
         array = np.array(objects)
@@ -65,7 +65,7 @@ def packed(objects: Sequence[Any], plain: bool) -> Array:
 
 
 def position(value: Any, options: Sequence[Any]) -> int:
-    """Of equal options such as 1, 1.0 and True, the one of the same type."""
+    """The index of `value` in `options`. Among equals such as 1, 1.0 and True, its type decides."""
     value = value.item() if isinstance(value, np.generic) else value
     with contextlib.suppress(ValueError):  # which arrays among the options raise too
         if type(options[first := options.index(value)]) is type(value) is not np.ndarray:

@@ -15,6 +15,7 @@ from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.space.arrays import numbers_in
 from diffolve.space.kind import Variable
+from diffolve.space.labelled import labelled
 from diffolve.space.variables import Constant, Real
 
 
@@ -41,7 +42,7 @@ def blaming(key: str | int) -> Iterator[None]:
 
 
 def read_bounds(bounds: Any) -> dict[Any, Variable] | Floats:
-    """Checked variables by their names or numbers; or (d, 2) pairs, if there is nothing else."""
+    """Read `bounds` as checked variables by name or number, or as (d, 2) if it has only pairs."""
     if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
     if isinstance(bounds, Iterator):  # such as zip(lower, upper)
@@ -58,6 +59,16 @@ def read_bounds(bounds: Any) -> dict[Any, Variable] | Floats:
     if any(issubclass(kind, Variable) for kind in kinds):
         return _variables(enumerate(bounds))
     return _pairs(bounds)
+
+
+def row_labels(bounds: Any) -> list[str]:
+    """The labels of bounds that come as a DataFrame's rows or as a named tuple, if any.
+
+    They do not make the variables named, but labelled starting points and flags are read by them.
+    """
+    first_column = bounds.iloc[:, 0] if hasattr(bounds, "iloc") else bounds
+    found = labelled(first_column, "bounds")
+    return [] if found is first_column else [*found]
 
 
 def read_integrality(integrality: ArrayLike | None, dim: int) -> Mask:

@@ -28,6 +28,7 @@ class Condition:
     numbers: Floats
 
     def fails(self, points: Floats) -> Mask:
+        """For each of (n, d) decoded points, whether the variable is absent."""
         nearest = self.numbers.searchsorted(found := points[:, self.column])
         return np.not_equal(self.numbers.take(nearest, mode="clip"), found)
 
@@ -35,9 +36,10 @@ class Condition:
 def read_conditions(
     variables: dict[str, Variable], blocks: dict[str, slice], scales: dict[str, Scale]
 ) -> list[Condition]:
-    """In an order in which an absence is passed on to all that depend on it.
+    """The variables' conditions, ordered so that an absence passes on to all that depend on it.
 
-    Each `when` in `variables` is put in normal form, as lists in the order of the values.
+    This also rewrites each `when` in `variables` in normal form, as lists in the order of the
+    values.
     """
     parents: dict[str, list[str]] = {}
     for name, kind in variables.items():

@@ -16,14 +16,14 @@ _NO_LIMIT = np.array([-np.inf])
 
 @attrs.frozen(eq=False)
 class Constraint:
-    """`lower` <= function(x) <= `upper`. Where the two are equal, it is an equality."""
+    """The constraint `lower` <= function(x) <= `upper`. Equal limits make it an equality."""
 
     label: str
     function: Callable[[Any], Any]
     lower: Floats
     upper: Floats
     takes_array: bool = False
-    """Whether it needs coordinates even where the variables are named."""
+    """Whether the function takes an array of coordinates even where the variables are named."""
     keep_feasible: Mask | None = None
     """The inequalities, if any, that a point must meet before the objective may be called."""
 
@@ -33,11 +33,11 @@ class Constraint:
         return np.asarray((self.keep_feasible & ~met).any(axis=-1))
 
     def at_point(self, point: Any) -> Floats:
-        """(m,) values."""
+        """The function's (m,) values at one point."""
         return self._checked(self._call(point).reshape(-1))
 
     def at_batch(self, points: Any, n: int) -> Floats:
-        """(n, m) values."""
+        """The function's (n, m) values at a batch of n points."""
         values = self._call(points)
         if values.ndim not in (1, 2) or len(values) != n:
             raise ValueError(
@@ -47,7 +47,7 @@ class Constraint:
         return self._checked(values[:, None] if values.ndim == 1 else values)
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
-        """(n, m) values as inequalities and equalities."""
+        """Turn the function's (n, m) values into inequalities g <= 0 and equalities h = 0."""
         if self.lower is _NO_LIMIT:
             return values, values[:, :0]
         lower, upper = np.broadcast_arrays(self.lower, self.upper, values[0])[:2]
@@ -81,7 +81,7 @@ class _Product:
 
 
 def read_constraints(given: Any, dim: int) -> tuple[Constraint, ...]:
-    """Callables, and SciPy's `NonlinearConstraint`, `LinearConstraint` and `Bounds`."""
+    """Read functions, and SciPy's `NonlinearConstraint`, `LinearConstraint` and `Bounds`."""
     if given is None:
         return ()
     items = given if isinstance(given, list | tuple) else [given]

@@ -1,4 +1,4 @@
-"""Points that the user gives, as arrays, dicts or labelled rows."""
+"""Reads points that the user gives, as arrays, dicts or labelled rows."""
 
 import reprlib
 from collections.abc import Mapping, Sequence
@@ -12,13 +12,16 @@ from diffolve.config.names import match
 from diffolve.errors import ConfigError
 from diffolve.space.arrays import numbers_in
 from diffolve.space.kind import Variable
-from diffolve.space.labelled import is_table, labelled
+from diffolve.space.labelled import in_order, is_table, labelled
 
 StartLike: TypeAlias = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 def read_points(given: Any, variables: Mapping[str, Variable], dim: int, what: str) -> Floats:
-    """(n, d) numbers in the user's units, with NaN for a conditional variable that is left out."""
+    """Read points as (n, d) numbers in the user's units.
+
+    A conditional variable that is left out is NaN. `what` names the argument in errors.
+    """
     rows = given
     if variables and is_table(given):
         columns = labelled(given, what, batch=True)
@@ -35,6 +38,15 @@ def read_points(given: Any, variables: Mapping[str, Variable], dim: int, what: s
             f"{what} must be one or more points of {dim} numbers, got {reprlib.repr(given)}"
         )
     return points.reshape(-1, dim)
+
+
+def in_label_order(given: Any, labels: Sequence[str], what: str) -> Any:
+    """Labelled points as rows of numbers in the order of `labels`, and others as they are."""
+    if is_table(given):
+        return np.transpose(in_order(given, labels, what, batch=True))
+    if isinstance(given, list):
+        return [in_order(row, labels, what) for row in given]
+    return in_order(given, labels, what)
 
 
 def _row(given: Mapping[str, Any], variables: Mapping[str, Variable], what: str) -> Floats:
@@ -57,7 +69,7 @@ def _row(given: Mapping[str, Any], variables: Mapping[str, Variable], what: str)
 
 
 def _with_whole_arrays(given: Mapping[str, Any], variables: Mapping[str, Variable]) -> Any:
-    """A table has a column for each entry of an array."""
+    """A row's values, with columns such as `w[0]` and `w[1]` joined into their array variable."""
     params = dict(given)
     for name, kind in variables.items():
         if kind.shape and kind.size and name not in params:

@@ -26,14 +26,14 @@ When: TypeAlias = Mapping[str, Any] | None
 
 
 class Variable(abc.ABC):
-    """A value that stands for `size` numbers of a decoded point."""
+    """A kind of variable. Its value takes up `size` numbers of a decoded point."""
 
     type_name: ClassVar[str]
-    """In TOML and in checkpoints."""
+    """The name of this kind in TOML files and checkpoints."""
     whole: ClassVar[bool] = False
-    """Whether those numbers are whole."""
+    """Whether the variable's numbers are whole."""
     needs_name: ClassVar[bool] = False
-    """Whether they mean nothing in an array of floats."""
+    """Whether the variable needs a name, since its numbers mean nothing in an array of floats."""
     if TYPE_CHECKING:
 
         @property
@@ -43,7 +43,7 @@ class Variable(abc.ABC):
 
     @abc.abstractmethod
     def checked(self) -> Self:
-        """A copy in normal form, whose `shape` is a tuple. Nothing of that size is allocated."""
+        """A checked copy in normal form, whose `shape` is a tuple. It allocates no such array."""
 
     @abc.abstractmethod
     def ends(self) -> tuple[Any, Any]:
@@ -51,14 +51,14 @@ class Variable(abc.ABC):
 
     @abc.abstractmethod
     def scale(self, low: Floats, high: Floats) -> Scale:
-        """How it is searched, given its sound ends for each coordinate."""
+        """The scale on which the variable is searched, given each coordinate's checked ends."""
 
     @abc.abstractmethod
     def rule(self) -> str:
-        """What each number must be, besides within the ends."""
+        """Words for an error message: what each number must be, besides within the bounds."""
 
     def detail(self) -> str:
-        """What a table of results says of it, besides its bounds."""
+        """What a printed result says of the variable besides its bounds, such as "log"."""
         return ""
 
     @functools.cached_property
@@ -67,18 +67,18 @@ class Variable(abc.ABC):
 
     @property
     def options(self) -> Sequence[Any] | None:
-        """The objects that its numbers are positions among, if any."""
+        """The objects that the variable's numbers index, or None if they are plain numbers."""
         return None
 
     def reader(self) -> Callable[[Any], Any]:
-        """The function from its one number, or an array's numbers, to what the objective gets.
+        """The function that turns the variable's decoded numbers into what the objective gets.
 
         It is called for each variable of each point, and so is a built-in one where it can be.
         """
         return self._array if self.shape else int if self.whole else float
 
     def batch(self, numbers: Floats) -> Any:
-        """What a vectorized objective gets for (n, size) numbers, which are its own."""
+        """What a vectorized objective gets for (n, size) numbers. It may share their memory."""
         numbers = numbers.reshape(-1, *self.shape)
         if not self.when:
             return self._present(numbers) if self.whole else numbers
@@ -113,7 +113,7 @@ class Variable(abc.ABC):
         return [label(name, index) for index in np.ndindex(self.shape)]
 
     def declaration(self) -> dict[str, Any]:
-        """The type, and the options that differ from their defaults."""
+        """The variable as a table: its type, and the options that differ from their defaults."""
         table: dict[str, Any] = {"type": self.type_name}
         for field in attrs.fields(type(self)):  # type: ignore[arg-type]
             value = getattr(self, field.name)

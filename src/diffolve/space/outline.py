@@ -1,4 +1,4 @@
-"""What a result keeps of the variables, to show them. It is plain data, with none of the user's."""
+"""What a result keeps of the variables in order to show them. It holds no object of the user's."""
 
 import bisect
 
@@ -12,19 +12,23 @@ _NEAR_ZERO = 1e-12
 
 
 @attrs.frozen
-class Entry:
+class ShownVariable:
+    """One variable, whose numbers begin at column `start` of a decoded point."""
+
     name: str
     start: int
     shape: tuple[int, ...]
     numeric: bool = True
-    """Whether it is shown number by number, and not as its value in `params`."""
+    """Whether the variable is shown number by number, and not as its value in `params`."""
     detail: str = ""
-    """What is declared of it besides the bounds."""
+    """What the declaration says besides the bounds, such as "log"."""
 
 
 @attrs.frozen(eq=False)
 class Outline:
-    entries: tuple[Entry, ...]
+    """The names and bounds of all variables. Unnamed ones count as one array, `x`."""
+
+    entries: tuple[ShownVariable, ...]
     least: Floats
     """(d,) the least value that each decoded number can have."""
     greatest: Floats
@@ -54,5 +58,5 @@ class Outline:
 
 
 def label(name: str, index: tuple[int, ...]) -> str:
-    """That of an array's entry. It has no comma, so that it needs no quotes in a record."""
+    """The label of an array's entry, such as `w[1][2]`. Having no comma, it needs no CSV quotes."""
     return name + "".join(f"[{i}]" for i in index)

@@ -14,7 +14,10 @@ _USUAL = {float, np.float64, int}
 
 
 def as_floats(returned: Any, source: str, expected: str) -> Floats:
-    """A new float array. Masked entries become NaN; anything but real numbers is a TypeError."""
+    """Copy what a function returned into a float array, with NaN for masked entries.
+
+    Anything but real numbers is a `TypeError`, whose message is made of `source` and `expected`.
+    """
     if type(returned) is np.ndarray and returned.dtype is _FLOAT:
         return returned.copy()
     try:

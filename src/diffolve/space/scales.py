@@ -27,7 +27,7 @@ _BELOW_ZERO = 0.25
 
 @attrs.frozen(eq=False, slots=False)
 class Scale:
-    """The identity, and the interface of the others."""
+    """The scale of a plain real variable, which changes nothing, and the base of all others."""
 
     low: Floats
     high: Floats
@@ -37,7 +37,7 @@ class Scale:
 
     @classmethod
     def joined(cls, scales: Sequence[Self]) -> Self:
-        """Entrywise scales as one, which costs no more NumPy calls than one of them."""
+        """Join entrywise scales of this class, so that one set of NumPy calls serves them all."""
         names = [field.name for field in attrs.fields(cls) if not field.kw_only]
         return cls(*(np.concatenate([getattr(each, name) for each in scales]) for name in names))
 
@@ -51,9 +51,9 @@ class Scale:
         return points
 
     def settled(self, points: Floats, rounding: float) -> tuple[Floats, Mask]:
-        """Finite numbers as valid values, and which were farther from those than `rounding`.
+        """The valid values nearest to finite `points`, and which lay farther off than `rounding`.
 
-        Numbers beyond the limits need not be noticed.
+        The caller checks the bounds, so a number beyond them need not be marked.
         """
         return points, np.zeros(points.shape, bool)
 
@@ -67,7 +67,10 @@ class Scale:
 
 @attrs.frozen(eq=False, slots=False)
 class Logarithm(Scale):
-    """exp(log(v)) is not always v, so the limits and the values that are kept are looked up."""
+    """The scale of a real variable that is searched by its logarithm.
+
+    exp(log(v)) is not always v, so the bounds and the values in `kept` are looked up in a table.
+    """
 
     kept: tuple[Floats, ...] = attrs.field(default=(), kw_only=True)
 
@@ -94,7 +97,7 @@ class Logarithm(Scale):
         return self._keys(np.log(values)).T.ravel(), values.T.ravel()
 
     def _keys(self, x: Floats) -> Floats:
-        """NumPy orders complex numbers by their real part first, which here is the column."""
+        """Keys that sort by column and then by value, as NumPy sorts complex numbers."""
         keys = np.empty(x.shape, complex)
         keys.real, keys.imag = np.arange(x.shape[1]), x
         return keys
@@ -102,7 +105,7 @@ class Logarithm(Scale):
 
 @attrs.frozen(eq=False, slots=False)
 class Whole(Scale):
-    """Its limits are whole numbers."""
+    """The scale of an integer. Its box reaches half a step beyond `low` and `high`."""
 
     discrete: ClassVar[bool] = True
 
@@ -122,12 +125,16 @@ class Whole(Scale):
 
 @attrs.frozen(eq=False, slots=False)
 class Positions(Whole):
+    """The scale of a `Choice`: whole numbers that have no order."""
+
     def box(self) -> Box:
         return Box(*self._widened(), self._all(True), self._all(True))
 
 
 @attrs.frozen(eq=False, slots=False)
 class WholeLogarithm(Whole):
+    """The scale of an integer that is searched by its logarithm."""
+
     def box(self) -> Box:
         lower, upper = np.log(self._widened())
         return Box(lower, upper, self._all(False), log_integers=self._all(True))
@@ -141,9 +148,10 @@ class WholeLogarithm(Whole):
 
 @attrs.frozen(eq=False, slots=False)
 class Steps(Scale):
-    """The coordinate k, from 0 to `count`, stands for (first + k·stride) / divisor.
+    """The scale of a variable with a step.
 
-    Where it can, all three are whole. Only the division rounds then, and 3 steps of 0.1 are 0.3.
+    The coordinate k, from 0 to `count`, stands for (first + k·stride) / divisor. Where possible,
+    all three are whole. Only the division rounds then, so that 3 steps of 0.1 are 0.3.
     """
 
     first: Floats
@@ -193,7 +201,7 @@ class Steps(Scale):
 
 
 def _common_denominator(numbers: list[float], largest: float) -> int | None:
-    """Of the fractions that people mean by these, such as 1/10 or 1/3; None if it is too large."""
+    """The common denominator of numbers read as fractions, such as 1/3; None if it is too large."""
     common = 1
     for number in numbers:
         written = Fraction(repr(number))
@@ -206,7 +214,7 @@ def _common_denominator(numbers: list[float], largest: float) -> int | None:
 
 @attrs.frozen(eq=False, slots=False)
 class RandomKeys(Scale):
-    """Each item has a key, and the items stand in the order of their keys."""
+    """The scale of a `Permutation`: each item has a key, and items stand in the order of those."""
 
     entrywise: ClassVar[bool] = False
     discrete: ClassVar[bool] = True
@@ -229,11 +237,11 @@ class RandomKeys(Scale):
 
 
 @attrs.frozen(eq=False, slots=False)
-class Shares(Scale):
-    """The coordinates above 0, scaled to add up to the total.
+class SimplexShares(Scale):
+    """The scale of a `Simplex`: the coordinates above 0, scaled to add up to the total.
 
-    The box reaches below 0, so that a search finds exact zeros whatever its repair. Where only some
-    may be held, the greatest coordinate of the rest takes the place of 0: the map is continuous.
+    The box reaches below 0, so that a search finds exact zeros whatever its repair. With `at_most`,
+    the greatest coordinate that is left out takes the place of 0, which keeps the map continuous.
     """
 
     at_most: int
@@ -270,5 +278,5 @@ class Shares(Scale):
 
 
 def _whole_rows(table: Floats) -> Array:
-    """(n, 1) items, each with the bytes of a row."""
+    """Each row of a table as one item of bytes, so that `np.isin` compares whole rows."""
     return np.ascontiguousarray(table).view(f"V{table.itemsize * table.shape[1]}")

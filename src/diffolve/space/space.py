@@ -4,6 +4,8 @@ A point has three forms. Components search coordinates in `box`. `decode` turns 
 numbers in the user's units, which are valid and canonical: equal models have equal bytes, and a
 variable whose condition fails is NaN. For named variables, `params` and `columns` turn such
 numbers into the dict that a function gets.
+
+A `Space` does not change once it is made, except that `pin` makes further points decode exactly.
 """
 
 import functools
@@ -19,17 +21,17 @@ from diffolve import limits
 from diffolve.authoring.arrays import Floats, Mask, Rows
 from diffolve.authoring.box import Box
 from diffolve.errors import ConfigError
-from diffolve.space.bounds import BoundsLike, blaming, read_bounds, read_integrality
+from diffolve.space.bounds import BoundsLike, blaming, read_bounds, read_integrality, row_labels
 from diffolve.space.conditions import read_conditions
-from diffolve.space.given import StartLike, read_points
+from diffolve.space.given import StartLike, in_label_order, read_points
 from diffolve.space.kind import Variable
 from diffolve.space.labelled import labelled
-from diffolve.space.outline import Entry, Outline
+from diffolve.space.outline import Outline, ShownVariable
 from diffolve.space.scales import MAX_WHOLE, ROUNDING, Scale, Whole
 
 __all__ = ["Batch", "BoundsLike", "Space", "StartLike"]
 
-_Part = tuple[slice | Rows, Scale]
+_ScaledColumns = tuple[slice | Rows, Scale]
 
 
 class Batch(dict[str, Any]):
@@ -40,16 +42,19 @@ class Batch(dict[str, Any]):
 
 
 class Space:
-    """Checked bounds, integrality and starting points."""
+    """A problem's checked variables and starting points, and the maps to and from its box."""
 
     def __init__(
         self, bounds: BoundsLike, integrality: ArrayLike | None = None, x0: StartLike | None = None
     ) -> None:
         found = read_bounds(bounds)
+        self._row_labels = row_labels(bounds)
+        if self._row_labels:
+            integrality = in_label_order(integrality, self._row_labels, "integrality")
         self.declared: dict[Any, Variable] = found if isinstance(found, dict) else {}
-        """By their names, or their numbers in a list. Empty if `bounds` has only pairs."""
+        """The variables by name, or by their number in a list. Empty if `bounds` has only pairs."""
         self.variables: dict[str, Variable] = self.declared if isinstance(bounds, Mapping) else {}
-        """Empty unless they have names."""
+        """The named variables. Empty if `bounds` gives no names."""
         stops = itertools.accumulate((kind.size for kind in self.declared.values()), initial=0)
         spans = itertools.starmap(slice, itertools.pairwise(stops))
         self.blocks: dict[Any, slice] = dict(zip(self.declared, spans, strict=True))
@@ -83,13 +88,17 @@ class Space:
         for columns, scale in self._parts:
             least[columns], greatest[columns] = scale.low, scale.high
         entries = tuple(
-            Entry(name, self.blocks[name].start, kind.shape, not kind.needs_name, kind.detail())
+            ShownVariable(
+                name, self.blocks[name].start, kind.shape, not kind.needs_name, kind.detail()
+            )
             for name, kind in self.variables.items()
         )
         if entries:
             return Outline(entries, least, greatest, self.whole)
         details = [each for kind in self.declared.values() for each in [kind.detail()] * kind.size]
-        return Outline((Entry("x", 0, (self.dim,)),), least, greatest, self.whole, tuple(details))
+        return Outline(
+            (ShownVariable("x", 0, (self.dim,)),), least, greatest, self.whole, tuple(details)
+        )
 
     def decode(self, x: Floats) -> Floats:
         """A copy of (n, d) searched points, in the user's units."""
@@ -111,12 +120,12 @@ class Space:
         return self.box.clip(x)
 
     def pin(self, points: Floats) -> Floats:
-        """`encode`, after which `decode` gives these very points back, bit for bit."""
+        """Encode points, and change the scales so that `decode` gives them back bit for bit."""
         self._parts = [(at, scale.keeping(points[:, at])) for at, scale in self._parts]
         return self.encode(points)
 
     def settled(self, points: Floats, rounding: float = ROUNDING) -> tuple[Floats, Mask, Mask]:
-        """Given points in canonical form; which numbers are out of bounds; and which else invalid.
+        """Return points in canonical form, and masks of the numbers out of bounds and else invalid.
 
         A number that misses a step or a total by no more than `rounding` is mended.
         """
@@ -134,7 +143,9 @@ class Space:
         return points, outside, wrong & ~outside
 
     def read_points(self, points: Any, what: str) -> Floats:
-        """(n, d) numbers, not yet settled, from arrays, or from dicts or labelled rows."""
+        """Read arrays, dicts or labelled rows as (n, d) numbers, which are not yet `settled`."""
+        if self._row_labels:
+            points = in_label_order(points, self._row_labels, what)
         return read_points(points, self.variables, self.dim, what)
 
     def params(self, point: Floats) -> dict[str, Any]:
@@ -157,7 +168,7 @@ class Space:
         return batch
 
     def in_order(self, point: Any) -> Floats:
-        """A row of numbers, which may be labelled with the coordinates' names."""
+        """One point as (d,) numbers. A labelled row is read by the coordinates' labels."""
         row = labelled(point, "the point")
         row = [row[label] for label in self.labels] if isinstance(row, Mapping) else row
         numbers = np.asarray(row, float)
@@ -166,7 +177,7 @@ class Space:
         return numbers
 
     def rule(self, column: int) -> str:
-        """What a decoded number must be, besides within its bounds."""
+        """Words for an error message: what this column must hold, besides being within bounds."""
         for key, block in self.blocks.items():
             if column < block.stop:
                 return self.declared[key].rule()
@@ -187,7 +198,7 @@ class Space:
         for condition in self._conditions:
             points[condition.fails(points), condition.block] = np.nan
 
-    def _lay_out_pairs(self, pairs: Floats, integrality: ArrayLike | None) -> list[_Part]:
+    def _lay_out_pairs(self, pairs: Floats, integrality: ArrayLike | None) -> list[_ScaledColumns]:
         self.lower, self.upper = pairs[:, 0].copy(), pairs[:, 1].copy()
         self.whole = read_integrality(integrality, self.dim)
         low, high = self._checked_ends()
@@ -238,13 +249,13 @@ class Space:
             raise ConfigError(f"variable {column}, {name}, with bounds {ends}, {fault}")
 
 
-def _fused(parts: list[tuple[slice, Scale]], dim: int) -> list[_Part]:
-    """With the entrywise scales of each class joined."""
+def _fused(parts: list[tuple[slice, Scale]], dim: int) -> list[_ScaledColumns]:
+    """Join the entrywise scales of each class into one, which decodes faster."""
     groups: dict[type[Scale], list[tuple[slice, Scale]]] = {}
     for block, scale in parts:
         if scale.entrywise and block.stop > block.start:
             groups.setdefault(type(scale), []).append((block, scale))
-    fused: list[_Part] = [part for part in parts if not part[1].entrywise]
+    fused: list[_ScaledColumns] = [part for part in parts if not part[1].entrywise]
     numbers = np.arange(dim)
     for cls, group in groups.items():
         columns = np.concatenate([numbers[block] for block, _ in group])
@@ -258,7 +269,7 @@ def _compact(columns: Rows) -> slice | Rows:
     return slice(first, last + 1) if last - first < len(columns) else columns
 
 
-def _joined_box(parts: list[_Part], dim: int) -> Box:
+def _joined_box(parts: list[_ScaledColumns], dim: int) -> Box:
     boxes = [(columns, scale.box()) for columns, scale in parts]
     if len(boxes) == 1:
         return boxes[0][1]

@@ -1,4 +1,4 @@
-"""The kinds of variable, one to a class."""
+"""The kinds of variable: `Real`, `Integer`, `Choice`, `Permutation`, `Simplex` and `Constant`."""
 
 import contextlib
 import itertools
@@ -26,7 +26,7 @@ _MAX_LOG_INTEGER = 10**13  # beyond it, a logarithm cannot tell neighbours apart
 
 
 @attrs.frozen(slots=False)
-class _Range(Variable):
+class _Interval(Variable):
     low: Any
     high: Any
     log: bool = False
@@ -63,15 +63,15 @@ class _Range(Variable):
 
 
 @attrs.frozen(slots=False)
-class Real(_Range):
+class Real(_Interval):
     """A number from `low` to `high`, or an array of them.
 
     Attributes:
-        low: A number, or an array that broadcasts to `shape`.
-        high: Likewise.
+        low: The lower bound: a number, or an array that broadcasts to `shape`.
+        high: The upper bound, in the same forms.
         log: Give each decade an equal share of the search.
         step: Allow only `low`, `low + step`, and so on up to `high`.
-        shape: That of the array. By default, that of the bounds.
+        shape: The shape of the array. By default it is the shape of the bounds.
         when: Other variables' names, each with a value or a list of values. Unless all have one
             of those, this variable is absent.
     """
@@ -85,7 +85,7 @@ class Real(_Range):
 
 
 @attrs.frozen(slots=False)
-class Integer(_Range):
+class Integer(_Interval):
     """A whole number from `low` to `high`, both included. The options are those of `Real`."""
 
     type_name: ClassVar[str] = "integer"
@@ -239,7 +239,7 @@ class Simplex(Variable):
         return 0, self.total
 
     def scale(self, low: Floats, high: Floats) -> Scale:
-        return scales.Shares(low, high, self.at_most or self.n)
+        return scales.SimplexShares(low, high, self.at_most or self.n)
 
     def rule(self) -> str:
         sparse = f", at most {self.at_most} of them above 0" * (self.at_most != self.n)

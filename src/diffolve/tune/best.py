@@ -25,7 +25,10 @@ _ONLY_IN_THIS_PROCESS = re.compile(r'name = "(__main__:.*|.*:.*<(locals|lambda)>
 def run_settings(
     problems: Sequence[Any], first: StudyProblem, budget: int | None
 ) -> dict[str, Any]:
-    """With the first problem that a file in another folder can name, or else a built-in one."""
+    """The budget and `[problem]` for best.toml.
+
+    The problem is the first that a file in another folder can name, or else a built-in one.
+    """
     settings: dict[str, Any] = {"budget": budget} if budget else {}
     tables = [{"objective": each} if isinstance(each, str) else each for each in problems]
     if not first.info.objectives:  # no built-in problem has several
@@ -36,7 +39,7 @@ def run_settings(
 
 
 def _can_move(table: Any) -> bool:
-    """A command runs in its file's folder, and a suite is no `[problem]`."""
+    """Whether a problem's table works in another folder. A command or a suite does not."""
     if not isinstance(table, Mapping) or _toml(table) is None:
         return False
     given = {canonical(key): value for key, value in table.items()}

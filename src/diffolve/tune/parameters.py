@@ -27,7 +27,7 @@ _RANGE_KEYS = {"low": float, "high": float, "log": bool}
 
 @attrs.frozen
 class Range:
-    """Numbers, at positions from 0 to 1."""
+    """A range of numbers to tune, which maps to and from positions between 0 and 1."""
 
     low: float
     high: float
@@ -35,7 +35,7 @@ class Range:
     whole: bool
 
     def at(self, position: float) -> float:
-        """Rounded to between 100 and 1,000 steps, so that it is short enough to read."""
+        """The number at a position, rounded to 100 to 1,000 steps so that it is short to read."""
         low, high = self._ends()
         value = low + position * (high - low)
         value, width = (math.exp(value),) * 2 if self.log else (value, 1)
@@ -60,7 +60,7 @@ class Declaration:
     """What a key stands for: an option, or the place of a part."""
 
     slot: str | None = None
-    """Of the parts that go there, or `presets`."""
+    """The slot of the parts that the key chooses, or `presets`. None for a plain option."""
     kind: Any = Any
     within: str | None = None
     value: Any = None
@@ -68,13 +68,15 @@ class Declaration:
 
 @attrs.frozen(eq=False)
 class Parameter:
+    """One key of `[space]`. Its `path` leads from a slot to a part or an option."""
+
     key: str
     path: list[str]
     given: list[Any] | dict[str, Any]
-    """Levels, or some keys of a range."""
+    """What the user gave: a list of levels, or some of a range's `low`, `high` and `log`."""
 
     def declaration(self, parts: Parts) -> Declaration:
-        """Raises `ConfigError` if these parts lack the key."""
+        """What this key stands for among `parts`. Raises `ConfigError` if they lack it."""
         (slot, *steps), nested = self.path, False
         if slot == "preset":
             return Declaration(slot="presets")
@@ -104,7 +106,7 @@ class Parameter:
         return Declaration(slot=slot)
 
     def domain(self, declared: Declaration) -> list[Any] | Range:
-        """Raises `ConfigError` if the declaration admits nothing of what was given."""
+        """The levels or range to search. Raises `ConfigError` if the declaration admits none."""
         if isinstance(self.given, list):
             return self.given
         if not self.given and (levels := _all_levels(declared)):
@@ -135,7 +137,10 @@ def _all_levels(declared: Declaration) -> list[Any]:
 
 
 def _range(given: Mapping[str, Any], within: str, whole: bool) -> Range:
-    """A real number may fall on an open limit. That candidate is refused like any invalid one."""
+    """The given range, cut to the interval `within` that the option allows.
+
+    A real number may still fall on an open limit. That candidate is refused like any invalid one.
+    """
     least, most = map(float, within[1:-1].split(","))
     if whole:
         least, most = least + (within[0] == "(") * 1e-6, most - (within[-1] == ")") * 1e-6
@@ -154,7 +159,7 @@ def _range(given: Mapping[str, Any], within: str, whole: bool) -> Range:
 
 
 def read_parameters(table: Mapping[str, Any]) -> list[Parameter]:
-    """Each comes after those that may choose the part to which it belongs."""
+    """Read `[space]`. Each key comes after those that may choose the part to which it belongs."""
     if not isinstance(table, Mapping) or not table:
         example = '"control.F" = { low = 0.1, high = 1.2 }'
         raise ConfigError(f"a tuning needs a table [space], with keys such as {example}")
@@ -173,7 +178,7 @@ def read_parameters(table: Mapping[str, Any]) -> list[Parameter]:
 
 
 def _holds_keys(table: Mapping[str, Any]) -> bool:
-    """Whether it is a table of further keys, and not a range."""
+    """Whether a table in `[space]` holds further keys, and so is not a range."""
     return any(map(_holds_values, table.values()))
 
 

@@ -21,7 +21,7 @@ from diffolve.study.path import Route, differences
 from diffolve.study.plan import Obtain, Plan, Trial
 from diffolve.study.statistics import anytime, comparisons, rank_test
 from diffolve.study.statistics.comparisons import Row
-from diffolve.study.statistics.sample import Sample, gather, gather_all
+from diffolve.study.statistics.sample import StudySample, gather, gather_all
 from diffolve.study.variants import Validator, Variant, VariantMaker
 from diffolve.tune.search import Placing, Racing, mean_ranks
 from diffolve.tune.space import AlgorithmSpace, Candidate
@@ -31,16 +31,18 @@ _BLOCKS_FOR_A_STEP = 20
 
 @attrs.define(eq=False, kw_only=True)
 class Decisions:
+    """All that a tuning has decided from its runs."""
+
     search: Racing
     final: list[Placing]
     errors: Counter[str]
-    """Of the search's failed runs."""
+    """How often each error message ended a run of the search."""
     layout: Layout
-    """Of the base and the winner on the test problems."""
+    """The layout of the test: the base and the winner on the test problems."""
     path: Layout
-    """The same with the steps between them, if those were run."""
+    """The test's layout with the steps from base to winner, or `layout` if none were run."""
     variants: list[Variant]
-    """Those of `path`, or none if the base won."""
+    """The variants of `path`, or none if the base won."""
     test: Row | None = None
 
     @property
@@ -50,7 +52,11 @@ class Decisions:
 
 @attrs.frozen(eq=False, kw_only=True)
 class TuningPlan(Plan):
-    """Its `seeds` are the test's. Its `cases` are the search's and then the test's own, if any."""
+    """The plan of a tuning.
+
+    `seeds` is the number for the test. `cases` holds the search's problems, and then the test's
+    own, if it has any.
+    """
 
     space: AlgorithmSpace
     validator: Validator
@@ -71,7 +77,10 @@ class TuningPlan(Plan):
         return Plan.trials(attrs.evolve(self, cases=self.test_cases), variants)
 
     def decide(self, obtain: Obtain) -> Decisions:
-        """Where a dry run lacks results, it goes on as if a new candidate won and passed."""
+        """Make the search, the test and the path, with the runs that `obtain` provides.
+
+        Where a dry run lacks results, it goes on as if a new candidate won and passed the test.
+        """
         errors: Counter[str] = Counter()
 
         def compare(field: Sequence[Candidate], blocks: range) -> Floats:
@@ -103,7 +112,7 @@ class TuningPlan(Plan):
             decided.path, decided.variants = self._layout(path), path.variants
         return decided
 
-    def scored(self, sample: Sample) -> Sample:
+    def scored(self, sample: StudySample) -> StudySample:
         return anytime.by_anytime(sample) if self.score == "anytime" else sample
 
     def _layout(self, design: Design) -> Layout:
@@ -111,7 +120,10 @@ class TuningPlan(Plan):
         return Plan.lay_out(test, lambda _: None)[0]
 
     def _path(self, obtain: Obtain, winner: Candidate) -> Design | None:
-        """The order of its steps is chosen on the search's problems, and they are tested after."""
+        """The steps from the base to the winner, or None if the changes cannot be made one by one.
+
+        Their order is chosen on the search's problems, and they are tested afterwards.
+        """
         base, route = self.space.base.config, None
         with contextlib.suppress(ConfigError):  # some changes are valid only together
             if len(differences(base, winner.config)) > 1:
@@ -126,7 +138,7 @@ class TuningPlan(Plan):
     def _results(
         self, obtain: Obtain, variants: Sequence[Variant], blocks: range, errors: Counter[str]
     ) -> Floats:
-        """(blocks, variants), where lower is better. Failed runs are counted in `errors`."""
+        """The (blocks, variants) results, lower being better. `errors` counts the failed runs."""
         places = [*map(self._block, blocks)]
         kept = obtain([self.trial(case, each, at) for case, at in places for each in variants])
         if not kept:
@@ -141,7 +153,7 @@ class TuningPlan(Plan):
         return np.array(rows)
 
     def _block(self, number: int) -> tuple[StudyProblem, int]:
-        """Its problem and replicate. Every problem has its turn before any has another."""
+        """A block's problem and replicate. Every problem has its turn before any has another."""
         sweep, turn = divmod(number, self.searched)
         return self.cases[_shuffled(self.searched, self.master_seed, sweep)[turn]], sweep + 1
 
@@ -151,8 +163,8 @@ def _shuffled(count: int, *seed: int) -> list[int]:
     return [*map(int, np.random.default_rng([count, *seed]).permutation(count))]
 
 
-def tested(layout: Layout, sample: Sample) -> list[Row]:
-    """Each contrast over all problems together, corrected for those tests alone."""
+def tested(layout: Layout, sample: StudySample) -> list[Row]:
+    """Test each contrast over all problems together, with a correction for those tests alone."""
     rows = [row for row in comparisons.compare(layout, sample) if row["problem"] is None]
     for row, adjusted in zip(rows, rank_test.holm([row["p"] for row in rows]), strict=True):
         row["p_adjusted"] = float(adjusted)

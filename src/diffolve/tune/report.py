@@ -22,7 +22,7 @@ from diffolve.tune.plan import TuningPlan, tested
 
 _MOST_FINALISTS = 8
 _MOST_REFUSALS = 20
-# The base against itself.
+# Stands in for the test where the base won the search.
 _NO_TEST = {"effect": 0.5, "effect_interval": [0.5, 0.5], "p": 1.0, "verdict": "inconclusive"}
 _CONCLUSIONS = {
     "better": "The winner of the search is better than the base",
@@ -31,7 +31,7 @@ _CONCLUSIONS = {
 }
 
 
-class Report:
+class TuningReport:
     def __init__(self, plan: TuningPlan, kept: Store) -> None:
         self._plan, self._decided = plan, plan.decide(lambda _: kept)
         self.base, self.winner = plan.space.base, self._decided.winner
@@ -43,7 +43,7 @@ class Report:
         self.cautions = [*self._cautions()]
 
     def _read_steps(self, kept: Store) -> list[Row]:
-        """Each step's test, and its share of the gain in standing."""
+        """The test of each step of the path, with its share of the gain in standing."""
         if (path := self._decided.path) is self._decided.layout:
             return []
         sample = self._plan.scored(gather_all(kept, path))
@@ -57,7 +57,7 @@ class Report:
 
     @property
     def conclusion(self) -> str:
-        """What best.toml holds."""
+        """The sentence at the top of best.toml, which says what algorithm the file holds."""
         if not self._analysis:
             return "This is the base, which won the search."
         held = "This is the base. " * (self.test["verdict"] == "worse")
@@ -110,13 +110,14 @@ class Report:
         ]
 
     def _size(self, analysis: Analysis) -> Iterator[str]:
+        """Sentences that say how large the winner's gain is."""
         if self._plan.score == "anytime":
             base, winner = (row["anytime"] for row in analysis.variants)
             yield f"Its anytime score is {winner:.3f}, against the base's {base:.3f}."
         ratios = []
-        for goal, errors in zip(analysis.sample.goals, analysis.sample.error, strict=True):
-            base, winner = np.median(errors, axis=1).clip(goal.tolerance).tolist()
-            if goal.is_optimum and 0 < base < np.inf and winner < np.inf:
+        for origin, errors in zip(analysis.sample.origins, analysis.sample.error, strict=True):
+            base, winner = np.median(errors, axis=1).clip(origin.tolerance).tolist()
+            if origin.is_optimum and 0 < base < np.inf and winner < np.inf:
                 ratios.append(winner / base)
         if ratios:
             several = len(ratios) > 1
@@ -128,6 +129,7 @@ class Report:
             )
 
     def _carriers(self) -> str:
+        """The sentence that says which of the changes carry the gain."""
         if len(self._changes) == 1:
             return f"All of the gain comes from the change of {next(iter(self._changes))}."
         if not self._steps:

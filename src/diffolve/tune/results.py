@@ -12,7 +12,7 @@ from diffolve.study.store import Store
 from diffolve.study.writing import write
 from diffolve.tune.best import best_toml, can_be_written
 from diffolve.tune.plan import TuningPlan
-from diffolve.tune.report import Report
+from diffolve.tune.report import TuningReport
 
 FILES = ("best.toml", "report.html", "summary.json")
 SUMMARY_FORMAT = 1
@@ -22,7 +22,7 @@ class TuningResults:
     """What a tuning found."""
 
     def __init__(self, plan: TuningPlan, kept: Store, run_settings: Mapping[str, Any]) -> None:
-        self._report = report = Report(plan, kept)
+        self._report = report = TuningReport(plan, kept)
         self._run_settings = run_settings
         if not can_be_written(self.config):
             report.cautions.append(

@@ -18,16 +18,16 @@ from diffolve.study.statistics.rank_test import ranks
 from diffolve.tune.space import AlgorithmSpace, Candidate, Draw
 
 Compare = Callable[[Sequence[Candidate], range], Floats]
-"""Gives (blocks, candidates) results on the blocks with these numbers. Lower is better."""
+"""A function that gives candidates' (blocks, candidates) results, lower being better."""
 
 _FINAL_SHARE = 0.25
 _FEWEST_RUNS_FOR_ROUNDS = 100
 _BLOCKS = 3
-"""In each of a round's two heats. Half of the entrants get into the second."""
+"""The blocks in each of a round's two heats. Half of the entrants get into the second."""
 _RUNS_PER_ENTRANT = 1.5 * _BLOCKS
 _FINAL_BLOCKS, _FEWEST_FINAL_BLOCKS = 6, 2
 _TRIES_PER_ENTRANT = 50
-# Each goes from its first to its second number as the runs are spent.
+# These two settings go from their first to their second number as the runs are spent.
 _STEP = (0.2, 0.07)
 _CHANCE_OF_NEW_LEVEL = (0.25, 0.08)
 _CHANCE_OF_OTHER_PARENT = 0.3
@@ -37,7 +37,7 @@ _CHANCE_OF_OTHER_PARENT = 0.3
 class Placing:
     candidate: Candidate
     blocks: int
-    """Those that it ran in this race before it was dropped."""
+    """How many blocks the candidate ran in this race before it was dropped."""
 
 
 class Racing:
@@ -49,7 +49,7 @@ class Racing:
         self.refusals: Counter[str] = Counter()
 
     def run(self) -> list[Placing]:
-        """The final race, with the winner first."""
+        """Run the whole search, and return the placings of the final race, the winner first."""
         if self._runs < _FEWEST_RUNS_FOR_ROUNDS:
             return self._final(self._entrants([], self._field(_FEWEST_FINAL_BLOCKS), 0))
         for_rounds = (1 - _FINAL_SHARE) * self._runs
@@ -75,7 +75,7 @@ class Racing:
         return size
 
     def _final(self, field: list[Candidate]) -> list[Placing]:
-        """Sequential halving: each heat gets an equal share of the runs that are left."""
+        """Run the final race by sequential halving: each heat gets an equal share of the runs."""
         return self._race(
             field,
             _heats(len(field)),
@@ -85,7 +85,10 @@ class Racing:
     def _race(
         self, field: list[Candidate], heats: int, length: Callable[[int, int], int]
     ) -> list[Placing]:
-        """Each heat drops the worse half. Its `length` goes by the heats and candidates left."""
+        """Race the field, dropping the worse half after each heat, and return the placings.
+
+        `length` gives a heat's number of blocks from the numbers of heats and candidates left.
+        """
         self.raced.update(field)
         results, placings = np.empty((0, len(field))), [Placing(each, 0) for each in field]
         for left in range(heats, 0, -1):
@@ -99,7 +102,7 @@ class Racing:
         return placings
 
     def _entrants(self, parents: list[Candidate], size: int, progress: float) -> list[Candidate]:
-        """The best parents run again. Without parents, that is the base."""
+        """A round's field: the best parents or else the base, filled up with new candidates."""
         field = [self._space.base]
         if parents:
             field = self._distinct([*parents[: math.ceil(len(parents) / 3)], self._centre(parents)])
@@ -114,7 +117,7 @@ class Racing:
         return list(dict.fromkeys(each for each in proposals if not isinstance(each, str)))
 
     def _child(self, parents: list[Candidate], progress: float) -> Draw:
-        """Near one parent, with some keys from the others. Better parents count for more."""
+        """A draw near one parent, with some keys from others. Better parents weigh more."""
         rng = self._rng
         weights = np.arange(len(parents), 0, -1)
 
@@ -136,7 +139,7 @@ class Racing:
         return draw
 
     def _centre(self, parents: list[Candidate]) -> Candidate | str:
-        """Their commonest levels and median numbers, which are less noisy than any one of them."""
+        """The candidate with the parents' commonest levels and median numbers, to average noise."""
 
         def draw(key: str, levels: int) -> float:
             held = [each.positions[key] for each in parents if key in each.positions] or [0.5]
@@ -146,7 +149,7 @@ class Racing:
 
 
 def mean_ranks(results: Floats) -> Floats:
-    """Of each column, over the rows."""
+    """Each candidate's mean rank over the blocks, from (blocks, candidates) results."""
     mean: Floats = ranks(results).mean(axis=0)
     return mean
 

@@ -1,7 +1,7 @@
-"""The space: from a position on each key to a valid candidate.
+"""Turns a position on each key of `[space]` into a valid candidate.
 
-A candidate depends on its positions alone. The caches only save time, so a search that is
-replayed meets the same candidates.
+A candidate depends on its positions alone. The caches only save time, so a search that is replayed
+meets the same candidates.
 """
 
 import contextlib
@@ -19,20 +19,20 @@ from diffolve.study.variants import Validator, Variant, VariantMaker
 from diffolve.tune.parameters import Parameter, Range, read_parameters
 
 Draw = Callable[[str, int], float]
-"""Gives a position from 0 to 1 for a key with so many levels, or with 0 for a range."""
+"""A function from a key and its number of levels, or 0 for a range, to a position in [0, 1]."""
 _MOST_CONTEXTS = 5000
 
 
 @attrs.frozen
 class Candidate:
-    """Those that resolve to the same algorithm are equal."""
+    """An algorithm in the space. Candidates that resolve to the same algorithm are equal."""
 
     identity: str
     config: Config = attrs.field(eq=False)
     variant: Variant = attrs.field(eq=False)
     changes: dict[str, Any] = attrs.field(eq=False, factory=dict)
     positions: dict[str, float] = attrs.field(eq=False, factory=dict)
-    """On the keys that apply to it. A level's position is the middle of its share."""
+    """The position on each key that applies. A level's position is the middle of its share."""
 
 
 class AlgorithmSpace:
@@ -49,7 +49,7 @@ class AlgorithmSpace:
         self.base = attrs.evolve(candidate, positions=dict(self._positions_of_base()))
 
     def candidate(self, draw: Draw) -> Candidate | str:
-        """Or why it is invalid. `draw` is asked only for the keys that apply."""
+        """The candidate at the drawn positions, or why it is invalid. Only its keys are drawn."""
         changes: dict[str, Any] = {}
         positions, picks = {}, []
         parts = unchecked_parts(self._base, {})
@@ -87,7 +87,7 @@ class AlgorithmSpace:
         return Candidate(variant.info.identity, config, variant, changes)
 
     def _positions_of_base(self) -> Iterator[tuple[str, float]]:
-        """As far as it lies in the space, so that new candidates can start from it."""
+        """The base's positions, where it lies in the space, for new candidates to start from."""
         parts = unchecked_parts(self._base, {})
         for parameter in self._parameters:
             with contextlib.suppress(ConfigError):
@@ -121,7 +121,7 @@ class AlgorithmSpace:
     def _fault(
         self, parameter: Parameter, level: Any, changes: dict[str, Any]
     ) -> tuple[float, str] | None:
-        """With a number that is greater the nearer the parts came to admitting it."""
+        """Why the parts refuse a level, after a score that is higher for a nearer miss; or None."""
         found = False
         try:
             declared, found = parameter.declaration(unchecked_parts(self._base, changes)), True

@@ -34,19 +34,20 @@ class Tuning:
     The arguments are the keys of a tuning file. A fault raises `ConfigError`.
 
     Args:
-        problems: As in a `Study`.
+        problems: The problems to search on, in the forms that `Study` takes.
         space: For each `[algorithm]` key, which may be dotted, a list of levels or a mapping with
             `low`, `high` and `log`. What that leaves out comes from the option's declaration.
         algorithm: The base, as `config` of `minimize`.
         runs: The most runs to spend on the search. The test's runs come on top.
         score: What makes a run good: its final value, or its anytime score.
-        test_problems: Others than `problems`. Without them, the test is on new seeds of those.
-        test_seeds: Runs of the base and of the winner on each. By default, 120 over all problems,
-            but from 3 to 30 on each.
+        test_problems: Other problems to test the winner on. By default, the test uses new seeds
+            of `problems`.
+        test_seeds: The runs of the base and of the winner on each test problem. By default there
+            are 120 over all problems, but from 3 to 30 on each.
         budget: Evaluations in each run.
-        budget_per_variable: The same, for each variable. The default is 10,000.
+        budget_per_variable: Evaluations in each run for each variable. The default is 10,000.
         master_seed: Another value repeats the tuning on new random streams.
-        precision: As in a `Study`.
+        precision: The difference below which two runs tie, as in a `Study`.
         alpha: The accepted chance of calling the winner better or worse when it is neither.
     """
 
@@ -114,7 +115,7 @@ class Tuning:
         workers: int | None = None,
         retry_failed: bool = False,
     ) -> Estimate:
-        """About the runs that `run(out)` would do and, from a sample of them, their time."""
+        """Count the runs that `run(out)` would do, and estimate their time from a sample."""
         folder = None if out is None else Path(out, _STUDY_FOLDER)
         return estimate(self._plan, folder, arguments.processes(workers), retry_failed)
 

@@ -3,13 +3,13 @@
 import csv
 import io
 import itertools
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import attrs
 import numpy as np
 
+from diffolve.results.result import strict_json
 from diffolve.study.history import SHARES
 from diffolve.study.report.findings import cautions, findings
 from diffolve.study.statistics.analysis import Analysis
@@ -27,7 +27,7 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
 
 
 def trace_table(analysis: Analysis) -> dict[str, Any]:
-    """Its columns, with a row for each run and step."""
+    """The table of traces as columns by name, with a row for each run and step."""
     sample, layout = analysis.sample, analysis.layout
     p, v, r = np.array([row["at"] for row in sample.rows if row["traces"]], int).reshape(-1, 3).T
     budgets = np.array([problem.budget for problem in layout.problems])
@@ -44,9 +44,11 @@ def trace_table(analysis: Analysis) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    """One line of text that no spreadsheet takes for a formula."""
+    """A value as a CSV cell. Text becomes one line that no spreadsheet takes for a formula."""
+    if isinstance(value, float | np.floating):
+        return None if np.isnan(value) else value + 0  # the sum turns -0 into 0
     if not isinstance(value, str):
-        return None if value != value else _without_minus_zero(value)  # NaN is an empty cell
+        return value
     line = value.partition("\n")[0]
     return f"'{line}" if line.lstrip().startswith(_FORMULA_STARTS) else line
 
@@ -77,18 +79,4 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "path": analysis.path,
         "study": attrs.asdict(analysis.layout),
     }
-    return dict(_finite(data))
-
-
-def _finite(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _finite(item) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_finite(item) for item in data]
-    if isinstance(data, float) and not math.isfinite(data):
-        return None
-    return _without_minus_zero(data)
-
-
-def _without_minus_zero(value: Any) -> Any:
-    return abs(value) if value == 0 and isinstance(value, float | np.floating) else value
+    return dict(strict_json(data))

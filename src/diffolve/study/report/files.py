@@ -23,7 +23,7 @@ _PAPER_FILES = ("errors.csv", "errors.tex", "speed.csv", "speed.tex")
 
 
 def refuse_to_overwrite(folder: Path) -> None:
-    """For a folder that is new to studies, and so holds only the user's files."""
+    """Refuse a folder new to studies if the report would overwrite a file of the user's in it."""
     refuse_existing(
         [*(folder / name for name in _FIRST_FILES + _PAPER_FILES), *_figures_in(folder)]
     )
@@ -87,7 +87,7 @@ def _write_rows(path: Path, rows: list[Row]) -> None:
 
 
 def templates(*packages: str) -> jinja2.Environment:
-    """Those of this package, and of others that build on them."""
+    """The Jinja environment with this package's templates and those of the given packages."""
     loaders = [jinja2.PackageLoader(package, ".") for package in (__package__, *packages)]
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),

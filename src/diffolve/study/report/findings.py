@@ -48,7 +48,7 @@ def description(analysis: Analysis) -> str:
 
 
 def cautions(analysis: Analysis) -> list[str]:
-    """What limits the findings."""
+    """Sentences on what limits the findings, such as failed runs or too few seeds."""
     return [*cautions_about_runs(analysis), *_too_few_seeds(analysis)]
 
 
@@ -118,7 +118,7 @@ def findings(analysis: Analysis) -> list[str]:
 
 
 def _with_failures(analysis: Analysis) -> str:
-    """For a finding that pools all runs."""
+    """The sentence to add to a finding that pools all runs, if some of them failed."""
     return " This counts failed runs as the worst." if analysis.sample.valueless.any() else ""
 
 

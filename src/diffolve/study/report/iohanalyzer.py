@@ -56,7 +56,7 @@ def _traced(
 
 
 def _points(problem: ProblemInfo, run: RunRecord) -> list[tuple[int, float]]:
-    """As `ioh` does, minimized problems are logged by their distance from the optimum."""
+    """A run's (evaluations, value) points. As in `ioh`, a minimized one counts from the optimum."""
     offset = 0.0 if problem.maximize else problem.optimum or 0.0
     return [(int(nfev), value - offset + 0.0) for nfev, value in run.trace.tolist()]
 

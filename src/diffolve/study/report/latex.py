@@ -13,7 +13,7 @@ from diffolve.study.report.paper import MARKS, Cell, Matrix
 from diffolve.study.report.tables import ReportTable, pages
 
 _LINE = 43.0
-"""The text width of `article`, at any of its sizes."""
+"""The text width of `article` in ems of these tables' fonts, at any of its sizes."""
 _GAP, _MARK, _WIDEST_NAME = 0.5, 1.1, 12.0
 _MOST_PROBLEMS, _MOST_LEVELS = 30, 20
 
@@ -32,7 +32,7 @@ _FOR_LONG_FIGURES = _VariantColumns(4, 7.8, stacked=True)
 
 
 def typeset(table: ReportTable) -> str:
-    """The table of each level against its reference."""
+    """The LaTeX source of the table of each level against its reference."""
     kinds = "p{5em}" * table.names + "r" * (len(table.header) - table.names)
 
     def line(cells: list[str]) -> str:
@@ -44,12 +44,12 @@ def typeset(table: ReportTable) -> str:
         r"\scriptsize",
     ]
     for rows in pages(table.rows, _MOST_LEVELS) or [[]]:
-        lines += _tabular(kinds, line(table.header), [*map(line, rows)])
+        lines += _tabular(kinds, line(table.header), [*map(line, rows)], gap=0.7)
     return _group(lines, table.note)
 
 
 def typeset_matrix(matrix: Matrix) -> str:
-    """A table of problems by variants."""
+    """The LaTeX source of a table of problems by variants."""
     if any(len(cell.main) > len("1.00e+00") for _, row in matrix.rows for cell in row):
         columns = _FOR_LONG_FIGURES
     else:
@@ -104,9 +104,9 @@ def _line(cells: list[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _tabular(kinds: str, header: str, rows: list[str]) -> list[str]:
+def _tabular(kinds: str, header: str, rows: list[str], gap: float = _GAP) -> list[str]:
     return [
-        rf"\setlength{{\tabcolsep}}{{{_GAP / 2}em}}",
+        rf"\setlength{{\tabcolsep}}{{{gap / 2}em}}",
         rf"\noindent\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
         r"\toprule",
         header,

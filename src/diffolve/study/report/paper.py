@@ -26,6 +26,8 @@ class Cell:
 
 @attrs.frozen
 class Matrix:
+    """A table with a row of cells for each problem, and a column for each variant."""
+
     title: str
     variants: list[str]
     rows: list[tuple[str, list[Cell]]]
@@ -33,7 +35,7 @@ class Matrix:
 
     @property
     def tallies(self) -> list[str]:
-        """For each variant, how often it has each mark. Nothing for the reference."""
+        """Each variant's counts of the marks, such as "3/1/0". The reference gets ""."""
         counts = [Counter(row[v].mark for _, row in self.rows) for v in range(len(self.variants))]
         return [
             "",
@@ -64,8 +66,10 @@ def error_table(analysis: Analysis) -> Matrix:
 
     measure = "hypervolume" if analysis.sample.references else "error"
     note = f"Mean ± standard deviation of the final {measure} in {_runs(analysis)}"
-    floors = {goal.negligible for goal in analysis.sample.goals if goal.is_optimum}
-    if len(floors) == 1 and floors == {goal.tolerance for goal in analysis.sample.goals} != {0}:
+    floors = {origin.negligible for origin in analysis.sample.origins if origin.is_optimum}
+    if len(floors) == 1 and floors == {origin.tolerance for origin in analysis.sample.origins} != {
+        0
+    }:
         note += f", where up to {floors.pop():.3g} counts as 0"
     values = {row["problem"] for row in analysis.errors if row["measure"] == "value"}
     note += "; for a problem with *, whose optimum is not known, of the final value" * bool(values)
@@ -98,7 +102,7 @@ def _runs(analysis: Analysis) -> str:
 
 
 def _decimals(rows: list[Row]) -> int:
-    """Values may have a large offset. This keeps two digits of the range in which they lie."""
+    """The decimals that show two digits of the rows' range, however large their offset."""
     ends = [row[key] for row in rows for key in ("best", "worst") if math.isfinite(row[key])]
     if len(set(ends)) < 2:
         return _USUAL_DECIMALS
@@ -134,7 +138,10 @@ def _matrix(
 
 
 def _without_shared_words(names: list[str]) -> tuple[list[str], str]:
-    """Such as F1 and F2 for "CEC2017 F1 10D" and "CEC2017 F2 10D", and what was taken off."""
+    """The names without the words that all share at their ends, and those words.
+
+    "CEC2017 F1 10D" and "CEC2017 F2 10D" give "F1" and "F2", and "CEC2017 10D".
+    """
     words = [name.split(" ") for name in names]
     start = _shared_start(words)
     end = _shared_start([each[len(start) :][::-1] for each in words])[::-1]

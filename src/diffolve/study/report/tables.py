@@ -98,7 +98,7 @@ def _final_table(analysis: Analysis) -> ReportTable:
 
 
 def _value(value: float, problem: Row) -> str:
-    """With the digits that tell it from the problem's best value, whatever their offset."""
+    """A value as text, with enough digits to tell it from the problem's best value."""
     if not value or not math.isfinite(value):
         return number(value)
     gap = max(abs(value - problem["errors_from"]), problem["precision"], abs(value) * 1e-14)
@@ -110,11 +110,11 @@ def _problem_table(analysis: Analysis) -> ReportTable:
     rows = [
         [
             row["problem"],
-            "the optimum" if goal.is_optimum else "the best value found",
+            "the optimum" if origin.is_optimum else "the best value found",
             number(row["errors_from"], ".15g"),
             number(row["precision"], ".2g"),
         ]
-        for row, goal in zip(analysis.problems, analysis.sample.goals, strict=True)
+        for row, origin in zip(analysis.problems, analysis.sample.origins, strict=True)
     ]
     return ReportTable("Problems", ["Problem", "Errors count from", "Value", "Precision"], rows, 2)
 

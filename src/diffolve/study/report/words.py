@@ -12,7 +12,7 @@ _OF_SPEED = {"better": "faster", "worse": "slower"}
 
 
 def subject(row: Row) -> str:
-    """What a comparison is about."""
+    """The words for the level that a comparison is about, such as "repair = clip"."""
     if row["factor"] == WHOLE_PATH:
         return "the target"
     if row["factor"] == VARIANT:
@@ -23,7 +23,7 @@ def subject(row: Row) -> str:
 
 
 def rival(row: Row) -> str:
-    """What it is compared with."""
+    """The words for the reference that a comparison's level is held against."""
     if row["factor"] == WHOLE_PATH:
         return "the base"
     if row["factor"] == BASELINE:
@@ -45,7 +45,7 @@ def p_clause(p: float) -> str:
 
 
 def percent(share: float) -> str:
-    """0% and 100% only for none and all."""
+    """A share as a percentage. Only none and all are shown as 0% and 100%."""
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
@@ -67,11 +67,12 @@ def verdict(row: Row) -> str:
 
 
 def mark(row: Row) -> str:
+    """The asterisk of a verdict that rests on failed runs."""
     return "*" if row["rests_on_failures"] else ""
 
 
 def footnote(rows: Iterable[Row]) -> str:
-    """Explains `mark`, if any of the rows has it."""
+    """The footnote that explains the asterisk, if any of these comparisons has one."""
     marked = any(row["rests_on_failures"] for row in rows)
     return "* Rests on failed runs, which --retry-failed repeats." if marked else ""
 

@@ -11,13 +11,15 @@ from diffolve.authoring.arrays import Floats
 from diffolve.study.layout import Layout
 from diffolve.study.statistics import anytime, comparisons, measures, ranking, variation
 from diffolve.study.statistics.comparisons import Row
-from diffolve.study.statistics.sample import Sample
+from diffolve.study.statistics.sample import StudySample
 
 _CONTRAST = operator.itemgetter("measure", "factor", "level")
 
 
 class Analysis:
-    def __init__(self, layout: Layout, sample: Sample) -> None:
+    """The tests, ranks and tables of a study, which every output reads."""
+
+    def __init__(self, layout: Layout, sample: StudySample) -> None:
         self.layout, self.sample = layout, sample
         self.comparisons = comparisons.compare(layout, sample)
         by_speed = sample.by_speed()
@@ -50,11 +52,11 @@ class Analysis:
         return self._by_problem[_CONTRAST(overall)]
 
     def tally(self, overall: Row) -> Counter[str]:
-        """On how many problems each verdict was given."""
+        """On how many problems an overall comparison got each verdict."""
         return Counter(row["verdict"] for row in self.by_problem(overall))
 
     def differs(self, overall: Row) -> bool:
-        """Whether there is a verdict, overall or on any problem."""
+        """Whether a comparison shows a difference, overall or on any problem."""
         return {overall["verdict"], *self.tally(overall)} != {"inconclusive"}
 
     @functools.cached_property
@@ -72,7 +74,7 @@ class Analysis:
     def _run(self, stored: Row, finals: Floats) -> Row:
         p, v, replicate = stored["at"]
         variant, hit = self.layout.variants[v], self.sample.hits.item(p, v, replicate)
-        has_error = self.sample.goals[p].is_optimum and stored["feasible"]
+        has_error = self.sample.origins[p].is_optimum and stored["feasible"]
         return {
             "variant": variant.name,
             **{key: variant.levels.get(key) for key in self.layout.factors},
@@ -89,18 +91,18 @@ class Analysis:
 
     def _problems(self) -> list[Row]:
         rows: list[Row] = []
-        for problem, goal, error in zip(
-            self.layout.problems, self.sample.goals, self.sample.error, strict=True
+        for problem, origin, error in zip(
+            self.layout.problems, self.sample.origins, self.sample.error, strict=True
         ):
-            value = measures.signed(-1 if problem.maximize else 1, goal.value)
-            known = goal.is_optimum or np.isfinite(error).any()
+            value = measures.signed(-1 if problem.maximize else 1, origin.value)
+            known = origin.is_optimum or np.isfinite(error).any()
             rows.append(
                 {
                     "problem": problem.name,
                     "optimum": None if problem.optimum is None else problem.optimum + 0.0,
-                    "optimum_beaten": problem.optimum is not None and not goal.is_optimum,
+                    "optimum_beaten": problem.optimum is not None and not origin.is_optimum,
                     "errors_from": value if known else None,
-                    "precision": goal.tolerance,
+                    "precision": origin.tolerance,
                 }
             )
         for p, reference in self.sample.references.items():
@@ -116,8 +118,8 @@ class Analysis:
             problem, present = self.layout.problems[p], sample.present[p, v]
             sign = -1 if problem.maximize else 1
             found = measures.spread(sample.value[p, v][present])
-            goal, errors = sample.goals[p], sample.error[p, v][present]
-            solved = int((errors <= goal.tolerance).sum())
+            origin, errors = sample.origins[p], sample.error[p, v][present]
+            solved = int((errors <= origin.tolerance).sum())
             spread = measures.spread(errors)
             rows.append(
                 {
@@ -125,8 +127,10 @@ class Analysis:
                     "variant": self.layout.variants[v].name,
                     "runs": len(runs),
                     **{key: measures.signed(sign, value) for key, value in found.items()},
-                    **{f"{key}_error": spread[key] if goal.is_optimum else None for key in spread},
-                    "solved": solved if goal.is_optimum else None,
+                    **{
+                        f"{key}_error": spread[key] if origin.is_optimum else None for key in spread
+                    },
+                    "solved": solved if origin.is_optimum else None,
                     "infeasible": sum(not run["feasible"] and not run["error"] for run in runs),
                     "failed": sum(run["error"] is not None for run in runs),
                     "anytime": float(self.ecdfs[p, v].mean()),

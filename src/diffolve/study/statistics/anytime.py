@@ -5,24 +5,24 @@ import numpy as np
 
 from diffolve.authoring.arrays import Floats
 from diffolve.study.statistics import rank_test
-from diffolve.study.statistics.sample import Sample
+from diffolve.study.statistics.sample import StudySample
 
 TARGETS = 51
 _WIDEST_SPAN = 1e-12
 
 
-def error_range(sample: Sample, problem: int) -> tuple[float, float]:
-    """From the error that counts as none, up to the typical one at which runs start."""
+def error_range(sample: StudySample, problem: int) -> tuple[float, float]:
+    """A problem's least and greatest target: its precision, and its typical starting error."""
     curves = sample.curves[problem].reshape(-1, len(sample.shares))
     starts = np.max(curves, axis=1, where=np.isfinite(curves), initial=-np.inf)
-    tolerance = sample.goals[problem].tolerance
+    tolerance = sample.origins[problem].tolerance
     starts = starts[starts > tolerance]
     top = float(np.median(starts)) if len(starts) else tolerance or 1.0
     return tolerance or top * _WIDEST_SPAN or top, top
 
 
-def ecdfs(sample: Sample) -> Floats:
-    """(problems, variants, checkpoints) the share of pairs of run and target; NaN without runs.
+def ecdfs(sample: StudySample) -> Floats:
+    """The share of targets reached, as (problems, variants, checkpoints); NaN without runs.
 
     A problem's targets are evenly spaced on a log scale over its `error_range`.
     """
@@ -32,8 +32,8 @@ def ecdfs(sample: Sample) -> Floats:
     return shares
 
 
-def by_anytime(sample: Sample) -> Sample:
-    """For tests, in the order of each run's anytime score, and then of its result."""
+def by_anytime(sample: StudySample) -> StudySample:
+    """A copy of the sample that orders runs by anytime score, and then by their result."""
     order = sample.order.copy()
     for p, present in enumerate(sample.present):
         scores = _reached(sample, p).mean(axis=2).round(12)
@@ -41,8 +41,8 @@ def by_anytime(sample: Sample) -> Sample:
     return attrs.evolve(sample, order=order, measure="anytime")
 
 
-def _reached(sample: Sample, problem: int) -> Floats:
-    """(variants, replicates, checkpoints) the share of targets. A missing run reaches none."""
+def _reached(sample: StudySample, problem: int) -> Floats:
+    """Each run's share of targets, as (variants, replicates, checkpoints); 0 for a missing run."""
     low, high = error_range(sample, problem)
     targets = np.geomspace(max(low, high * 1e-30), high, TARGETS)
     return np.asarray(1 - targets.searchsorted(sample.curves[problem]) / TARGETS)

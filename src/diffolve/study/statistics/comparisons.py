@@ -1,4 +1,4 @@
-"""Each level against its reference, on each problem and overall."""
+"""Compares each level with its reference, on each problem and overall."""
 
 import itertools
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from diffolve.study.layout import Contrast, Layout
 from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.rank_test import Stratum
-from diffolve.study.statistics.sample import Sample
+from diffolve.study.statistics.sample import StudySample
 
 Row = dict[str, Any]
 
 
-def compare(layout: Layout, sample: Sample) -> list[Row]:
-    """For each contrast, the overall row and then one for each problem that has runs."""
+def compare(layout: Layout, sample: StudySample) -> list[Row]:
+    """Test each contrast: a row over all problems, and then one for each problem that has runs."""
     rows = []
     for contrast in layout.contrasts:
         strata = {
@@ -26,7 +26,7 @@ def compare(layout: Layout, sample: Sample) -> list[Row]:
     return [row | {"measure": sample.measure} for row in rows]
 
 
-def _strata(sample: Sample, problem: int, contrast: Contrast) -> list[Stratum]:
+def _strata(sample: StudySample, problem: int, contrast: Contrast) -> list[Stratum]:
     order, present = sample.order[problem], sample.present[problem]
     pairs = [(order[a][present[a]], order[b][present[b]]) for a, b in contrast.pairs]
     return [Stratum.of(*pair) for pair in pairs if min(map(len, pair))]
@@ -65,7 +65,7 @@ def judge(layout: Layout, comparisons: list[Row], other_tests: list[Row]) -> int
 
 
 def give_verdict(row: Row, alpha: float, tests: int) -> None:
-    """From its `p_adjusted`, in a family of so many tests."""
+    """Add `verdict` and `too_few_seeds` to a row, from its `p_adjusted` among so many tests."""
     found = row["p_adjusted"] <= alpha
     direction = "better" if row["effect"] > 0.5 else "worse"
     row["verdict"] = direction if found else "inconclusive"
@@ -73,7 +73,7 @@ def give_verdict(row: Row, alpha: float, tests: int) -> None:
     row["too_few_seeds"] = hopeless and not found
 
 
-def mark_failures(layout: Layout, sample: Sample, comparisons: list[Row], tests: int) -> None:
+def mark_failures(layout: Layout, sample: StudySample, comparisons: list[Row], tests: int) -> None:
     """Mark each verdict that the runs with a value are not sure to give by themselves."""
     sound = compare(layout, sample.without_valueless()) if sample.valueless.any() else comparisons
     without = {_name(row): row for row in sound}
@@ -92,7 +92,7 @@ def _name(row: Row) -> tuple[Any, ...]:
 
 
 def strongest(rows: list[Row], count: int) -> list[Row]:
-    """Those with the largest effects, in their own order."""
+    """The `count` comparisons with the largest effects, in their original order."""
     chosen = sorted(range(len(rows)), key=lambda i: -abs(rows[i]["effect"] - 0.5))[:count]
     return [rows[i] for i in sorted(chosen)]
 

@@ -44,7 +44,7 @@ def _front(run: RunRecord, nfev: float) -> Floats:
 
 
 def _beyond(fronts: list[Floats]) -> Floats:
-    """A little worse than the best front of all runs, and than the front of a typical run."""
+    """A reference point a little worse than the pooled front, and than a typical run's front."""
     import moocore
 
     pooled = np.concatenate(fronts)

@@ -12,14 +12,16 @@ from diffolve.authoring.arrays import Floats
 from diffolve.study.layout import Layout
 from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.comparisons import Row
-from diffolve.study.statistics.sample import Sample
+from diffolve.study.statistics.sample import StudySample
 
 
-def finals(sample: Sample, problem: int) -> Floats:
-    """(variants, replicates) errors or, without an optimum, values. Lower is better."""
-    goal, error = sample.goals[problem], sample.error[problem]
+def finals(sample: StudySample, problem: int) -> Floats:
+    """A problem's (variants, replicates) final errors, or its values if it has no known optimum."""
+    origin, error = sample.origins[problem], sample.error[problem]
     return (
-        np.where(error <= goal.negligible, 0.0, error) if goal.is_optimum else sample.value[problem]
+        np.where(error <= origin.negligible, 0.0, error)
+        if origin.is_optimum
+        else sample.value[problem]
     )
 
 
@@ -29,16 +31,17 @@ def signed(sign: int, value: float) -> float:
 
 
 def spread(values: Floats) -> dict[str, float]:
-    """Of values where lower is better. The median does not overflow."""
+    """The best, median and worst of values for which lower is better. None of them overflows."""
     ranked = sorted(values.tolist())
     median = ranked[(len(ranked) - 1) // 2] / 2 + ranked[len(ranked) // 2] / 2
     return {"best": ranked[0], "median": median, "worst": ranked[-1]}
 
 
-def errors(layout: Layout, sample: Sample) -> list[Row]:
+def errors(layout: Layout, sample: StudySample) -> list[Row]:
+    """The rows of errors.csv: one for each problem and variant."""
     rows = []
     for p, problem in enumerate(layout.problems):
-        known, table = sample.goals[p].is_optimum, finals(sample, p)
+        known, table = sample.origins[p].is_optimum, finals(sample, p)
         sign = -1 if problem.maximize and not known else 1
         measure = "error" if known else "hypervolume" if problem.objectives else "value"
         for v, runs, test in _tested(table, layout.alpha):
@@ -63,8 +66,11 @@ def errors(layout: Layout, sample: Sample) -> list[Row]:
     return rows
 
 
-def speed(layout: Layout, sample: Sample) -> list[Row]:
-    """For the problems that some run solved. A run that did not is slower than all that did."""
+def speed(layout: Layout, sample: StudySample) -> list[Row]:
+    """The rows of speed.csv: evaluations to the target, on the problems that some run solved.
+
+    A run that did not reach the target counts as slower than all that did.
+    """
     spent = np.zeros(sample.order.shape)
     for run in sample.rows:  # a failed run gains nothing by having ended early
         spent[run["at"]] = layout.problems[run["at"][0]].budget if run["error"] else run["nfev"]
@@ -97,7 +103,7 @@ def _mean_and_deviation(values: Floats) -> tuple[float, float]:
 
 
 def _tested(table: Floats, alpha: float) -> Iterator[tuple[int, Floats, Row]]:
-    """Each variant that has runs, with them and its test against the first."""
+    """Yield each variant that has runs, with those runs and its test against the first variant."""
     for v, runs in enumerate(table):
         if len(present := runs[~np.isnan(runs)]):
             yield v, present, _test(runs, table[0], alpha) if v else {"p": None, "outcome": None}

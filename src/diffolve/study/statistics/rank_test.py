@@ -18,12 +18,12 @@ from diffolve.authoring.arrays import Floats, Rows
 
 _Z = NormalDist().inv_cdf(0.975)
 _STEPS = 1 << 30
-"""From 0 to 1, to which an interval's ends are found."""
+"""An interval's ends are found to one part in this many."""
 _EXACT_RUNS = 60
 
 
 def ranks(values: Floats) -> Floats:
-    """From 1, along the last axis. Equal values share their mean rank, and NaN stays NaN."""
+    """Ranks from 1 along the last axis. Equal values share their mean rank, and NaN stays NaN."""
     rows = values.reshape(-1, values.shape[-1])
     doubled = [
         rising.searchsorted(row) + rising.searchsorted(row, side="right") + 1
@@ -33,16 +33,18 @@ def ranks(values: Floats) -> Floats:
 
 
 def places(*keys: Floats) -> Floats:
-    """From 0, by the first key and then by the next. Those equal in all keys share a place."""
+    """Places from 0, by the first key and then by the next. Items equal in all keys share one."""
     return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel().astype(float)
 
 
 @attrs.frozen
 class Stratum:
+    """What the rank-sum test needs of a level's and its reference's runs on one problem."""
+
     m: int
-    """Runs of the level."""
+    """The number of the level's runs."""
     n: int
-    """Runs of the reference."""
+    """The number of the reference's runs."""
     wins: float
     """Pairs of runs that the level wins, with ties as halves: Mann and Whitney's U."""
     ties: tuple[int, ...]
@@ -51,7 +53,7 @@ class Stratum:
 
     @classmethod
     def of(cls, level: Floats, reference: Floats) -> "Stratum":
-        """Lower is better."""
+        """The stratum of two samples of results, where lower is better."""
         both = np.concatenate([level, reference])
         _, group, sizes = np.unique(-both, return_inverse=True, return_counts=True)
         m, rank = len(level), (sizes.cumsum() - (sizes - 1) / 2)[group]
@@ -61,7 +63,7 @@ class Stratum:
 
     @property
     def variance(self) -> float:
-        """Of `wins`, if level and reference are the same."""
+        """The variance of `wins` if the level and the reference are equally good."""
         total = self.m + self.n
         tied = sum(size**3 - size for size in self.ties) / (total * (total - 1))
         return self.m * self.n * (total + 1 - tied) / 12
@@ -160,12 +162,12 @@ def _law_of_doubled_lead(m: int, ties: tuple[int, ...]) -> tuple[Rows, Floats]:
 
 @functools.lru_cache(maxsize=256)
 def least_p_value(sizes: tuple[tuple[int, int], ...]) -> float:
-    """What strata of these sizes give if the level wins every pair."""
+    """The p of strata with these (m, n) sizes if the level wins every pair."""
     return p_value([Stratum(m, n, m * n, (1,) * (m + n)) for m, n in sizes])
 
 
 def holm(p_values: Sequence[float]) -> Floats:
-    """Adjusted values: rejecting those up to alpha errs anywhere with a chance of at most alpha."""
+    """Holm's adjusted p-values. Rejecting those up to alpha errs with a chance of at most alpha."""
     p = np.array(p_values, float)
     order = p.argsort()
     p[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)

@@ -12,26 +12,27 @@ from diffolve.authoring.arrays import Floats
 from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.anytime import mean_present
 from diffolve.study.statistics.comparisons import Row
-from diffolve.study.statistics.sample import Sample
+from diffolve.study.statistics.sample import StudySample
 
 _FEWEST_PROBLEMS = 6
-"""With fewer, even coming first on every problem is no surprise at the 5% level."""
+"""The fewest problems to test on. With fewer, even winning all is no surprise at the 5% level."""
 
 
 @attrs.frozen(eq=False)
 class Ranking:
     mean_ranks: Floats
-    """1 is the best."""
+    """Each variant's mean rank over the problems, where 1 is the best."""
     blocks: int
-    """The problems on which every variant has runs."""
+    """The number of problems on which every variant has runs."""
     critical_difference: float | None = None
-    """None if the problems are too few for it to tell any two variants apart."""
+    """Nemenyi's critical difference; None if the problems are too few to tell any variants apart.
+    """
     friedman: Row | None = None
-    """That test needs three variants, and enough problems."""
+    """Friedman's test; None without three variants and enough problems."""
 
 
-def rank(sample: Sample, alpha: float) -> Ranking | None:
-    """None until two or more variants all have runs on one problem."""
+def rank(sample: StudySample, alpha: float) -> Ranking | None:
+    """Rank the variants. Returns None until there are two or more, all with runs on one problem."""
     standing = mean_present(sample.standing, 2).round(12)  # equal means must tie
     blocks = -standing[~np.isnan(standing).any(axis=1)]
     n, k = blocks.shape

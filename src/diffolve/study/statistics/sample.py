@@ -24,42 +24,43 @@ _BULKY = ("x", "trace", "witnesses", "fronts")
 
 
 @attrs.frozen
-class Goal:
-    """What a problem's errors are measured from. Lower is better."""
+class ErrorOrigin:
+    """The value from which a problem's errors are measured, signed so that lower is better."""
 
     value: float
     is_optimum: bool
-    """Otherwise it is the study's best value: no optimum was given, or a run beat it."""
+    """Whether `value` is the stated optimum, and not the best value that the study found."""
     tolerance: float
     """The error at which a run has reached the target, and the step at which runs tie."""
     negligible: float
-    """The error that tables give as 0."""
+    """The largest error that tables give as 0."""
 
 
 @attrs.frozen(slots=False, eq=False, kw_only=True)
-class Sample:
-    """Arrays are (problems, variants, replicates)."""
+class StudySample:
+    """A study's stored runs. Unless noted, each array is (problems, variants, replicates)."""
 
     rows: list[dict[str, Any]]
-    """One for each stored run."""
+    """Each stored run's fields, with its index in the arrays under `at`."""
     order: Floats
-    """Within a problem, lower is better and equal is a tie. NaN if the run is missing."""
+    """Each run's place on its problem: lower is better, equal is a tie, and NaN is a missing run.
+    """
     measure: str = "result"
-    """What `order` goes by."""
+    """What `order` goes by: "result", "speed" or "anytime"."""
     value: Floats
     """The final value, where lower is better; inf if infeasible."""
     error: Floats
-    """Its distance from the goal."""
+    """The final value's distance from its problem's `ErrorOrigin`."""
     hits: Floats
     """The evaluations until the target was reached, or inf. NaN if no optimum is known."""
     valueless: Mask
-    """Runs that raised, or found no value."""
-    goals: list[Goal]
-    """One for each problem."""
+    """Which runs raised an error, or found no value."""
+    origins: list[ErrorOrigin]
+    """What each problem's errors are measured from."""
     references: dict[int, list[float] | None]
     """The reference point of each problem with several objectives."""
     shares: Floats
-    """(checkpoints,) shares of the budget, evenly spaced on a log scale."""
+    """The checkpoints, as shares of the budget that are evenly spaced on a log scale."""
     curves: Floats
     """The error at each checkpoint, along a fourth axis."""
 
@@ -81,18 +82,18 @@ class Sample:
         return list(dict.fromkeys(name for row in self.rows for name in row["traces"]))
 
     def trace(self, name: str) -> Floats:
-        """With the steps of `SHARES` along a fourth axis. NaN for a run that lacks it."""
+        """A trace of every run, with the steps of `SHARES` along a fourth axis; NaN if absent."""
         values = np.full((*self.order.shape, len(SHARES)), np.nan, np.float32)
         for row in self.rows:
             values[row["at"]] = row["traces"].get(name, np.nan)
         return typing.cast(Floats, values)
 
-    def without_valueless(self) -> "Sample":
-        """For tests, as if those runs were missing."""
+    def without_valueless(self) -> "StudySample":
+        """A copy whose order treats the runs without a value as missing."""
         return attrs.evolve(self, order=np.where(self.valueless, np.nan, self.order))
 
-    def by_speed(self) -> "Sample":
-        """For tests, in the order of `hits`, and only of the problems that some run solved."""
+    def by_speed(self) -> "StudySample":
+        """A copy that orders runs by `hits`, and leaves out the problems that no run solved."""
         solved = np.isfinite(self.hits).any(axis=(1, 2), keepdims=True)
         return attrs.evolve(self, order=np.where(solved, self.hits, np.nan), measure="speed")
 
@@ -101,7 +102,7 @@ class Sample:
         return np.asarray(self.present[problem, :variants].all(axis=0))
 
 
-def gather_all(store: Store, layout: Layout) -> Sample:
+def gather_all(store: Store, layout: Layout) -> StudySample:
     return gather(
         store, layout.problems, layout.variants, layout.seeds, layout.master_seed, layout.precision
     )
@@ -115,13 +116,13 @@ def gather(
     master_seed: int,
     precision: float | None,
     first_replicate: int = 1,
-) -> Sample:
+) -> StudySample:
     shape = (len(problems), len(variants), seeds)
     budget = min(problem.budget for problem in problems)
     shares = np.geomspace(min(max(1e-3, 100 / budget), 0.1), 1, _CHECKPOINTS)
     value, violation, start, order, error, hits = np.full((6, *shape), np.nan)
     curves = np.full((*shape, _CHECKPOINTS), np.nan)
-    rows, goals, references = [], [], {}
+    rows, origins, references = [], [], {}
     for p, problem in enumerate(problems):
         sign, progress = -1 if problem.maximize else 1, {}
         run_seeds, runs = {}, {}
@@ -138,32 +139,34 @@ def gather(
             kept = attrs.asdict(run, recurse=False, filter=lambda f, _: f.name not in _BULKY)
             rows.append({"at": at, "seed": run_seeds[at], **kept})
         with np.errstate(over="ignore"):
-            goal = _goal(problem, value[p][violation[p] == 0], start[p], precision)
-            error[p] = np.where(violation[p] > 0, np.inf, value[p] - goal.value) + 0.0
+            origin = _origin(problem, value[p][violation[p] == 0], start[p], precision)
+            error[p] = np.where(violation[p] > 0, np.inf, value[p] - origin.value) + 0.0
             for at, (spent, best) in progress.items():
-                errors = best - goal.value
+                errors = best - origin.value
                 reached = spent.searchsorted(np.rint(shares * problem.budget), side="right")
                 curves[at] = np.append(np.inf, errors)[reached]
-                if goal.is_optimum:
-                    hits[at] = spent[errors <= goal.tolerance].min(initial=np.inf)
-        order[p] = _order(value[p], error[p], violation[p], goal.tolerance, precision)
-        goals.append(goal)
-    return Sample(
+                if origin.is_optimum:
+                    hits[at] = spent[errors <= origin.tolerance].min(initial=np.inf)
+        order[p] = _order(value[p], error[p], violation[p], origin.tolerance, precision)
+        origins.append(origin)
+    return StudySample(
         rows=rows,
         order=order,
         value=np.where(violation > 0, np.inf, value),
         error=error,
         hits=hits,
         valueless=value == np.inf,
-        goals=goals,
+        origins=origins,
         references=references,
         shares=shares,
         curves=curves,
     )
 
 
-def _goal(problem: ProblemInfo, feasible: Floats, starts: Floats, precision: float | None) -> Goal:
-    def goal_at(value: float, is_optimum: bool) -> Goal:
+def _origin(
+    problem: ProblemInfo, feasible: Floats, starts: Floats, precision: float | None
+) -> ErrorOrigin:
+    def origin_at(value: float, is_optimum: bool) -> ErrorOrigin:
         if precision is None:
             step = _default_precision(problem, starts - value)
         else:
@@ -172,22 +175,22 @@ def _goal(problem: ProblemInfo, feasible: Floats, starts: Floats, precision: flo
         tolerance = max(step, rounding)
         # Only where a competition or the user has said so is a small error none at all.
         agreed = precision is not None or problem.function_id is not None
-        return Goal(value, is_optimum, tolerance, tolerance if agreed else rounding)
+        return ErrorOrigin(value, is_optimum, tolerance, tolerance if agreed else rounding)
 
     found = feasible[np.isfinite(feasible)]
     if problem.optimum is not None:
-        goal = goal_at(-problem.optimum if problem.maximize else problem.optimum, True)
-        if not (found < goal.value - goal.tolerance).any():
-            return goal
-    return goal_at(min(found.tolist(), default=0.0), False)
+        origin = origin_at(-problem.optimum if problem.maximize else problem.optimum, True)
+        if not (found < origin.value - origin.tolerance).any():
+            return origin
+    return origin_at(min(found.tolist(), default=0.0), False)
 
 
 def _default_precision(problem: ProblemInfo, starting_errors: Floats) -> float:
-    """It shrinks with the problem's scale, but never grows with it.
+    """The precision of a problem for which the study states none: 1e-8, or less at a small scale.
 
-    A huge starting error may only mean steep walls, and a share of it would pass poor runs as
-    solved. A suite that numbers its functions, as BBOB and CEC do, is scaled for the usual one.
-    It is a power of ten, since runs note exactly when they reach those.
+    It never grows with the scale. A huge starting error may only mean steep walls, and a share of
+    it would pass poor runs as solved. A suite that numbers its functions, as BBOB and CEC do, is
+    scaled for 1e-8. The precision is a power of ten, since runs note exactly when they reach those.
     """
     if problem.function_id is not None:
         return _USUAL_PRECISION
@@ -200,10 +203,10 @@ def _default_precision(problem: ProblemInfo, starting_errors: Floats) -> float:
 def _order(
     value: Floats, error: Floats, violation: Floats, step: float, precision: float | None
 ) -> Floats:
-    """Feasible runs by value, then infeasible ones by violation, then those without a value."""
+    """Each run's place: feasible ones by value, then others by violation, then valueless ones."""
     with np.errstate(all="ignore"):
         steps = np.where(abs(error) <= step, 0.0, np.rint(error / step))
-        # Far from the goal, the subtraction may have lost digits that the values still have.
+        # Far from the origin, the subtraction may have lost digits that the values still have.
         exact = ~(abs(steps) < 2**50)
         if precision is None:
             mantissa, exponent = np.frexp(violation)

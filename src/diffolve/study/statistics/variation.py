@@ -10,13 +10,13 @@ from diffolve.authoring.arrays import Floats
 from diffolve.study.layout import Layout
 from diffolve.study.statistics import rank_test
 from diffolve.study.statistics.comparisons import Row
-from diffolve.study.statistics.sample import Sample
+from diffolve.study.statistics.sample import StudySample
 
 HIGHER_ORDER = "higher interactions"
 NOISE = "seeds"
 
 
-def shares(layout: Layout, sample: Sample) -> list[Row]:
+def shares(layout: Layout, sample: StudySample) -> list[Row]:
     """Each term's share of the variance of ranks: the mean over problems, then on each of them."""
     if layout.design == "path":
         return []
@@ -49,8 +49,8 @@ def grid_shape(layout: Layout) -> dict[str, int]:
     return {key: len(levels) for key, levels in layout.factors.items() if len(levels) > 1}
 
 
-def _cells(layout: Layout, sample: Sample) -> Iterator[tuple[str, Floats]]:
-    """For each problem, (variants, replicates) without baselines or unfinished replicates."""
+def _cells(layout: Layout, sample: StudySample) -> Iterator[tuple[str, Floats]]:
+    """Yield each problem's (variants, replicates) order, without baselines or unfinished seeds."""
     count = sum(bool(variant.levels) for variant in layout.variants)
     for p, problem in enumerate(layout.problems):
         order = sample.order[p, :count][:, sample.complete(p, count)]
@@ -67,7 +67,7 @@ def _term(means: Floats, axes: tuple[int, ...]) -> Floats:
 
 
 def _split_grid(layout: Layout, means: Floats) -> Iterator[tuple[str, float, float]]:
-    """Each term, its variance among the cell means, and its degrees of freedom for each cell."""
+    """Yield each term of a grid, its variance among cell means, and its freedom for each cell."""
     names, sizes = list(grid_shape(layout)), list(grid_shape(layout).values())
     means = means.reshape(sizes)
     spread_left, freedom_left = float(means.var()), means.size - 1
@@ -82,13 +82,13 @@ def _split_grid(layout: Layout, means: Floats) -> Iterator[tuple[str, float, flo
 
 
 def _split_star(layout: Layout, means: Floats) -> Iterator[tuple[str, float, float]]:
-    """The same for one factor at a time, where all factors share the reference."""
+    """Yield each factor, its variance and its freedom for each cell, for one factor at a time."""
     for name, size in grid_shape(layout).items():
         others = [each.pairs[0][0] for each in layout.contrasts if each.factor == name]
         yield name, float(means[[0, *others]].var()), (size - 1) / size
 
 
-def interactions(layout: Layout, sample: Sample) -> list[Row]:
+def interactions(layout: Layout, sample: StudySample) -> list[Row]:
     """For each pair of factors in a grid: does one rank its levels differently under the other's?
 
     Ranking all runs together would turn two strong main effects into an interaction. So runs are

@@ -23,7 +23,7 @@ PAINTERS = {
 
 
 def draw_all(analysis: Analysis, names: Iterable[str] = PAINTERS) -> list[Drawing]:
-    """A figure that takes several pages has a number after its name from the second on."""
+    """Draw the named figures. The pages of one are numbered in their names from the second on."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # Text stays text in the SVG, so the reader's fonts supply what matplotlib's lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

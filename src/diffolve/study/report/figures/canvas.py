@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from diffolve.study.labels import shortened
 
 WIDTH = 9.0
-"""Inches. Scaled to the width of a journal's page, text is about 7 points."""
+"""A figure's width in inches. Scaled to a journal's page, its text is about 7 points."""
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, VERMILION, GREY = "#0072b2", "#d55e00", "#767676"
@@ -50,6 +50,8 @@ class Page:
 
 @attrs.frozen
 class Drawing:
+    """A finished page of a figure, as SVG and as PDF."""
+
     name: str
     title: str
     caption: str
@@ -71,7 +73,7 @@ class Drawing:
 
 
 def signature(name: str) -> str:
-    """Tells the report's file of this name from the user's, and from a copy of another figure."""
+    """The text in a figure's metadata that tells it from a user's file, or a renamed copy."""
     return f"diffolve figure ({name})"
 
 
@@ -87,7 +89,7 @@ def wrapped(text: str, width: int, lines: int = 2) -> str:
 
 
 def row_height(labels: Sequence[str]) -> float:
-    """Inches for each of these labels in a column."""
+    """The height in inches of a row that holds any of these labels."""
     return 0.1 + 0.14 * max(label.count("\n") + 1 for label in labels)
 
 

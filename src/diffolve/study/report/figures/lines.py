@@ -55,7 +55,7 @@ class Lines:
         self.height = 0.1 + rows * (canvas.row_height(self._names) - 0.04)
 
     def draw(self, axes: Axes, x: Floats, lines: Floats, band: Sequence[Floats] = ()) -> None:
-        """`lines`, and the two edges of `band`, have a row for each variant."""
+        """Draw each variant's line and band. `lines` and both edges have a row for each variant."""
         faint = self._faint[:: len(self._faint) // _MOST_FAINT_LINES + 1]
         segments = [np.column_stack([x, lines[v]]) for v in faint]
         axes.add_collection(LineCollection(segments, colors=_FAINT, linewidths=0.6), autolim=False)
@@ -71,7 +71,7 @@ class Lines:
 
 
 def label_log_axis(axis: Axis, span: float) -> None:
-    """Without mathtext, which is switched off for the sake of the user's names."""
+    """Label a log axis without mathtext, which is switched off for the sake of the user's names."""
     narrow = span < 100
     axis.set_major_locator(LogLocator(subs=(1, 3) if narrow else (1,), numticks=7))
     axis.set_major_formatter("{x:,g}" if narrow else FuncFormatter(_power))

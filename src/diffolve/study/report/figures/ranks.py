@@ -1,4 +1,4 @@
-"""The critical-difference diagram (Demšar 2006), which gives way to the study's verdicts."""
+"""The critical-difference diagram (Demšar 2006). It is left out if it contradicts a verdict."""
 
 import itertools
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from diffolve.study.statistics.analysis import Analysis
 _MOST_VARIANTS = 48
 _MOST_ON_ONE_AXIS = 14
 _BAR_GAP = 0.075
-"""Inches, like all heights here."""
+"""The gap between two bars, in inches like all heights here."""
 
 
 def critical_difference(analysis: Analysis) -> Iterator[Page]:
@@ -101,7 +101,7 @@ def _on_one_axis(
 
 
 def _in_rows(names: list[str], ranks: Floats, difference: float, title: str) -> Figure:
-    """For so many variants that their lines to one axis would merge."""
+    """The diagram with a row for each variant, for so many that lines to one axis would merge."""
     labels = [wrapped(name, 64) for name in names]
     figure = new_figure(0.7 + (canvas.row_height(labels) - 0.03) * len(names))
     axes = figure.subplots()

@@ -21,7 +21,10 @@ _TRACES_ON_A_PAGE = 6
 
 
 def traces(analysis: Analysis) -> Iterator[Page]:
-    """A row for each trace, and a column for each problem, or for all together and two of them."""
+    """Figures with a row for each trace, and a column for each problem.
+
+    With many problems, the columns are all of them together, the first and the last.
+    """
     problems, every = analysis.layout.problems, analysis.sample.trace_names
     names = [name for name in every if _varies(analysis.sample.trace(name))]
     columns = {problem.name: [p] for p, problem in enumerate(problems)}
@@ -59,7 +62,7 @@ def _varies(values: Floats) -> bool:
 
 
 def _paint(axes: Axes, lines: Lines, values: Floats) -> None:
-    """`values` are (variants, runs, steps)."""
+    """Draw the median and quartiles of one trace, from (variants, runs, steps) values."""
     low, median, high = quartiles(np.where(np.isfinite(values), values, np.nan)).astype(float)
     if spans_decades(median, 4):
         positive = median[median > 0]

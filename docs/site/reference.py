@@ -84,7 +84,7 @@ def _signature(hook: Any) -> str:
     return source[source.index("def ") : source.index('"""')].rstrip().removesuffix(":")
 
 
-def _shipped(kind: str) -> list[registry.Entry]:
+def _shipped(kind: str) -> list[registry.EntryPoint]:
     entries = [entry for entry in registry.entries(kind) if entry.package == "diffolve"]
     return sorted(entries, key=lambda entry: entry.name)
 

@@ -13,7 +13,7 @@ from diffolve_adaptive.ranks import any_rows
 
 
 @attrs.define(eq=False)
-class Archive:
+class BeatenParents:
     """The beaten parents, of which it holds at most `rate` for each member."""
 
     rate: float

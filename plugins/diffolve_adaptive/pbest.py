@@ -24,7 +24,7 @@ from diffolve import (
     option,
     random_rows,
 )
-from diffolve_adaptive.archive import Archive
+from diffolve_adaptive.archive import BeatenParents
 from diffolve_adaptive.ranks import biased_ranks
 from diffolve_adaptive.schedule import Schedule, check_schedule, value_at
 
@@ -59,7 +59,7 @@ class CurrentToPBest:
         doc="r1 has a chance proportional to exp(-this·rank/N), by its rank among the others",
     )
     sees_all_trials: ClassVar[bool] = True  # in a pool, every beaten parent is archived
-    beaten: Archive = attrs.field(init=False)
+    beaten: BeatenParents = attrs.field(init=False)
     asynchronous: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
@@ -71,7 +71,7 @@ class CurrentToPBest:
 
     @hookimpl
     def on_start(self, run: Run) -> None:
-        self.beaten = Archive(self.archive, np.empty((0, run.dim)))
+        self.beaten = BeatenParents(self.archive, np.empty((0, run.dim)))
 
     @hookimpl
     def mutate(

@@ -1,7 +1,7 @@
 """The accounts by which side searches keep to their shares of the evaluations.
 
 A side search is an extra that proposes points between the generations, such as `cma`. Each owns an
-`Account`, and all accounts of a run are listed in one `Ledger`, which the parts agree on in
+`Account`, and all accounts of a run are listed in one `SearchLedger`, which the parts agree on in
 `on_start`. A fall of the best value is credited once, to the search that evaluated the new best
 point. `shares` reads those gains, and `confirmed` reads the points where searches ended.
 """
@@ -46,7 +46,7 @@ class Account:
 
 
 @attrs.define(eq=False)
-class Ledger:
+class SearchLedger:
     """The accounts of all searches in a run, by name."""
 
     accounts: dict[str, Account] = attrs.field(factory=dict)
@@ -58,9 +58,9 @@ class Ledger:
     `confirmed` drops the ends that disagree with the best point.
     """
 
-    def shared(self, run: Run) -> "Ledger":
+    def shared(self, run: Run) -> "SearchLedger":
         """The run's ledger, which is that of the first part to ask. Call it in `on_start`."""
-        ledger: Ledger = run.shared.setdefault(__name__, self)
+        ledger: SearchLedger = run.shared.setdefault(__name__, self)
         return ledger
 
     def enter(self, name: str, account: Account, share: float) -> None:
@@ -89,7 +89,7 @@ class SideSearch:
     """The base of the extras that search between the generations and keep an `Account`."""
 
     account: Account = attrs.field(init=False, factory=Account)
-    ledger: Ledger = attrs.field(init=False, factory=Ledger)
+    ledger: SearchLedger = attrs.field(init=False, factory=SearchLedger)
     needs_exact_values: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
 

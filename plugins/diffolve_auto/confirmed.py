@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from diffolve import Floats, Run, component, hookimpl, option
-from diffolve_auto.account import Ledger
+from diffolve_auto.account import SearchLedger
 
 
 @component
@@ -29,7 +29,7 @@ class Confirmed:
         within="(0, 1]",
         doc="Near: a share of each variable's width, or of max(|x|, 1) if less",
     )
-    ledger: Ledger = attrs.field(init=False, factory=Ledger)
+    ledger: SearchLedger = attrs.field(init=False, factory=SearchLedger)
     gathered: bool = attrs.field(init=False, default=False)
     """Whether the current population has been counted."""
     several_objectives: ClassVar[bool] = False

@@ -1,9 +1,9 @@
 """A quasi-Newton descent on finite differences; with constraints, sequential quadratic programming.
 
-`Descent.ask` gives the next points, and `tell` takes them back evaluated, strictly in turn. Those
-points are the next try along `line` if there is one, or else a measurement of the noise if that is
-due, or else the probes for the slopes. `x` moves only to a point of lower merit, which is the value
-plus the weighted violations. Steps are in box widths, and only smooth variables change.
+`ask` gives the next points, and `tell` takes them back evaluated, strictly in turn. Those points
+are the next try along `line` if there is one, or else a measurement of the noise if that is due, or
+else the probes for the slopes. `x` moves only to a point of lower merit, which is the value plus
+the weighted violations. Steps are in box widths, and only smooth variables change.
 
 SciPy's solvers own their loop, so they could neither share the budget nor be saved midway.
 """
@@ -35,7 +35,7 @@ def can_descend(run: Run, max_variables: int) -> bool:
 
 
 @attrs.define(eq=False)
-class Descent:
+class QuasiNewton:
     """A local search that alternates between probing the slopes at `x` and a line search."""
 
     x: Floats
@@ -62,7 +62,7 @@ class Descent:
     """The noise in f and the probe sizes that suit it, or None while f seems to be exact."""
 
     @classmethod
-    def from_best_of(cls, run: Run, points: Points) -> "Descent":
+    def from_best_of(cls, run: Run, points: Points) -> "QuasiNewton":
         best = points.key.argmin()
         return cls(points.x[best].copy(), linearize.table_of(run, points)[best])
 

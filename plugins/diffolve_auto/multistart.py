@@ -14,7 +14,7 @@ from numpy.random import Generator
 import diffolve
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
-from diffolve_auto.descent import MAX_VARIABLES_DOC, Descent, can_descend
+from diffolve_auto.descent import MAX_VARIABLES_DOC, QuasiNewton, can_descend
 from diffolve_auto.starts import centre_of_better_half, given_members, is_blind, of_any_magnitude
 
 _CANDIDATES = 30
@@ -45,7 +45,7 @@ class Multistart(SideSearch):
     share: float = option(0.12, within="(0, 1]", doc="Its share of the evaluations")
     leading_share: float = option(0.3, within="(0, 1]", doc="Its share while it has the best point")
     max_variables: int = option(1000, within="[1, 5000]", doc=MAX_VARIABLES_DOC)
-    descent: Descent | None = attrs.field(init=False, default=None)
+    descent: QuasiNewton | None = attrs.field(init=False, default=None)
     starts: int = attrs.field(init=False, default=0)
     turn: str = attrs.field(init=False, default="first")
     """The kind of point from which the current descent started."""
@@ -116,8 +116,8 @@ class Multistart(SideSearch):
         if self.descent.done or futile:
             self._end(self.descent)
 
-    def _begin(self, run: Run, candidates: Points) -> Descent:
-        self.descent = descent = Descent.from_best_of(run, candidates)
+    def _begin(self, run: Run, candidates: Points) -> QuasiNewton:
+        self.descent = descent = QuasiNewton.from_best_of(run, candidates)
         # To confirm the best point, a descent must go all the way.
         known = self.account.record == run.best.f and self.ledger.ends is None
         self.home_radius = _RETURNED * _distance_to_best(descent, run) if known else 0.0
@@ -126,7 +126,7 @@ class Multistart(SideSearch):
         self.to_beat = run.best.f - _CLEARLY * (descent.row.item(0) - run.best.f)
         return descent
 
-    def _end(self, descent: Descent) -> None:
+    def _end(self, descent: QuasiNewton) -> None:
         self.descent, f = None, descent.row.item(0)
         if not descent.gains or descent.row[1:].max(initial=0) > 0:
             return
@@ -153,11 +153,11 @@ def _uniform(run: Run, rng: Generator) -> Floats:
     return run.box.from_unit(rng.random((_CANDIDATES, run.dim)))
 
 
-def _distance_to_best(descent: Descent, run: Run) -> float:
+def _distance_to_best(descent: QuasiNewton, run: Run) -> float:
     return float(abs((descent.x - run.best.x) / run.box.unit).max())
 
 
-def _is_hopeless(descent: Descent, run: Run) -> bool:
+def _is_hopeless(descent: QuasiNewton, run: Run) -> bool:
     if len(descent.gains) < 3 or not run.best.feasible:
         return False
     return float(descent.row[0]) - run.best.f > _HOPELESS * sum(descent.gains)

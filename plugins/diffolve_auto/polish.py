@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from diffolve import REJECTED, Floats, Points, Rows, Run, component, hookimpl, option
-from diffolve_auto.descent import MAX_VARIABLES_DOC, Descent, can_descend
+from diffolve_auto.descent import MAX_VARIABLES_DOC, QuasiNewton, can_descend
 from diffolve_auto.linearize import EQUALITIES_ONLY_DOC, has_equality
 
 
@@ -26,7 +26,7 @@ class Polish:
     unless: tuple[str, ...] = option(("target", "time"), doc="Stop reasons that allow no polish")
     max_variables: int = option(1000, within="[1, 5000]", doc=MAX_VARIABLES_DOC)
     equalities_only: bool = option(False, doc=EQUALITIES_ONLY_DOC)
-    descent: Descent | None = attrs.field(init=False, default=None)
+    descent: QuasiNewton | None = attrs.field(init=False, default=None)
     ends_at: int = attrs.field(init=False, default=0)
     served_budget: int = attrs.field(init=False, default=0)
     """The budget of the latest polish, so that a run with a raised budget is polished again."""
@@ -45,7 +45,7 @@ class Polish:
         allowance = int(self.share * run.budget)
         due = run.stop_reason or run.remaining < allowance + len(run.population.f)
         if due and self.served_budget != run.budget and can_descend(run, self.max_variables):
-            self.descent, self.served_budget = Descent(run.best.x), run.budget
+            self.descent, self.served_budget = QuasiNewton(run.best.x), run.budget
             self.ends_at = run.nfev + allowance
         if self.descent and not self.descent.done:
             points = self.descent.ask(run)

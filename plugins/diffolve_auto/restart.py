@@ -96,19 +96,4 @@ class Opening:
 
     @hookimpl
     def should_restart(self, run: Run) -> bool:
-        return _opening_is_over(run, self.share)
-
-
-@component
-class Staged(Stages):
-    """`stages` and `opening` in one."""
-
-    opening: float = option(0.5, within="(0, 1]", doc="The `share` of `opening`")
-
-    @hookimpl
-    def should_restart(self, run: Run) -> bool:
-        return _opening_is_over(run, self.opening)
-
-
-def _opening_is_over(run: Run, share: float) -> bool:
-    return not run.restarts and run.budget > 2000 * run.dim and run.progress > share
+        return not run.restarts and run.budget > 2000 * run.dim and run.progress > self.share

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from diffolve import Floats, Run, component, hookimpl, option
-from diffolve_auto.account import OPENING, Account, Ledger
+from diffolve_auto.account import OPENING, Account, SearchLedger
 
 _GROWTH = 1.1  # of `nfev`, from one review to the next
 _REVIEWS = 7  # a gain counts for this many, which span half of the run so far
@@ -19,7 +19,7 @@ _NEGLIGIBLE = 0.003  # of the population's gap to the best point
 
 
 @component
-class Shares:
+class AdaptiveShares:
     """Moves evaluations to the searches that have lately lowered the best value.
 
     The searches are DE and those of `multistart`, `cma` and `exchange`. Each has a usual share: its
@@ -31,7 +31,7 @@ class Shares:
     """
 
     weight: float = option(0.6, within="[0, 1]", doc="The part of the budget that follows gains")
-    ledger: Ledger = attrs.field(init=False, factory=Ledger)
+    ledger: SearchLedger = attrs.field(init=False, factory=SearchLedger)
     generations: Account = attrs.field(init=False, factory=Account)
     gains: list[Floats] = attrs.field(init=False, factory=list)
     """Each account's gain at the latest reviews."""

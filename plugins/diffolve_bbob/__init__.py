@@ -15,7 +15,7 @@ MAX_PROBLEMS = 1000
 
 
 @attrs.frozen
-class Function:
+class BbobFunction:
     """One instance of one function. It is plain data, so it can travel to a worker."""
 
     function_id: int
@@ -53,13 +53,13 @@ def suite(
             'BBOB needs the package ioh. In the diffolve folder, run: pip install ".[study]"'
         ) from None
     return [
-        _problem(Function(function, instance, dim, ioh_version))
+        _problem(BbobFunction(function, instance, dim, ioh_version))
         for function in functions
         for instance in instances
     ]
 
 
-def _problem(function: Function) -> Problem:
+def _problem(function: BbobFunction) -> Problem:
     compiled = _compiled(function.function_id, function.instance, function.dim)
     title = f"f{function.function_id} {compiled.meta_data.name}"
     return Problem(

@@ -21,7 +21,7 @@ _thread = threading.local()
 
 
 @attrs.frozen
-class Function:
+class CecFunction:
     """One function in one size. It is plain data, so it can travel to a worker."""
 
     year: int
@@ -40,7 +40,7 @@ class Function:
         return np.array(_compiled(self)(points.tolist()))
 
 
-def _compiled(function: Function) -> Any:
+def _compiled(function: CecFunction) -> Any:
     if getattr(_thread, "function", None) != function:
         import minionpy
 
@@ -68,7 +68,7 @@ def suite(year: int = 2017, functions: Sequence[int] | None = None, dim: int = 1
         raise ConfigError(
             f'CEC needs minionpy ({error}). In the diffolve folder, run: pip install ".[cec]"'
         ) from None
-    found = {n: Function(year, n, dim, minionpy.__version__) for n in every}
+    found = {n: CecFunction(year, n, dim, minionpy.__version__) for n in every}
     if lacking := [f"F{number}" for number in numbers if not _exists(found[number])]:
         existing = [number for number in every if _exists(found[number])]
         other = f"It has functions = {existing}" if existing else "It has no function"
@@ -87,7 +87,7 @@ def suite(year: int = 2017, functions: Sequence[int] | None = None, dim: int = 1
     ]
 
 
-def _exists(function: Function) -> bool:
+def _exists(function: CecFunction) -> bool:
     """Whether minionpy has this function in this size."""
     # It refuses some sizes only at the first evaluation, and others with a bare `Exception`.
     try:

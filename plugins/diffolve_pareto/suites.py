@@ -17,7 +17,7 @@ _DTLZ = {1: 5, 2: 10, 3: 10, 4: 10, 5: 10, 6: 10, 7: 20}
 
 
 @attrs.frozen
-class Function:
+class PymooFunction:
     """One of pymoo's problems as plain data, so that it can travel to a worker."""
 
     name: str
@@ -30,7 +30,7 @@ class Function:
 
 
 @functools.lru_cache(maxsize=16)
-def _built(function: Function) -> Any:
+def _built(function: PymooFunction) -> Any:
     from pymoo.problems import get_problem
 
     options = {"n_obj": function.objectives} if function.name.startswith("DTLZ") else {}
@@ -70,7 +70,7 @@ def _check(functions: Sequence[int], known: dict[int, int], dim: int | None, few
 
 def _problem(name: str, dim: int, reference: list[float]) -> Problem:
     try:
-        function = Function(name, dim, len(reference), version("pymoo"))
+        function = PymooFunction(name, dim, len(reference), version("pymoo"))
     except ImportError:
         raise ConfigError(
             f'{name} needs the package pymoo. In the diffolve folder, run: pip install ".[study]"'

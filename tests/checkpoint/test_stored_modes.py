@@ -11,15 +11,17 @@ import numpy as np
 import pytest
 
 import diffolve
+from support.stored import without_staged
 
 FOLDER = Path(__file__).with_name("stored")
 script = SimpleNamespace(**runpy.run_path(str(FOLDER / "write_modes.py")))
+script.CASES["staged"]["config"] |= {"population": "stages", "extras.opening.share": 0.5}
 FILES = sorted(FOLDER.glob("modes-of-format-*/*.checkpoint"))
 each_file = pytest.mark.parametrize("file", FILES, ids=lambda f: f"{f.parent.name}/{f.stem}")
 
 
 def reported(file):
-    return json.loads(file.with_name("reported.json").read_text())[file.stem]
+    return without_staged(json.loads(file.with_name("reported.json").read_text())[file.stem])
 
 
 def assert_holds(now, then, where):

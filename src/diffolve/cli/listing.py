@@ -69,7 +69,7 @@ def _entry_rows(kind: str) -> Iterator[_Item]:
         yield entry.name + (_DEFAULT if entry in defaults else ""), entry.package, _about(entry)
 
 
-def _about(entry: registry.Entry) -> Iterator[str]:
+def _about(entry: registry.EntryPoint) -> Iterator[str]:
     describe = {"presets": _preset, "suites": _suite}.get(entry.kind, _component)
     try:
         yield from describe(entry)
@@ -81,7 +81,7 @@ def _about(entry: registry.Entry) -> Iterator[str]:
         yield _wrapped(f"DUPLICATE: also provided by {', '.join(rivals)}. {advice}", "yellow")
 
 
-def _component(entry: registry.Entry) -> Iterator[str]:
+def _component(entry: registry.EntryPoint) -> Iterator[str]:
     part = attrs.evolve(choose(entry.kind, entry.load()), name=entry.name, entry=entry)
     check_hooks(part.cls, part.slot, part.label)
     yield _wrapped(summary(part.cls))
@@ -97,7 +97,7 @@ def _option(name: str, value: object, meaning: str = "") -> str:
     return _wrapped(setting, "green", meaning)
 
 
-def _preset(entry: registry.Entry) -> Iterator[str]:
+def _preset(entry: registry.EntryPoint) -> Iterator[str]:
     entry.load()
     unique = len(registry.namesakes(entry.kind, entry.name)) == 1
     parts = Config({"preset": entry.name if unique else entry.target}).parts
@@ -111,7 +111,7 @@ def _names(part: Part) -> str:
     return part.name + (f"({', '.join(inside)})" if inside else "")
 
 
-def _suite(entry: registry.Entry) -> Iterator[str]:
+def _suite(entry: registry.EntryPoint) -> Iterator[str]:
     suite = entry.load()
     yield _wrapped(summary(suite))
     for name, parameter in inspect.signature(suite).parameters.items():

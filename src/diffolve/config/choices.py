@@ -28,7 +28,9 @@ def single(slot: str, value: Any, present: Part | None, package: str | None, at:
     options = dict(value) if isinstance(value, Mapping) else {}
     name_key = _name_key(options)
     if present and isinstance(value, Mapping) and name_key is None:
-        return _with_options(present, options, package)
+        part = _with_options(present, options, package)
+        edited = match_keys(options, option_fields(part.cls), f"option of {part.label}")
+        return attrs.evolve(part, edited=part.edited.union(edited))
     try:
         part = _named(slot, value if name_key is None else options.pop(name_key), package)
     except ConfigError as error:

@@ -30,11 +30,13 @@ class Part:
     """The registered name, or else a reference such as `module:Class`."""
     source: Callable[..., Any]
     """A component class, or a plain function that implements the slot's hook."""
-    entry: registry.Entry | None = None
+    entry: registry.EntryPoint | None = None
     options: Mapping[str, Any] = attrs.field(factory=dict)
     """The options by name. One that holds components has a `Part`, or a tuple of them."""
     place: str = ""
     """Where the part sits if it is inside another, as in `mutation.parts[1]`."""
+    edited: frozenset[str] = frozenset()
+    """The options that were set after the part had been chosen, as on top of a preset."""
 
     @property
     def label(self) -> str:
@@ -81,6 +83,7 @@ class Part:
         part = attrs.evolve(self, options={**self.options, **children})
         given = {**self.options, **part._for_children(Part._as_child)}
         options = options_of(construct(self.cls, given, self.label))
+        self._refuse_unused_edits(options)
         for name, (field, _) in option_fields(self.cls).items():
             if field.converter and name in self.options:  # or it would be converted twice
                 options[name] = self.options[name]
@@ -91,6 +94,15 @@ class Part:
         if _IMMUTABLE.issuperset(map(type, self.options.values())):
             return self.cls(**self.options)
         return self.cls(**copy.deepcopy(self.own_options), **self._for_children(Part._as_child))
+
+    def _refuse_unused_edits(self, options: Mapping[str, Any]) -> None:
+        """A component cannot tell an option that was set to its default from one left alone."""
+        for name, rival in getattr(self.cls, "_unused_beside", {}).items():
+            if name in self.edited and options[rival] is not None:
+                raise ConfigError(
+                    f"{self.label}: {name} and {rival} are both set; name the part anew, as in "
+                    f'{self.slot} = {{ name = "{self.name}", {name} = {options[name]} }}'
+                )
 
     def _as_child(self) -> Child:
         return Child(self.short_name.rpartition("<locals>.")[2], self.build())
@@ -157,15 +169,15 @@ def choose(slot: str, choice: Any, prefer: str | None = None) -> Part:
     return _part(slot, _shortest_name(entry) if entry else reference, choice, entry)
 
 
-def _registered(entry: registry.Entry) -> Part:
+def _registered(entry: registry.EntryPoint) -> Part:
     return _part(entry.kind, _shortest_name(entry), entry.load(), entry)
 
 
-def _shortest_name(entry: registry.Entry) -> str:
+def _shortest_name(entry: registry.EntryPoint) -> str:
     return entry.name if len(registry.namesakes(entry.kind, entry.name)) == 1 else entry.target
 
 
-def _part(slot: str, name: str, source: Any, entry: registry.Entry | None) -> Part:
+def _part(slot: str, name: str, source: Any, entry: registry.EntryPoint | None) -> Part:
     if attrs.has(type(source)):
         return Part(slot, name, type(source), entry, options_of(source))
     part = Part(slot, name, source, entry)

@@ -15,7 +15,7 @@ _PREFIX = "diffolve."
 
 
 @attrs.frozen
-class Entry:
+class EntryPoint:
     """One entry point. Its `kind` is a slot, `presets` or `suites`."""
 
     kind: str
@@ -35,10 +35,10 @@ class Entry:
 
 
 @functools.lru_cache(maxsize=1)
-def _scan(search_path: tuple[str, ...]) -> dict[str, list[Entry]]:
+def _scan(search_path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
     from importlib.metadata import distributions
 
-    found: dict[str, list[Entry]] = {}
+    found: dict[str, list[EntryPoint]] = {}
     seen = set()
     for distribution in distributions(path=list(search_path)):
         package = None
@@ -58,24 +58,24 @@ def _scan(search_path: tuple[str, ...]) -> dict[str, list[Entry]]:
         for point in points:
             if point.group.startswith(_PREFIX):
                 kind = point.group.removeprefix(_PREFIX).replace("-", "_")
-                entry = Entry(
+                entry = EntryPoint(
                     kind, point.name, point.value.split("[")[0].replace(" ", ""), package, version
                 )
                 found.setdefault(kind, []).append(entry)
     return found
 
 
-def entries(kind: str) -> list[Entry]:
+def entries(kind: str) -> list[EntryPoint]:
     """Everything registered for a kind, duplicates included, without loading any of it."""
     return _scan(tuple(sys.path)).get(kind, [])
 
 
-def namesakes(kind: str, name: str) -> list[Entry]:
+def namesakes(kind: str, name: str) -> list[EntryPoint]:
     wanted = canonical(name)
     return [entry for entry in entries(kind) if canonical(entry.name) == wanted]
 
 
-def find(kind: str, name: str, prefer: str | None = None) -> Entry:
+def find(kind: str, name: str, prefer: str | None = None) -> EntryPoint:
     """The entry with this name. Between duplicates, only the package `prefer` can decide."""
     found = namesakes(kind, name)
     if not found:
@@ -93,6 +93,6 @@ def find(kind: str, name: str, prefer: str | None = None) -> Entry:
     return found[0]
 
 
-def find_target(kind: str, target: str) -> Entry | None:
+def find_target(kind: str, target: str) -> EntryPoint | None:
     """The entry that points at `module:name`, if there is one."""
     return next((entry for entry in entries(kind) if entry.target == target), None)

@@ -1,6 +1,6 @@
 """The default parts that decide which points stay, and for how long."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from numpy import where
 
@@ -30,8 +30,10 @@ class FixedPopulation:
         within="(0, 1e6]",
         doc="Members for each variable, in place of `size`; never fewer than the parts need",
     )
+    _unused_beside: ClassVar[dict[str, str]] = {"size": "per_variable"}
 
     def __attrs_post_init__(self) -> None:
+        # A resolved config lists the usual size beside `per_variable`, and must load again.
         if self.per_variable and self.size != _USUAL_SIZE:
             raise ValueError(
                 f"size and per_variable are both set; for {self.size} members, write "

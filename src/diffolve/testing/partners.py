@@ -42,7 +42,7 @@ class Resizing:
 
 
 @component
-class Restart:
+class RestartOnce:
     @hookimpl
     def should_restart(self, run: Run) -> bool:
         return run.generation == 2 and not run.restarts
@@ -53,6 +53,6 @@ PARTNERS: dict[str, tuple[str, Any]] = {
     "targets that repeat or are left out": ("update", SomeTargets),
     "F and CR as columns": ("control", Columns),
     "a population that shrinks and grows": ("population", Resizing),
-    "a restart": ("extras", Restart),
+    "a restart": ("extras", RestartOnce),
 }
 """The slot and class of each partner, by its description."""

@@ -7,7 +7,7 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 
-from diffolve_adaptive.archive import Archive
+from diffolve_adaptive.archive import BeatenParents
 from diffolve_adaptive.pbest import CurrentToPBest
 from diffolve_adaptive.ptop import CurrentToPTop, Ordered
 from support.scenes import assert_chances, outcome, points, scene
@@ -78,7 +78,7 @@ def entries(archive, members):
 
 
 def test_the_archive_follows_the_population(rng):
-    archive = Archive(1.4, np.empty((0, 1)))
+    archive = BeatenParents(1.4, np.empty((0, 1)))
     archive.fit(5)
     archive.add(np.arange(1.0, 8)[:, None], 5, False, rng)
     archive.fit(4)
@@ -92,7 +92,7 @@ def test_the_archive_follows_the_population(rng):
 def test_what_stays_in_a_full_archive(trim, rng):
     kept = []
     for _ in range(2000):
-        archive = Archive(0.5, np.empty((0, 1)))
+        archive = BeatenParents(0.5, np.empty((0, 1)))
         archive.fit(4)
         archive.add(np.arange(4.0)[:, None], 4, trim, rng)
         kept.append(sorted(entries(archive, 4)))

@@ -81,3 +81,26 @@ def test_a_fixed_population_for_each_variable(per_variable, size):
 def test_a_size_beside_a_fixed_number_for_each_variable_is_refused():
     with pytest.raises(diffolve.ConfigError, match="write population = 100"):
         diffolve.Config({"preset": "j2020", "population.size": 100})
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"preset": "j2020", "population": {"size": 40}},
+        {"preset": "j2020", "population.size": 40},
+        {"population": {"size": 40, "per_variable": 8}},
+        {"population.size": 40, "population.per_variable": 8},
+    ],
+)
+def test_the_usual_size_is_not_taken_for_none(config):
+    with pytest.raises(diffolve.ConfigError, match="size and per_variable are both set"):
+        diffolve.Config(config)
+
+
+@pytest.mark.parametrize(
+    ("changes", "members"),
+    [({}, 80), ({"population": 40}, 40), ({"population": {"size": 40, "per_variable": None}}, 40)],
+)
+def test_a_resolved_config_with_a_number_for_each_variable_loads_again(changes, members):
+    config = diffolve.Config(diffolve.Config("j2020").to_dict()).replace(changes)
+    assert len(diffolve.Optimizer([(0, 1)] * 10, config=config).ask()) == members

@@ -7,7 +7,7 @@ import pytest
 
 import diffolve
 from diffolve import Best
-from diffolve_auto.restart import Restart, Staged
+from diffolve_auto.restart import Opening, Restart, Stages
 from support.runs import B2, Recorded, rastrigin
 from support.scenes import outcome, points, scene
 
@@ -75,17 +75,17 @@ def stage(dim, **state):
 @pytest.mark.parametrize(("dim", "size"), [(1, 12), (10, 30), (45, 100), (500, 100)])
 @pytest.mark.parametrize("number", [0, 2, 7])
 def test_small_stages(dim, size, number):
-    assert Staged().population_size(stage(dim, restarts=number)) == size
+    assert Stages().population_size(stage(dim, restarts=number)) == size
 
 
 @pytest.mark.parametrize(("budget", "size"), [(50, 10), (600, 20), (900, 30), (5000, 30)])
 def test_a_small_budget_is_not_spent_on_the_first_members(budget, size):
-    assert Staged().population_size(stage(10, budget=budget)) == size
+    assert Stages().population_size(stage(10, budget=budget)) == size
 
 
 @pytest.mark.parametrize(("left", "size"), [(200, 10), (3, 4)])
 def test_the_last_stage_fits_what_is_left(left, size):
-    assert Staged().population_size(stage(10, restarts=2, nfev=100_000 - left)) == size
+    assert Stages().population_size(stage(10, restarts=2, nfev=100_000 - left)) == size
 
 
 @pytest.mark.parametrize(
@@ -95,23 +95,12 @@ def test_the_last_stage_fits_what_is_left(left, size):
 def test_the_large_stage_shrinks_linearly(dim, left, first):
     for share in (0, 0.25, 0.5, 1):
         run = stage(dim, restarts=1, restarted_at=70, budget=70 + left, nfev=70 + int(share * left))
-        assert Staged().population_size(run) == math.floor(first - (first - 4) * share + 0.5)
+        assert Stages().population_size(run) == math.floor(first - (first - 4) * share + 0.5)
 
 
 def test_only_the_opening_of_a_long_run_is_cut_off():
-    ends = Staged(opening=0.3).should_restart
+    ends = Opening(share=0.3).should_restart
     assert ends(stage(10, nfev=30_001))
     assert not ends(stage(10, nfev=30_000))
     assert not ends(stage(10, nfev=90_000, restarts=1))
     assert not ends(stage(50, nfev=90_000))
-
-
-def test_staged_is_its_two_parts():
-    def evaluated(**config):
-        f = Recorded(lambda x: rastrigin(x - 1))
-        diffolve.minimize(f, B2, config=config, budget=5000, seed=1, vectorized=True)
-        return f.points.tolist()
-
-    whole = evaluated(population={"name": "staged", "opening": 0.3}, extras=[])
-    assert whole == evaluated(population="stages", extras=[{"name": "opening", "share": 0.3}])
-    assert whole != evaluated(population="stages", extras=[])

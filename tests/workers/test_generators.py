@@ -64,6 +64,7 @@ def test_data_from_the_seeded_global_generator_is_the_callers():
     assert set(values_of(open_pool(built, 2), range(20))) == {built(0)}
 
 
+@pytest.mark.parametrize("workers", ["local", "processes"], indirect=True)
 def test_two_pools_in_a_row_share_no_draw(workers):
     held = np.random.default_rng(1)
 

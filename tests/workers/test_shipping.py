@@ -14,6 +14,7 @@ import diffolve
 import diffolve_classic
 from diffolve import ConfigError
 from diffolve.config.references import load_reference
+from diffolve.workers.borrowing import Uncopyable
 from diffolve.workers.choose import open_pool
 from diffolve.workers.modules import is_users_file
 from diffolve.workers.shipping import Unpacked, pack
@@ -102,27 +103,14 @@ def test_a_copied_module_is_one_namespace_with_working_classes(processes, projec
     ]
 
 
-def test_a_module_that_only_the_worker_imports_sees_the_callers_modules(tmp_path):
-    write(tmp_path / "settings.py", "TARGET = 0")
-    write(tmp_path / "late.py", "from settings import TARGET")
-    script = """
-        import concurrent.futures, multiprocessing
-        import settings
-        from diffolve.workers.choose import open_pool
-
-        def loss(x):
-            import late
-            return late.TARGET
-
-        if __name__ == "__main__":
-            context = multiprocessing.get_context("spawn")
-            with concurrent.futures.ProcessPoolExecutor(1, context) as executor:
-                for settings.TARGET in (3, 4):
-                    pool = open_pool(loss, executor)
-                    pool.offer(0, 0)
-                    print(pool.collect(90)[0].value)
-    """
-    assert output_of(tmp_path, script).split() == ["3", "4"]
+def test_a_module_that_only_the_worker_imports_sees_the_modules_that_were_sent(project):
+    model = project(
+        model="import settings\ndef loss(_):\n    import late\n    return late.TARGET",
+        settings="TARGET = 0",
+        late="from settings import TARGET",
+    )
+    model.settings.TARGET = 3
+    assert values_of(open_pool(model.loss, 1), [0]) == [3]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs the C library")
@@ -137,18 +125,12 @@ def test_a_loaded_library_is_borrowed_and_the_rest_is_copied(project, processes)
         values_of(open_pool(model.loss, 1), [-3])
 
 
-def test_a_compiled_callback_into_a_module_is_refused(project):
-    model = project(
-        model="""
-            import ctypes
-
-            TARGET = 0
-            CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: TARGET)
-            loss = lambda _: CALLBACK()
-        """
-    )
-    with pytest.raises(ConfigError, match="cannot send.*inside the function"):
-        pack(model.loss)
+def test_a_compiled_callback_is_borrowed_from_a_module_and_refused_elsewhere(project):
+    model = project(model="import ctypes\nCALLBACK = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 7)")
+    borrowed, local = model.CALLBACK, ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 7)
+    assert values_of(open_pool(lambda _: borrowed(), 1), [0]) == [7]
+    with pytest.raises(ConfigError, match="cannot send.*at the top of a module"):
+        pack(lambda _: local())
 
 
 def test_unpacking_here_leaves_the_originals_alone(project):
@@ -190,10 +172,10 @@ def test_globals_that_cannot_travel_are_left_out_with_all_that_holds_them(projec
     )
     loss = load_reference(f"{tmp_path}/cluttered.py:loss")
     copy = Unpacked(pack(loss)).content
-    assert copy() == 7 and len(loss.__globals__["PASSES"]) == 1
+    assert copy() == 7 and len(loss.__globals__["PASSES"]) == 2  # a trial, and for real
     found = copy.__globals__
     assert found["LATER"] == [[5]] and found["LATER"][0] is found["SPARE"]
-    assert not found.keys() & {"SHARED", "unused0", "unused49"}
+    assert {type(found[name]) for name in ("SHARED", "unused0", "unused49")} == {Uncopyable}
 
 
 def test_a_librarys_decorator_works_on_a_worker():
@@ -210,3 +192,185 @@ def test_a_librarys_precision_holds_in_jobs_and_nowhere_else(processes):
         pool = open_pool(lambda n: str(mpmath.mpf(1) / n), processes)
     assert values_of(pool, [3] * 4) == ["0." + "3" * 40] * 4
     assert {*processes.map(eval, ["__import__('mpmath').mp.dps"] * 4, [{}] * 4)} == {15}
+
+
+def test_an_installed_library_goes_by_name_wherever_it_lies(project, tmp_path):
+    write(tmp_path / "solver-1.dist-info" / "RECORD", "solver/__init__.py,,\nsingle.py,,\n")
+    write(tmp_path / "model-1.dist-info" / "RECORD", "__editable__.model-1.pth,,\n")
+    model = project(
+        model="import solver\nLEVEL = 0\nloss = lambda _: (LEVEL, solver.LEVEL)",
+        solver____init__="LEVEL = 0",
+    )
+    model.LEVEL = model.solver.LEVEL = 1
+    assert values_of(open_pool(model.loss, 1), [0]) == [(1, 0)]
+    assert not is_users_file(tmp_path / "single.py")
+
+
+def test_classes_of_every_kind_work_as_copies(project):
+    model = project(
+        model="""
+            import abc, collections, enum, typing, attrs
+
+            class Access(enum.Flag):
+                READ, WRITE = 1, 2
+                BOTH = 3
+
+            class Colour(enum.StrEnum):
+                RED = CRIMSON = "red"
+
+                @classmethod
+                def _missing_(cls, value):
+                    return cls.RED
+
+            class Shape(abc.ABC):
+                @abc.abstractmethod
+                def area(self): ...
+
+            class Square(Shape):
+                __slots__ = ("side",)
+
+                def __init__(self, side):
+                    super().__init__()
+                    self.side = side
+
+                area = property(lambda self: self.side**2)
+
+            class Pair(typing.NamedTuple):
+                low: int
+                high: "Pair | int" = 2
+
+            class Options(typing.TypedDict):
+                size: int
+
+            @attrs.frozen
+            class Beam:
+                length: float = attrs.field(converter=float)
+
+            Metres, P = typing.NewType("Metres", float), typing.ParamSpec("P")
+            Row = collections.namedtuple("Row", "a b")
+            HELD = Access.BOTH, Colour.RED, Square(3), Pair(1), Beam(2), Row(1, 2)
+
+            def describe(_):
+                access, colour, square, pair, beam, row = HELD
+                return (
+                    access is Access.READ | Access.WRITE,
+                    colour is Colour.CRIMSON is Colour("pink"),
+                    isinstance(square, Shape) and square.area,
+                    Shape.__abstractmethods__,
+                    pair == Pair(1) and pair.high,
+                    Options(size=1),
+                    beam == Beam("2") and Metres(beam.length),
+                    row._replace(a=5),
+                )
+        """
+    )
+    assert values_of(open_pool(model.describe, 1), [0]) == [model.describe(0)]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs the type statement")
+def test_type_aliases_travel(project, processes):
+    model = project(
+        model="""
+            import typing
+
+            type Mode = typing.Literal["fast", "exact"]
+            type Tree[T] = T | list[Tree[T]]
+            type Unknown = OnlyForTypeCheckers
+
+            class Box[T]:
+                item: T
+
+            def loss[T](tree: Tree[T], box: Box[int] = Box[int](), _: Unknown = None):
+                return typing.get_args(Mode.__value__), str(Tree[int])
+        """
+    )
+    assert values_of(open_pool(model.loss, processes), [0]) == [model.loss(0)]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs deferred annotations")
+@pytest.mark.parametrize("home", ["script", "module"])
+def test_annotations_may_name_what_only_type_checkers_import(tmp_path, home):
+    model = """
+        import dataclasses, typing
+
+        if typing.TYPE_CHECKING:
+            from numpy import ndarray
+
+        @dataclasses.dataclass
+        class Target:
+            x: ndarray
+
+        def loss(x: ndarray) -> float:
+            return abs(Target(x).x[0] - 3)
+    """
+    write(tmp_path / "model.py", model)
+    call = """
+        import diffolve
+        print(round(diffolve.minimize(loss, [(0, 5)], budget=300, seed=1, workers=2).x[0]))
+    """
+    script = (model if home == "script" else "\n        from model import loss") + call
+    assert output_of(tmp_path, script) == "3\n"
+
+
+@pytest.mark.slow
+def test_numba_runs_from_a_script_and_its_classes_and_callbacks_from_a_module(tmp_path):
+    pytest.importorskip("numba")
+    compiled = """
+        import numba
+
+        @numba.experimental.jitclass([("centre", numba.float64)])
+        class Bowl:
+            def __init__(self, centre):
+                self.centre = centre
+
+        @numba.cfunc("float64(float64)")
+        def square(value):
+            return value * value
+
+        @numba.njit
+        def centre():
+            return Bowl(1.0).centre
+
+        BOWL = Bowl(1.0)
+    """
+    write(tmp_path / "compiled.py", compiled)
+    call = """
+        import diffolve, numba
+
+        @numba.njit
+        def inner(x):
+            return x[0]
+
+        def loss(x):
+            return square.ctypes(inner(x) - BOWL.centre - Bowl(1.0).centre - centre())
+
+        try:
+            print(round(diffolve.minimize(loss, [(0, 5)], budget=300, seed=1, workers=2).x[0]))
+        except diffolve.ConfigError as error:
+            print(error)
+    """
+    assert "at the top of a module" in output_of(tmp_path, compiled + call)
+    assert output_of(tmp_path, "\n        from compiled import *" + call) == "3\n"
+
+
+def test_code_that_runs_while_it_is_unpacked_finds_its_globals(project):
+    model = project(
+        model="""
+            KINDS, SCALE = {}, 2
+
+            class Part:
+                def __init_subclass__(cls):
+                    KINDS[cls.__name__] = cls
+
+                def __setstate__(self, state):
+                    self.size = SCALE * state["size"]
+
+            class Beam(Part):
+                def __init__(self):
+                    self.size = 3
+
+                def __call__(self, _):
+                    return self.size, KINDS["Beam"] is type(self)
+        """
+    )
+    assert values_of(open_pool(model.Beam(), 1), [0]) == [(6, True)]

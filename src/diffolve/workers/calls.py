@@ -1,8 +1,8 @@
-"""One job's way to a worker and back, whatever carries the bytes.
+"""Turns jobs and their answers into bytes and back, for every kind of pool.
 
-A `Sender` stays with the pool, and each worker process makes one `Receiver` of its data. Whatever
-the function returns or raises comes back inside the bytes, so an exception on the way is never the
-function's. Classes that went by value come back as the caller's own.
+A `Sender` stays with the pool, and each worker process builds one `Receiver` from `Sender.data`.
+Whatever the function returns or raises comes back inside the answer, so an exception from a pipe or
+an executor is never the function's. Classes that went by value come back as the caller's own.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 
 from diffolve.errors import ConfigError
-from diffolve.workers.generators import GLOBAL_GENERATORS
+from diffolve.workers.generators import GLOBAL_GENERATORS, GeneratorWatch
 from diffolve.workers.shipping import Unpacked, pack
 
 JOB_REPEATED = b""
@@ -37,9 +37,14 @@ class Sender:
     """The caller's end of a pool: packs the function and its arguments, and reads the answers.
 
     With `own_noise`, each request names a stream for the generators that its job advances.
+    `host_draws` says that the workers' processes use `random` for work of their own, as Dask's do.
+    An advance of that generator then says nothing about a job, and is no reason to repeat it.
     """
 
-    def __init__(self, function: Callable[[Any], Any], own_noise: bool) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], own_noise: bool, host_draws: bool = False
+    ) -> None:
+        self._host_draws = host_draws
         self._classes: list[type] = []
         self.data = pack(function, classes=self._classes)
         # Two pools in a row may get the generators in the same states, and must not share noise.
@@ -47,10 +52,12 @@ class Sender:
         self._streams = itertools.count(first_stream) if own_noise else itertools.repeat(None)
 
     def request(self, argument: Any) -> bytes:
-        return pickle.dumps((next(self._streams), argument), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps(
+            (argument, next(self._streams), self._host_draws), pickle.HIGHEST_PROTOCOL
+        )
 
     def value(self, answer: bytes) -> Any:
-        """What the function returned. Raises what it raised."""
+        """Return the function's value from a worker's answer, or raise the function's exception."""
         value, error = _loads(answer, self._classes)
         if error is not None:
             raise error
@@ -62,6 +69,7 @@ class Receiver(Unpacked):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data, mix_in_state=True)
+        self._hosts_generator = GeneratorWatch(mix_in_state=True)
 
     def answer(self, request: bytes, on_repeat: Callable[[], None] = lambda: None) -> bytes:
         """Call the function, within `installed` and `settings.in_thread`.
@@ -73,14 +81,18 @@ class Receiver(Unpacked):
         def call() -> Any:
             if next(attempts):
                 on_repeat()
-            return self.content(pickle.loads(request)[1])  # a new copy, as a call may change it
+            return self.content(pickle.loads(request)[0])  # a new copy, as a call may change it
 
         try:
-            stream, argument = pickle.loads(request)
+            argument, stream, host_draws = pickle.loads(request)
             if stream is None:
                 return _dumps((self.content(argument), None), self.classes)
-            self.generators.add(GLOBAL_GENERATORS)
-            return _dumps((self.call_with_own_noise(call, stream), None), self.classes)
+            numpy_global, python_global = GLOBAL_GENERATORS
+            self.generators.add([numpy_global])
+            (self._hosts_generator if host_draws else self.generators).add([python_global])
+            value = self.call_with_own_noise(call, stream)
+            self._hosts_generator.move_advanced(stream)
+            return _dumps((value, None), self.classes)
         except BaseException as error:
             return _dumps((None, error), self.classes)
         finally:
@@ -90,8 +102,8 @@ class Receiver(Unpacked):
 
 
 def serve_pipe(pipe: Connection) -> None:
-    """The life of a local worker. Its first answer says whether it is ready."""
-    # Ctrl-C is for the caller. Not SIG_IGN, which the programs that a job starts would inherit.
+    """Run a local worker: load the function, send a `greeting`, and answer jobs until the end."""
+    # The caller handles Ctrl-C. SIG_IGN would be inherited by the programs that a job starts.
     signal.signal(signal.SIGINT, lambda *_: None)
     if isinstance(sys.stdout, io.TextIOWrapper):  # so that a kill loses no line
         sys.stdout.reconfigure(line_buffering=True)
@@ -108,14 +120,17 @@ def serve_pipe(pipe: Connection) -> None:
 
 
 def greeting(error: BaseException | None = None) -> bytes:
-    """An answer to no job, which says whether a worker could make its `Receiver`."""
+    """The message by which a worker says that it has loaded the function, or why it could not."""
     return _dumps((None, error), [])
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _AnswerPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Writes a class that came by value as its index, and an exception with its traceback."""
+
     dispatch_table = dict(cloudpickle.Pickler.dispatch_table)  # quicker than its chain of maps
     classes: list[type]
     whole: object
+    """The exception that `_packed_error` is pickling, which must not be packed once more."""
 
     def persistent_id(self, item: Any) -> Any:
         if isinstance(item, type):
@@ -131,7 +146,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(item) if is_local else NotImplemented
 
 
-class _Unpickler(pickle.Unpickler):
+class _AnswerUnpickler(pickle.Unpickler):
     classes: list[type]
 
     def persistent_load(self, key: Any) -> Any:
@@ -151,20 +166,24 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _dumps(content: object, classes: list[type], whole: object = None) -> bytes:
-    pickler = _Pickler(file := io.BytesIO())
+    pickler = _AnswerPickler(file := io.BytesIO())
     pickler.classes, pickler.whole = classes, whole
     pickler.dump(content)
     return file.getvalue()
 
 
 def _loads(data: bytes, classes: list[type]) -> Any:
-    unpickler = _Unpickler(io.BytesIO(data))
+    unpickler = _AnswerUnpickler(io.BytesIO(data))
     unpickler.classes = classes
     return unpickler.load()
 
 
 def _packed_error(error: BaseException, classes: list[type]) -> bytes:
-    """Many don't pickle: the constructor takes other arguments, or an attribute is a handle."""
+    """Pickle an exception both whole and in parts, with text in place of what does not pickle.
+
+    Many exceptions do not survive whole, because their constructor takes other arguments than
+    `args`, or because an attribute is a handle.
+    """
 
     def or_text(value: object) -> object:
         try:

@@ -20,7 +20,7 @@ def checked_timeout(timeout: Any) -> float | None:
 
 
 def checked_workers(workers: Any) -> Any:
-    """None, a whole number, an executor or a Dask client."""
+    """Check that `workers` is None, a whole number, an executor or a Dask client."""
     if isinstance(workers, Real):
         count = convert(workers, int, "workers")
         if count < 1 and count != -1:
@@ -41,7 +41,7 @@ def checked_workers(workers: Any) -> Any:
 
 
 def open_pool(function: Callable[[Any], Any], workers: Any, timeout: Any = None) -> Pool:
-    """The pool takes the caller's settings, such as `np.errstate`, as they are at this call."""
+    """Make the pool for `workers`, with the function and the caller's settings as they are now."""
     workers, timeout = checked_workers(workers), checked_timeout(timeout)
     if workers is None or isinstance(workers, int):
         from diffolve.workers.local import LocalPool

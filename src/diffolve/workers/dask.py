@@ -1,8 +1,8 @@
 """The pool on a Dask cluster.
 
-The scheduler holds the function, and hands it to each worker once, latecomers too. Dask blames a
-death on every task that the worker held. So each such job is tried again with no other under way,
-and is guilty only if it had begun, with the function loaded, when its worker died.
+The scheduler holds the function, and hands it once to each worker, including those that join later.
+When a worker dies, Dask blames every task that it held. Each of those jobs is a suspect, and is
+tried again alone. It fails only if its worker then dies after loading the function.
 """
 
 import functools
@@ -27,7 +27,9 @@ _dask: Any = distributed  # it has few type hints
 
 
 class DaskPool(ExecutorPool):
-    """Gives up `deserted_seconds` after the last worker has gone."""
+    """A `Pool` on a Dask client. Raises `WorkerError` after `deserted_seconds` with no worker."""
+
+    _HOST_DRAWS = True
 
     def __init__(
         self,
@@ -46,8 +48,9 @@ class DaskPool(ExecutorPool):
         self._waiting = False
         self._suspects: deque[tuple[Any, bytes]] = deque()
         self._begun: Any = None
-        """The event that the latest suspect sets as it begins."""
+        """The Dask event that the suspect on trial sets as its job begins."""
         self._alone: bytes | None = None
+        """The request of the suspect that is being tried alone."""
         self._failed_loads = 0
 
     def offer(self, ticket: Any, argument: Any) -> bool:
@@ -79,7 +82,7 @@ class DaskPool(ExecutorPool):
     def _send(self, ticket: Any, request: bytes, *announce: Any) -> None:
         assert self._sender is not None
         if self._held is None or self._held.status == "error":
-            # Not scattered: scattered data is gone for good with the workers that held it.
+            # A task, since scattered data would be lost for good with the workers that held it.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._held = self._ask(self._client.submit, bytes, self._sender.data, pure=False)

@@ -1,8 +1,8 @@
-"""The pool on a `concurrent.futures` executor of the user's, which it leaves as it found it.
+"""The pool on a `concurrent.futures` executor of the user's, which stays open and unchanged.
 
-A process of the executor keeps its last few receivers, and a large function goes only where a job
-finds it lacking. Modules and warning filters belong to a whole process, so its threads run the
-jobs of one pool at a time.
+Each process of the executor keeps the last few functions that it was sent. A large function is
+sent only after a worker has answered that it lacks it. Modules and warning filters belong to a
+whole process, so the threads of one process run the jobs of one pool at a time.
 """
 
 import contextlib
@@ -25,6 +25,8 @@ _KEPT_RECEIVERS = 4
 
 
 class ExecutorPool:
+    _HOST_DRAWS = False
+
     def __init__(
         self, function: Callable[[Any], Any], executor: Executor, own_noise: bool = True
     ) -> None:
@@ -34,12 +36,12 @@ class ExecutorPool:
         self._function, self._executor = function, executor
         self._context = contextvars.copy_context()  # holds NumPy's and decimal's settings
         shares_memory = type(executor).submit is ThreadPoolExecutor.submit
-        self._sender = None if shares_memory else Sender(function, own_noise)
+        self._sender = None if shares_memory else Sender(function, own_noise, self._HOST_DRAWS)
         self._key = uuid.uuid4().hex
         self._jobs: dict[Future[Any], tuple[Any, Any]] = {}
         self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._replies: list[Reply] = []
-        """Kept here, so that an error from a later job does not lose them."""
+        """Replies not yet collected. They are kept here so that a later job's error loses none."""
 
     def offer(self, ticket: Any, argument: Any) -> bool:
         if len(self._jobs) >= self._room:
@@ -89,7 +91,7 @@ class ExecutorPool:
     def _submit(self, ticket: Any, request: Any, *call: Any) -> None:
         try:
             future = self._executor.submit(*call)
-        except Exception as error:  # it is raised in its turn, after the jobs that have ended
+        except Exception as error:  # `collect` raises it, after the jobs that have already ended
             future = Future()
             future.set_exception(error)
         self._jobs[future] = ticket, request
@@ -114,6 +116,7 @@ class _Process:
 
     @contextlib.contextmanager
     def serving(self, key: str, data: bytes | None) -> Iterator[Receiver | None]:
+        """Wait for this pool's turn, and yield its installed receiver, or None if it has none."""
         with self.turn:
             self.turn.wait_for(lambda: not self.jobs or self.key == key)
             if key not in self.receivers and data is not None:
@@ -137,7 +140,10 @@ process = _Process()
 
 
 def serve(key: str, data: bytes | None, request: bytes, announce: Any = None) -> bytes | None:
-    """On a worker: the answer, or None for want of `data`. Calls `announce` as the job begins."""
+    """Answer one job on a worker, or return None if the worker lacks the function and needs `data`.
+
+    `announce` is called when the function has been loaded, just before the job begins.
+    """
     try:
         with process.serving(key, data) as receiver:
             if receiver is None:

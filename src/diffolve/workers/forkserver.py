@@ -5,9 +5,9 @@ and yet costs milliseconds. Unlike the server of `multiprocessing`, it does not 
 main script, and its workers exit in good order, which flushes the files that they hold open.
 
 Its standard input is a socket. Each message there brings the descriptors for one worker, and the
-server ends when that socket closes. A worker's parent is a guard, which kills it with all its
-descendants once the caller says so or dies, and then reports its exit code. That is a process and
-not a thread, which compiled code that holds the GIL would never let run.
+server ends when that socket closes. Each worker's parent is a guard process, which kills the worker
+and its descendants once the caller says so or dies, and then reports the worker's exit code. A
+thread could not do this, since compiled code that holds the GIL would never let it run.
 """
 
 import contextlib
@@ -52,13 +52,13 @@ def _main() -> None:
 
 
 def _fork_for_each_request() -> list[int]:
-    """Returns only in a child, with the descriptors of its request."""
+    """Serve requests for workers. This returns only in a child, with its request's descriptors."""
     signal.signal(signal.SIGCHLD, _reap)
     with socket.socket(fileno=os.dup(0)) as requests:
         while descriptors := socket.recv_fds(requests, 1, 8)[1]:
             if os.fork() == 0:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                os.dup2(1, 0)  # the null device
+                os.dup2(1, 0)  # standard output is still the null device
                 return descriptors
             for descriptor in descriptors:
                 os.close(descriptor)
@@ -86,17 +86,18 @@ def _guard(worker: int, lifeline: Connection) -> None:
 
 
 def _take_after_caller(pipe: Connection, descriptors: list[int]) -> None:
-    """Become what a child that the caller started just now would be, in a session of its own."""
+    """Start a session, and adopt the caller's present folder, `sys.path`, arguments and streams."""
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for descriptor in (pipe.fileno(), *descriptors):
         os.set_inheritable(descriptor, False)
-    folder, sys.path[:], sys.argv[:], key, roles = pipe.recv()
+    folder, sys.path[:], sys.argv[:], key, start_method, roles = pipe.recv()
     os.chdir(folder)
     importlib.invalidate_caches()
     multiprocessing.current_process().authkey = key  # for a manager's proxies
+    multiprocessing.set_start_method(start_method, force=True)
     for role, descriptor in zip(roles, descriptors, strict=True):
-        if role == "tracker":  # one of its own would remove the caller's shared memory
+        if role == "tracker":  # a new resource tracker would remove the caller's shared memory
             vars(resource_tracker._resource_tracker)["_fd"] = descriptor
         else:
             os.dup2(descriptor, role)

@@ -1,6 +1,6 @@
-"""Starts a worker process that outlives neither its caller nor its use, and nor do its children.
+"""Starts worker processes. A worker and its children end when it is closed, or its caller dies.
 
-On POSIX it comes from the fork server, which the first worker starts and the caller's exit ends.
+On POSIX a worker comes from the fork server, which runs from first use until the caller exits.
 The server is replaced once the caller's environment, user, cores or priority have changed, since
 a worker would inherit the old ones. Windows cannot fork, so there loky starts a new interpreter.
 """
@@ -22,13 +22,15 @@ from diffolve.workers import forkserver
 
 
 class _Server:
+    """The caller's handle on the fork server."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._inherited: object = None
 
     def fork(self, descriptors: list[int], env: dict[str, str]) -> None:
-        """If that fails, the descriptors' other ends find them closed."""
+        """Ask for a worker with these descriptors. A failure shows as their pipes closing."""
         cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
         inherited = env, os.geteuid(), cores, os.getpriority(os.PRIO_PROCESS, 0)
         with self._lock:
@@ -48,8 +50,9 @@ class _Server:
         self._requests.setblocking(True)  # whatever default timeout the user has set
         with far:
             far.setblocking(True)
+            flags = vars(subprocess)["_args_from_interpreter_flags"]()  # as multiprocessing does
             self._process = subprocess.Popen(
-                [sys.executable, "-P", forkserver.__file__, *_search_path()],
+                [sys.executable, *flags, "-P", forkserver.__file__, *_search_path()],
                 env=env,
                 stdin=far.fileno(),
                 stdout=subprocess.DEVNULL,
@@ -58,7 +61,7 @@ class _Server:
             )
 
     def stop(self) -> None:
-        """Its workers go on."""
+        """End the server. The workers that it has forked keep running."""
         if self._process:
             with self._requests, contextlib.suppress(OSError):
                 self._requests.shutdown(socket.SHUT_WR)
@@ -66,7 +69,7 @@ class _Server:
             self._process = None
 
     def disown(self) -> None:
-        """In a fork of the caller, which needs a server of its own."""
+        """Forget the server without ending it, since a fork of the caller needs its own."""
         if self._process:
             self._requests.close()
             self._process.returncode = 0
@@ -79,7 +82,7 @@ def _search_path() -> list[str]:
 
 
 def _is_inheritable(descriptor: int) -> bool:
-    """Where a standard stream is closed, its number is free, or taken by some other file."""
+    """False if a standard stream was closed, even if another file has since taken its number."""
     try:
         return os.get_inheritable(descriptor)
     except OSError:
@@ -87,6 +90,8 @@ def _is_inheritable(descriptor: int) -> bool:
 
 
 class _Forked:
+    """A worker from the fork server. `pipe` carries its jobs, and the lifeline is to its guard."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self.pipe, far_pipe = multiprocessing.Pipe()
         self._lifeline, far_lifeline = multiprocessing.Pipe()
@@ -97,14 +102,15 @@ class _Forked:
         if tracker := vars(resource_tracker._resource_tracker)["_fd"]:
             shared["tracker"] = tracker
         key = bytes(multiprocessing.current_process().authkey)
+        start_method = multiprocessing.get_start_method(allow_none=True)
         with far_pipe, far_lifeline:
             descriptors = [far_pipe.fileno(), far_lifeline.fileno(), *shared.values()]
             _server.fork(descriptors, {**os.environ, **env})
         with contextlib.suppress(ConnectionError):
-            self.pipe.send((os.getcwd(), _search_path(), sys.argv, key, [*shared]))
+            self.pipe.send((os.getcwd(), _search_path(), sys.argv, key, start_method, [*shared]))
 
     def end(self, patience: float = 0.0) -> int | None:
-        """Kill it unless it exits in time, and give its exit code, or None if that is lost."""
+        """Kill the worker unless it exits in `patience` seconds. Return its exit code, if known."""
         with self.pipe, self._lifeline:
             with contextlib.suppress(ConnectionError):
                 if not self._lifeline.poll(patience):
@@ -115,6 +121,8 @@ class _Forked:
 
 
 class _Spawned:
+    """A worker that is a new interpreter, with the same interface as `_Forked`."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         import loky
 
@@ -143,7 +151,7 @@ class _Spawned:
 
 
 def _serve_while(pipe: Connection, lifeline: Connection) -> None:
-    """In a spawned worker, which dies with its descendants when the lifeline closes."""
+    """Run a spawned worker, which kills itself and its descendants when the lifeline closes."""
     from diffolve.workers.calls import serve_pipe
     from diffolve.workers.processes import kill_family
 

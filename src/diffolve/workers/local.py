@@ -1,8 +1,8 @@
 """The pool behind `workers=N`.
 
 Each worker has a pipe of its own and at most one job, so that it can be timed, killed and replaced
-while the others work on, and its death has one suspect. Workers start as jobs need them. SIGTERM
-comes from outside, as from a batch system, so the job that it ends is done again.
+while the others work on, and only one job can have caused its death. Workers start as jobs need
+them. SIGTERM usually comes from outside, as from a batch system, so the job is then done again.
 """
 
 import contextlib
@@ -22,11 +22,11 @@ from diffolve.workers.pool import Reply
 
 _EXIT_SECONDS = 5.0
 _MOST_PIPES = 60  # Windows waits for at most 63 handles at once
-_MOST_SIGTERMS = 3  # a job that meets so many has caused them
+_MOST_SIGTERMS = 3  # a job that is ended this often is taken to be the cause
 
 
 def worker_count(count: int) -> int:
-    """-1 stands for one on each core that this process may use."""
+    """The number of workers, where -1 stands for one on each core that this process may use."""
     if count != -1:
         return count
     import loky
@@ -35,6 +35,11 @@ def worker_count(count: int) -> int:
 
 
 class LocalPool:
+    """A `Pool` of processes on this machine, with `env` added to their environment.
+
+    Pass `own_noise=False` if the function seeds the random generators itself, as a study does.
+    """
+
     def __init__(
         self,
         function: Callable[[Any], Any],
@@ -146,7 +151,7 @@ class _Worker:
     def __init__(self, env: dict[str, str]) -> None:
         self.ready = False
         self.job: tuple[Any, bytes, int] | None = None
-        """Its ticket, its request, and how often SIGTERM has ended it."""
+        """The current job's ticket and request, and how often SIGTERM has ended that job."""
         self.deadline = math.inf
         self.process = Process(env)
         self.pipe = self.process.pipe
@@ -157,7 +162,7 @@ class _Worker:
         self.deadline = time.monotonic() + timeout
 
     def send(self, data: bytes) -> None:
-        with contextlib.suppress(OSError):  # reading from it will tell of its death
+        with contextlib.suppress(OSError):  # the worker has died, which the next read reports
             self.pipe.send_bytes(data)
 
 

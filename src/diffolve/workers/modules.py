@@ -1,5 +1,7 @@
 """Tells the user's own code from libraries."""
 
+import contextlib
+import csv
 import functools
 import importlib.util
 import os
@@ -12,22 +14,30 @@ from typing import Any
 
 from diffolve.config.references import FILE_MODULE_PREFIX, load_reference
 
+SCRIPT_NAMES = ("__main__", "__mp_main__")
+"""The main script's names in `sys.modules`. multiprocessing adds the second."""
+
 
 def is_users_file(path: str | os.PathLike[str]) -> bool:
     """Whether a source file is not Python's, an installed package's or diffolve's.
 
-    A project in an editable install is the user's, unless it is diffolve with its plugins.
+    An installed package may lie anywhere, as after `pip install --target`. A project in an editable
+    install is the user's, unless it is diffolve with its plugins.
     """
     folder, name = os.path.split(path)
-    return not name.startswith("<") and _is_users_folder(os.path.abspath(folder))
+    if name.startswith("<") or not _is_users_folder(os.path.abspath(folder)):
+        return False
+    file = Path(os.path.abspath(path))
+    return not any(each.name in _installed_in(each.parent) for each in (file, *file.parents))
 
 
 def users_modules(names: Iterable[str]) -> dict[str, ModuleType]:
-    """Those of the imported modules that are the user's Python code, without the main script."""
+    """The imported modules of these names that are the user's Python code, but not the script."""
     found = {}
     for name in names:
         module: Any = sys.modules.get(name)
-        if not issubclass(type(module), ModuleType) or module is sys.modules["__main__"]:
+        is_script = name in SCRIPT_NAMES or module is sys.modules["__main__"]
+        if is_script or not issubclass(type(module), ModuleType):
             continue
         space = object.__getattribute__(module, "__dict__")  # does not wake a lazy module
         file = space.get("__file__") or ""
@@ -39,7 +49,7 @@ def users_modules(names: Iterable[str]) -> dict[str, ModuleType]:
 
 
 def imported(name: str, file: str) -> ModuleType:
-    """This process's own import of a module of the user's."""
+    """Import a module of the user's in this process, by its name or, for a `file.py`, its path."""
     if name.startswith(FILE_MODULE_PREFIX):
         return sys.modules[load_reference(f"{file}:__name__")]
     return importlib.import_module(name)
@@ -59,6 +69,17 @@ def _is_users_folder(name: str) -> bool:
     return {"site-packages", "dist-packages"}.isdisjoint(
         Path(name).parts + folder.parts
     ) and not any(folder.is_relative_to(Path(library).resolve()) for library in libraries)
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    """The names of the packages and modules that an installer has put directly into a folder."""
+    names = set()
+    with contextlib.suppress(OSError):
+        for record in folder.glob("*.dist-info/RECORD"):
+            rows = csv.reader(record.read_text("utf-8", errors="replace").splitlines())
+            names |= {row[0].partition("/")[0] for row in rows if row}
+    return names
 
 
 @functools.cache

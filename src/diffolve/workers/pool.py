@@ -2,8 +2,8 @@
 
 A pool is made for one function, which travels to each worker once. A job is one argument for it,
 known to the caller by a ticket. Each job that was taken gets exactly one reply, unless the pool is
-closed first. A pool starts nothing before its first job, and never blames a job for a fault that
-is not its own: such a fault is either mended in silence, or raised.
+closed first. A pool starts nothing before its first job. It never blames a job for a fault of a
+worker or a cluster: it either recovers from such a fault, or raises it.
 """
 
 from typing import Any, Protocol
@@ -13,11 +13,13 @@ import attrs
 
 @attrs.frozen
 class Reply:
+    """How one job ended."""
+
     ticket: Any
     value: Any = None
     """What the function returned. An exception in it keeps its type and its traceback's text."""
     death: Exception | None = None
-    """In place of a value: `WorkerError` if the job killed its worker, or `TimeoutError`."""
+    """Why there is no value: `WorkerError` if the job killed its worker, or `TimeoutError`."""
 
 
 class Pool(Protocol):
@@ -26,13 +28,13 @@ class Pool(Protocol):
         """How many jobs run at once."""
 
     def offer(self, ticket: Any, argument: Any) -> bool:
-        """Start a job, or say that there is no room for it now. Then `collect`, and offer again."""
+        """Start a job and return True. If the pool is full, return False: `collect`, and retry."""
 
     def collect(self, patience: float) -> list[Reply]:
-        """The jobs that have ended, after waiting at most so many seconds for one.
+        """Return the replies of the jobs that have ended. Waits up to `patience` seconds for one.
 
         Raises what the function raised, and `WorkerError` if the pool cannot go on.
         """
 
     def close(self) -> None:
-        """Give up the jobs that are left, and end what the pool itself started."""
+        """Abandon the remaining jobs, and end the processes that the pool itself started."""

@@ -1,8 +1,9 @@
 """Ends a process together with everything that it started.
 
-Each worker and each external command leads a session of its own. Unlike a process group, that holds
-the children of `timeout`, `mpirun` or a shell with job control, and it has no terminal at which a
-prompt could wait. This file also runs as a script that ends a session, so it imports no sibling.
+Each worker and each external command leads a session of its own. Unlike a process group, a session
+also holds the children of `timeout`, `mpirun` or a shell with job control, and it has no terminal
+at which a prompt could wait. This file also runs as a script that ends a session, so it imports
+nothing from diffolve.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ def kill_family(worker: int) -> None:
         if worker != os.getpid():
             head.suspend()  # or it could start a command that is not on the list
         family = [head, *head.children(recursive=True)]
-    _kill(family[:1])  # first, since it may not lead its session yet
+    _kill(family[:1])  # the worker goes first, since it may not lead its session yet
     end_sessions({worker, *(member.pid for member in family)})
     _kill(family)
     if worker == os.getpid():

@@ -1,9 +1,8 @@
 """The one way in which code reaches another process: by value, as the caller has it now.
 
-Libraries go by name. Each of the user's modules that the code reaches is rebuilt as a private copy,
-whose functions share its globals. What the code names must arrive, or the whole is refused; the
-rest of such a module follows as far as it can. An object in a module that cannot be copied, such as
-a loaded library, is borrowed from the worker's own import of that module.
+Libraries go by name. Each of the user's modules that the code uses is rebuilt as a private copy,
+whose functions share its globals, and which is in `sys.modules` only while it is `installed`. Of
+the main script, the copy holds only the path and the functions and classes that were sent.
 """
 
 import contextlib
@@ -20,45 +19,52 @@ from diffolve.workers.generators import GeneratorWatch
 from diffolve.workers.modules import imported, users_modules
 from diffolve.workers.packer import Packer
 
-_THREADS = "Create that object inside the function, or pass a ThreadPoolExecutor as workers."
+_ADVICE = (
+    "Create that object inside the function, or at the top of a module that your script imports, "
+    "along with any compiled function that uses it. Or pass a ThreadPoolExecutor as workers."
+)
 
 
 def pack(
     content: object,
     what: str = "the functions and their arguments",
-    advice: str = _THREADS,
+    advice: str = _ADVICE,
     classes: list[type] | None = None,
 ) -> bytes:
-    """The content with the caller's settings. `what` and `advice` are for the refusal.
+    """Pickle the content with the code that it uses and the caller's settings, for `Unpacked`.
 
-    `classes` gets the originals of `Unpacked.classes`.
+    `what` and `advice` go into the `ConfigError` if that fails. `classes` is filled with the
+    originals of `Unpacked.classes`, in the same order.
     """
     packer = Packer([] if classes is None else classes)
     try:
-        return pickle.dumps((state.precisions(), *packer.pack(content)))
+        return pickle.dumps((state.precisions(), packer.pack((content, state.Settings()))))
     except Exception as error:
         raise ConfigError(f"cannot send {what} to a worker: {error}. {advice}") from error
 
 
 class Unpacked:
-    """What `pack` was given, with the modules, classes and generators that came along."""
+    """A new copy of what `pack` was given, with the modules, classes and generators that it uses.
+
+    `mix_in_state` is passed to the `GeneratorWatch` of those generators.
+    """
 
     def __init__(self, data: bytes, mix_in_state: bool = False) -> None:
-        self._precisions, imports, needed, total, stream = pickle.loads(data)
-        for name, file in imports:  # a module may set up a library, as its copy does not
+        self._precisions, records = pickle.loads(data)
+        for name, file in records.imports:  # a module may set up a library, as its copy does not
             with contextlib.suppress(Exception, SystemExit):
                 imported(name, file)
-        load = pickle.Unpickler(io.BytesIO(stream)).load
+        load = pickle.Unpickler(io.BytesIO(records.stream)).load
         loaded = 0
         try:
             with state.with_precisions(self._precisions):  # or JAX would round its arrays
-                self.content, self.settings, parts = load()
-                for loaded in range(1, total):  # noqa: B007
-                    module, name, value, more = load()
+                (self.content, self.settings), parts = load()
+                for loaded in range(1, records.total):  # noqa: B007
+                    (module, name, value), more = load()
                     vars(module)[name] = value
                     parts += more
         except Exception as error:
-            if loaded < needed:
+            if loaded < records.needed:
                 reason = f"{type(error).__name__}: {error}"
                 raise ConfigError(f"a worker cannot load the code sent to it: {reason}") from error
         self.modules: dict[str, ModuleType] = dict(
@@ -73,13 +79,13 @@ class Unpacked:
         """Within the block, imports find the copied modules, and the process has the settings."""
         hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
         sys.modules.update(self.modules)
-        self._count = self._searched = len(sys.modules)
+        count = self._searched = len(sys.modules)
         try:
             with self.settings.in_process(), state.with_precisions(self._precisions):
                 yield
         finally:
             # What was imported meanwhile may refer to the copies, so it is private too.
-            self.modules |= users_modules(list(sys.modules)[self._count :])
+            self.modules |= users_modules(list(sys.modules)[count:])
             for name in self.modules.keys() - hidden.keys():
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)

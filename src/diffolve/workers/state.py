@@ -1,4 +1,8 @@
-"""What a function's values depend on besides its code: settings, and random generators."""
+"""The settings of Python and of libraries that a function's values may depend on.
+
+They are read in the caller, and hold on a worker only within a `with` block, so that an executor of
+the user's keeps its own settings for other work.
+"""
 
 import contextlib
 import decimal
@@ -14,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 global_generators_lock = threading.RLock()
+"""Held by a thread that needs the global generators of NumPy and `random` to itself."""
 
 
 class _Precision(NamedTuple):
@@ -40,7 +45,7 @@ _PRECISIONS = {
 
 
 def precisions() -> dict[str, Any]:
-    """Those of the loaded libraries that have one for the whole process."""
+    """The process-wide floating-point precision of each loaded library that has such a setting."""
     found = {}
     for name, precision in _PRECISIONS.items():
         with contextlib.suppress(KeyError, AttributeError):  # not loaded, or only a namesake
@@ -50,7 +55,7 @@ def precisions() -> dict[str, Any]:
 
 @contextlib.contextmanager
 def with_precisions(wanted: dict[str, Any]) -> Iterator[None]:
-    """A library is imported only if its default will not do."""
+    """Set these precisions within the block. A library is imported only to change its default."""
     with contextlib.ExitStack() as undo:
         for name, value in wanted.items():
             default, read, write = _PRECISIONS[name]
@@ -63,7 +68,7 @@ def with_precisions(wanted: dict[str, Any]) -> Iterator[None]:
 
 
 class Settings:
-    """Those of the thread and process that made it, for use in another."""
+    """The settings of the thread and process that create this object, for use in another."""
 
     def __init__(self) -> None:
         self._filters = [
@@ -72,31 +77,39 @@ class Settings:
         ]
         self._errors: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
         self._decimal = decimal.getcontext().copy()
-        # As bytes, so as not to count among the generators that the function holds.
-        self._streams: Any = pickle.dumps((np.random.mtrand.get_bit_generator(), random.getstate()))
+        self._recursion_limit = sys.getrecursionlimit()
+        # The global generators' states go as bytes, or the packer would take them for held ones.
+        self._generators: Any = pickle.dumps(
+            (np.random.mtrand.get_bit_generator(), random.getstate())
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _streams=pickle.loads(state["_streams"]))
+        vars(self).update(state, _generators=pickle.loads(state["_generators"]))
         self._filters = [(*each[:2], _category(*each[2]), *each[3:]) for each in self._filters]
 
     @contextlib.contextmanager
     def in_thread(self) -> Iterator[None]:
+        """Within the block, this thread has NumPy's error state and the decimal context."""
         with np.errstate(**self._errors), decimal.localcontext(self._decimal):
             yield
 
     @contextlib.contextmanager
     def in_process(self) -> Iterator[None]:
-        self._swap_streams()
+        """Within the block, the process has the warning filters, generators and recursion limit."""
+        own_limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(own_limit, self._recursion_limit))
+        self._swap_generators()
         try:
             with warnings.catch_warnings():
                 vars(warnings)["filters"][:] = self._filters
                 yield
         finally:
-            self._swap_streams()
+            self._swap_generators()
+            sys.setrecursionlimit(own_limit)
 
-    def _swap_streams(self) -> None:
-        new, self._streams = (
-            self._streams,
+    def _swap_generators(self) -> None:
+        new, self._generators = (
+            self._generators,
             (np.random.mtrand.get_bit_generator(), random.getstate()),
         )
         np.random.mtrand.set_bit_generator(new[0])
@@ -104,7 +117,7 @@ class Settings:
 
 
 class _ByName(type):
-    """Matches a warning by its name, which spares a worker the import of each filter's library."""
+    """A metaclass that matches warnings by name, so a worker need not import their libraries."""
 
     def __subclasscheck__(cls, other: type) -> bool:
         name = cls.__module__, cls.__name__

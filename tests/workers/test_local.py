@@ -115,6 +115,7 @@ def test_a_worker_takes_after_the_caller_as_it_is_now(tmp_path, monkeypatch):
     with contextlib.closing(LocalPool(lambda n: n or os._exit(3), 1)) as pool:
         replies_to(pool, [1])
         os.kill(later, signal.SIGKILL)
+        wait_until(lambda: not is_alive(later))
         guilty, replaced = replies_to(pool, [0, 2])
     assert "status 3" in str(guilty.death) and replaced.value == 2
 

@@ -374,3 +374,21 @@ def test_code_that_runs_while_it_is_unpacked_finds_its_globals(project):
         """
     )
     assert values_of(open_pool(model.Beam(), 1), [0]) == [(6, True)]
+
+
+def test_a_global_may_have_the_name_of_an_attribute_of_its_class(project):
+    model = project(
+        model="""
+            import dataclasses
+
+            @dataclasses.dataclass(frozen=True, slots=True)
+            class Part:
+                size: int
+
+            def loss(_):
+                return Part(2).size + size.size
+
+            size = Part(3)
+        """
+    )
+    assert values_of(open_pool(model.loss, 1), [0]) == [5]

@@ -7,6 +7,7 @@ them, and the worker loads as many of them as it can.
 """
 
 import builtins
+import dis
 import functools
 import io
 import operator
@@ -48,9 +49,8 @@ class Packer(ByValuePickler):
         self._script = sys.modules["__main__"]
         self._script_globals = {id(value): name for name, value in vars(self._script).items()}
         self._copies: dict[ModuleType, Call] = {}
-        """The copy of each module whose named globals are sent."""
         self._whole: dict[str, ModuleType] = {}
-        """The modules whose other globals are sent too. A mere closure does not ask for that."""
+        """The modules that are sent whole. A closure alone brings only the globals it reads."""
         self._names = set(_ALWAYS_NEEDED)
         self._sent: set[tuple[ModuleType, str]] = set()
         self._new: list[Any] = []
@@ -91,10 +91,9 @@ class Packer(ByValuePickler):
         for name in self.users_modules if self._needed else ():
             if name.rpartition(".")[2] in self._names:  # a function may import it when it is called
                 self._send_whole(name)
-        for module in [each for each in self._copies if each is not self._script]:
-            all_of_it = not self._needed and module.__name__ in self._whole
+        for module in self._whole.values():
             for name in vars(module):
-                wanted = all_of_it or name in self._names
+                wanted = not self._needed or name in self._names
                 if wanted and name not in _NEVER_SENT and (module, name) not in self._sent:
                     yield module, name
 
@@ -118,7 +117,7 @@ class Packer(ByValuePickler):
         namespace = function.__globals__
         if namespace["__name__"] not in self.users_modules:
             return {}
-        names = [name for name in _names_in(function.__code__) if name not in _NEVER_SENT]
+        names = [name for name in _globals_read_by(function.__code__) if name not in _NEVER_SENT]
         return {name: self._sendable(namespace[name]) for name in names if name in namespace}
 
     def reducer_override(self, item: Any) -> Any:
@@ -168,3 +167,15 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
         elif isinstance(constant, str):
             yield from constant.split(".")
+
+
+def _globals_read_by(code: CodeType) -> Iterator[str]:
+    """The globals that this code reads, without the attributes that `co_names` mixes in.
+
+    If `self.model` brought the global `model`, that instance would be built before its class.
+    """
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _globals_read_by(instruction.argval)

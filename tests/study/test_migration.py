@@ -29,71 +29,63 @@ def kept(before, after):
     return before.merge(after, on=["variant", "problem", "seed", "fun", "seconds"])
 
 
-def test_what_can_be_shown_is_adopted_and_the_rest_is_named_and_done_anew(old):
-    before, rows = load_results(old / "grid").runs, stored(old / "grid")
-    assert len(before) == len(rows) == 20
-    assert study(old, "grid").estimate(old / "grid").missing == 14
-    with pytest.warns(UserWarning, match="6 are adopted. 14 are kept but unused") as notes:
-        results = study(old, "grid", "seeds = 2", "seeds = 3").run(old / "grid", report=False)
-    for reason in ("'held' has constraints", "stay' has code of your own", "'scipy' behaves"):
-        assert reason in str(notes[0].message)
-    same = kept(before, results.runs)
-    assert (len(results.runs), len(same), set(same["problem"])) == (30, 6, {"fit"})
-    assert set(same["variant"]) == {"repair=clip", "repair=reflect", "random"}
-    assert set(rows) < set(stored(old / "grid"))
-
-    # Later levels have the old default too, and adopted runs come under the usual rule.
-    more = study(old, "grid", '"reflect"', '"reflect", "reinitialize"')
-    assert more.estimate(old / "grid").missing == 6
-    for variant in more.run(old / "grid", report=False).to_dict()["study"]["variants"][:4]:
-        assert variant["algorithm"]["extras"] == []
-        assert variant["algorithm"]["constraint_handling"] == {"name": "feasibility"}
-    (old / "model.py").write_text((old / "model.py").read_text() + "# edited\n")
-    assert study(old, "grid").estimate(old / "grid").missing == 36
+OLD_DEFAULT = ("[factors]", '[algorithm]\npreset = "DE/rand/1/bin"\n[factors]')
 
 
-@pytest.mark.parametrize(("name", "total"), [("killed", 8), ("path", 18)])
-def test_a_killed_study_goes_on_and_a_path_keeps_its_candidates(old, name, total):
-    before, count = load_results(old / name).runs, len(stored(old / name))
-    assert 0 < count < total if name == "killed" else count == total
-    with pytest.warns(UserWarning, match=f" {count} are adopted. In this folder"):
-        after = study(old, name).run(old / name, report=False).runs
-    assert (len(after), len(kept(before, after))) == (8, len(before))
-    assert len(stored(old / name)) == count + total
+def test_runs_that_repeat_stay_in_use_and_a_note_names_the_rest(old):
+    before, rows = load_results(old / "killed").runs, stored(old / "killed")
+    with pytest.warns(UserWarning, match="kept but unused.*those of 'preset=lshade' on 'fit'"):
+        after = study(old, "killed").run(old / "killed", report=False).runs
+    same = kept(before, after)
+    assert len(after) == 8 and set(same["variant"]) == {"preset=DE/rand/1/bin"}
+    assert len(same) == sum(before["variant"] == "preset=DE/rand/1/bin")
+    assert set(rows) < set(stored(old / "killed"))
+
+
+@pytest.mark.filterwarnings("ignore:.*kept but unused")
+def test_a_config_without_a_preset_has_todays_default_until_it_names_the_old_one(old):
+    before = load_results(old / "grid").runs
+    assert len(before) == 20
+    after = study(old, "grid").run(old / "grid", report=False).runs
+    assert set(kept(before, after)["variant"]) <= {"random", "scipy"}
+    after = study(old, "grid", *OLD_DEFAULT).run(old / "grid", report=False).runs
+    assert {"repair=clip", "repair=model.py:stay"} < set(kept(before, after)["variant"])
+
+
+@pytest.mark.filterwarnings("ignore:.*kept but unused")
+def test_a_change_of_data_shows_although_the_old_runs_had_no_witnesses(old):
+    study(old, "killed", "seeds = 4", "seeds = 1")
+    few = study(old, "killed", ', "lshade"', "")
+    assert (
+        len(kept(load_results(old / "killed").runs, few.run(old / "killed", report=False).runs))
+        == 1
+    )
     (old / "data.csv").write_text("7")
-    assert study(old, name).estimate(old / name).missing == total
+    assert few.estimate(old / "killed").missing == 1
 
 
 @pytest.mark.parametrize(
-    ("before", "after"),
+    ("file", "before", "after"),
     [
-        ("[[-5, 5], ", "[[-5, 5.01], "),
-        ("]] }", "]], maximize = true }"),
-        pytest.param("]] }", "]], integrality = [true, false] }", marks=pytest.mark.slow),
-        pytest.param("]] }", "]], x0 = [4, 4] }", marks=pytest.mark.slow),
-        ("2000", "2001"),
-        ("[factors]", "[algorithm]\nrepair = 'reflect'\n[factors]"),
+        ("killed.toml", "[[-5, 5], ", "[[-5, 5.01], "),
+        ("data.csv", "1", "1.001"),
+        pytest.param("killed.toml", "]] }", "]], maximize = true }", marks=pytest.mark.slow),
+        pytest.param("killed.toml", "2000", "2001", marks=pytest.mark.slow),
     ],
 )
-def test_runs_of_another_study_are_not_adopted(old, before, after):
-    assert study(old, "killed", before, after).estimate(old / "killed").missing == 8
+def test_runs_of_another_study_are_not_used(old, file, before, after):
+    then = load_results(old / "killed").runs
+    (old / file).write_text((old / file).read_text().replace(before, after))
+    with pytest.warns(UserWarning, match=f"{len(then)} runs that an earlier diffolve stored"):
+        assert kept(then, study(old, "killed").run(old / "killed", report=False).runs).empty
 
 
-def test_runs_on_other_data_are_not_adopted(old):
-    assert study(old, "killed").estimate(old / "killed").missing < 8
-    (old / "data.csv").write_text("1.001")
-    assert study(old, "killed").estimate(old / "killed").missing == 8
-
-
-def test_runs_whose_constraint_has_been_dropped_are_not_adopted(old):
-    free = study(old, "grid", ', constraints = ["model.py:limit"]')
-    assert free.estimate(old / "grid").missing == 14
-
-
+@pytest.mark.filterwarnings("ignore:.*kept but unused")
 def test_an_outage_leaves_the_old_runs_for_later(old):
+    before = load_results(old / "killed").runs
     (old / "data.csv").rename(old / "away")
     with pytest.raises(ConfigError, match="cannot be checked.*FileNotFoundError"):
-        study(old, "grid").run(old / "grid")
-    assert len(load_results(old / "grid").runs) == 20
+        study(old, "killed").run(old / "killed")
+    assert load_results(old / "killed").runs.equals(before)
     (old / "away").rename(old / "data.csv")
-    assert study(old, "grid").estimate(old / "grid").missing == 14
+    assert len(kept(before, study(old, "killed").run(old / "killed", report=False).runs))

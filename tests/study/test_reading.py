@@ -92,9 +92,8 @@ def test_a_path_goes_round_mixtures_that_are_invalid(tmp_path):
 
 def test_data_that_changes_between_making_and_running_is_refused():
     data = [1.0]
-    study = Study(
-        problems=[diffolve.Problem(name="p", objective=lambda x: data[0], bounds=[(0, 1)])]
-    )
+    problem = diffolve.Problem(name="p", objective=max, args=(data,), bounds=[(0, 1)])
+    study = Study(problems=[problem])
     data[0] = 2.0
     with pytest.raises(ConfigError, match="changed after it was made"):
         study.run()
@@ -105,7 +104,7 @@ def test_the_examples_are_valid(name):
     if name == "paper/study":
         pytest.importorskip("minionpy")
     plan = Study.from_file(EXAMPLES / f"{name}.toml")._plan
-    assert 100 < survey(plan, None, retry_failed=False)[2] < 1000
+    assert 100 < survey(plan, None, retry_failed=False).total < 1000
 
 
 def test_a_missing_package_of_the_extra_says_how_to_install_it(monkeypatch):
@@ -113,3 +112,10 @@ def test_a_missing_package_of_the_extra_says_how_to_install_it(monkeypatch):
         monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(ConfigError, match=r'needs pandas and jinja2.*pip install "\.\[study\]"'):
         Study(problems=["camel"]).run()
+
+
+@pytest.mark.parametrize("design", [{}, {"design": "path", "target": {"repair": "reflect"}}])
+def test_a_fit_with_a_budget_below_its_least_is_refused_before_the_first_run(design):
+    fit = diffolve.Problem(name="fit", objective=lambda x: x, bounds=[(0, 1)] * 9, residuals=True)
+    with pytest.raises(ConfigError, match="on problem 'fit'.*needs a budget of at least"):
+        Study(problems=["camel", fit], budget=20, **design)

@@ -1,18 +1,15 @@
-"""Stored runs are used for the problem and variant that they belong to, and for no other."""
+"""Stored runs are used for the problem that they belong to, and for no other."""
 
 import functools
-import json
 import os
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy  # not its modules, which each worker would import along with this one
 
-import diffolve
-from diffolve import ConfigError, Problem, WorkerError
-from diffolve.study import Study, load_results
+from diffolve import Problem
+from diffolve.study import Study
 from support.commands import write
 from support.processes import output_of
 from support.studies import comparison, fill, really, slow, stored
@@ -88,46 +85,64 @@ class Capped:
         return min(x @ x, self.cap)
 
 
-def pull(share):
-    return lambda run, x, parents: share * run.box.clip(x) + (1 - share) * parents.x
-
-
-@diffolve.component
-class Holder:
-    held: object = None
-
-    @diffolve.hookimpl
-    def repair(self, run, x):
-        return run.box.clip(x)
-
-
 def at_most(limit):
     return scipy.optimize.NonlinearConstraint(sum, -np.inf, limit)
-
-
-def holding(held):
-    return study_of(fit, {"repair": [Holder(held=held)]})
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda n: study_of(capped(1e3 * n)),
+        lambda n: study_of(capped(10 * n)),
+        lambda n: study_of(Capped(10 * n)),
+        lambda n: study_of(functools.partial(Capped.__call__, Capped(10 * n))),
         lambda n: study_of(lambda x, data: x @ x, args=(np.arange(5000) == n,)),
         lambda n: study_of(fit, constraints=at_most(1e3 * n)),
-        lambda n: study_of(fit, {"repair": [pull(1 / n)]}),
-        lambda n: holding(capped(n)),
-        *slow(
-            lambda n: study_of(Capped(1e3 * n)),
-            lambda n: study_of(functools.partial(Capped.__call__, Capped(1e3 * n))),
-            lambda n: holding(scipy.stats.norm(0, n)),
-            lambda n: holding([np.sin, np.cos][n - 1]),
-        ),
     ],
 )
-def test_what_differs_only_in_held_data_shares_no_runs(make):
+def test_problems_that_differ_only_in_held_data_share_no_runs(make):
     fill(make(1), OUT)
     assert [make(n).estimate(OUT).missing for n in (1, 2)] == [0, 2]
+
+
+def test_a_change_in_a_corner_of_the_box_shows_among_the_points_of_many_runs():
+    def loss(x):
+        return x @ x + read() * (x[0] > 5)
+
+    study = study_of(loss, seeds=40)
+    fill(study, OUT)
+    Path("data.csv").write_text("2")
+    assert study.estimate(OUT).missing == 40
+
+
+NOISES = {
+    "gaussian": lambda rng: rng.normal(),
+    "steps": lambda rng: rng.integers(3),
+    "rare": lambda rng: rng.random() < 0.05,
+}
+
+
+@pytest.mark.parametrize("kind", NOISES)
+def test_noise_that_no_seed_fixes_keeps_its_runs_and_hides_no_change(kind):
+    """The runs are made here, so the generator moves on, as that of an outside program does."""
+    rng = np.random.default_rng(0)
+    study = study_of(lambda x: x @ x + 20 * read() + NOISES[kind](rng), seeds=12)
+    fill(study, OUT)
+    assert study.estimate(OUT).missing == 0
+    Path("data.csv").write_text("2")
+    assert study.estimate(OUT).missing == 12
+
+
+def test_runs_that_each_build_their_data_from_their_seed_are_recognized():
+    data = []
+
+    def loss(x):
+        if not data:
+            data.append(np.random.rand())  # noqa: NPY002
+        return x @ x + 1000 * data[0]
+
+    study = study_of(loss, seeds=4)
+    assert study.run(OUT, report=False).runs["fun"].std() > 50
+    assert study.estimate(OUT).missing == 0
 
 
 def test_a_file_that_is_named_in_args_counts_by_its_bytes():
@@ -142,7 +157,7 @@ def test_objects_in_each_others_sets_run():
     nodes = [Capped(1e3) for _ in range(20)]
     for number, node in enumerate(nodes):
         node.near = {nodes[number - 1], nodes[number - 2], nodes[(number + 1) % 20]}
-    study = study_of(nodes[0], {"repair": [Holder(held=Capped(nodes[:2]))]})
+    study = study_of(nodes[0])
     fill(study, OUT)
     assert study.estimate(OUT).missing == 0
 
@@ -169,7 +184,7 @@ def test_a_change_is_found_when_the_outage_that_hid_it_ends():
 
     fill(study_of(loss, seeds=1), OUT)
     Path("data.csv").write_text("7")
-    for number in range(3):
+    for number in range(3):  # as many as the stored run has points
         Path(f"down{number}").touch()
     with pytest.warns(UserWarning, match="problem 'p' changed"):
         assert study_of(loss).run(OUT, report=False).runs["fun"].min() >= 700
@@ -181,15 +196,17 @@ SCRIPT = """
     from diffolve.study import Study
     import other
 
-    CAP = 1000
-    LIMIT, STARTED = 2 * CAP, time.time()
+    STARTED = time.time()
+
+    def capped(value):
+        return min(value, 1000)
 
     class Shape:
         floor = -5
 
         def of(self, x):
             import model
-            return max(self.floor, min(model.loss(x), LIMIT)) + 0 * STARTED
+            return max(self.floor, capped(model.loss(x))) + 0 * STARTED
 
     def stay(parents):
         return parents.x
@@ -218,14 +235,16 @@ def ran(tmp_path_factory):
     ("old", "new", "edit", "kind", "missing"),
     [
         ('"clip", ', '"clip", "reflect", ', "", "a", 1),
-        ("CAP = 1000", "CAP = 999", "", "a", 2),
+        ("value, 1000", "value, 999", "", "a", 2),
         pytest.param("floor = -5", "floor = -6", "", "a", 2, marks=pytest.mark.slow),
         pytest.param("parents.x", "parents.x + 0", "", "a", 1, marks=pytest.mark.slow),
         pytest.param("", "", "    # an edit\n", "a", 2, marks=pytest.mark.slow),
         pytest.param("", "", "", "bb", 2, marks=pytest.mark.slow),
     ],
 )
-def test_a_script_counts_by_what_its_functions_use(ran, monkeypatch, old, new, edit, kind, missing):
+def test_a_script_counts_by_the_text_of_its_functions(
+    ran, monkeypatch, old, new, edit, kind, missing
+):
     assert old in SCRIPT
     monkeypatch.setenv("KIND", kind)
     write(ran / "model.py", MODEL + edit)
@@ -233,61 +252,19 @@ def test_a_script_counts_by_what_its_functions_use(ran, monkeypatch, old, new, e
     assert int(output_of(ran, SCRIPT.replace(old, new))) == missing
 
 
-def test_a_notebooks_function_counts_by_its_code_and_globals(tmp_path):
+def test_a_function_without_source_text_counts_by_its_values(tmp_path):
     script = """
         import diffolve
         from diffolve.study import Study
 
-        del __file__
-
-        def missing():
+        def study():
             problem = diffolve.Problem(name="p", objective=loss, bounds=[(0, 1)])
             return Study(problems=[problem], budget=30, seeds=1)
 
-        exec("CAP = 5\\ndef loss(x): return min(x[0], CAP)")
-        missing().run("out", report=False)
-        for cell in ("pass", "CAP = 6", "CAP = 5", "def loss(x): return min(x[0], CAP, 7)"):
+        exec("SHIFT = 5\\ndef loss(x): return x[0] + SHIFT")
+        study().run("out", report=False)
+        for cell in ("pass", "SHIFT = 6", "SHIFT = 5", "def loss(x): return x[0] - SHIFT"):
             exec(cell)
-            print(missing().estimate("out").missing)
+            print(study().estimate("out").missing)
     """
     assert output_of(tmp_path, script).split() == ["0", "1", "0", "1"]
-
-
-def through_a_file(x, name):
-    """Runs that share the name wait for each other, so that they surely overlap."""
-    Path(f"started {os.getpid()}").touch()
-    while len([*Path().glob("started *")]) < 2:
-        time.sleep(0.01)
-    scratch = Path(name.format(os.getpid()))
-    scratch.write_text(json.dumps(x @ x))
-    time.sleep(0.002)
-    return float(scratch.read_text()[:8] or 0)
-
-
-def with_a_lock_file(x):
-    Path(f"started {os.getpid()}").write_text("")
-    while len([*Path().glob("started *")]) < 2:
-        time.sleep(0.01)
-    Path("lock").touch(exist_ok=False)
-    time.sleep(0.02)
-    Path("lock").unlink()
-    return x @ x
-
-
-@pytest.mark.slow
-def test_runs_that_fail_only_beside_each_other_end_in_that_error_too():
-    with pytest.raises(WorkerError, match="fail side by side, but not alone.*scratch file"):
-        study_of(with_a_lock_file, seeds=4).run(workers=2)
-    broken = study_of(lambda x: Path("log").write_text("") / 0, seeds=4)
-    assert broken.run(workers=2).runs["failure"].notna().all()
-
-
-def test_runs_that_share_a_scratch_file_end_in_an_error_and_are_not_reported():
-    shared = study_of(functools.partial(through_a_file, name="scratch"))
-    with pytest.raises(WorkerError, match="problem 'p' cannot be trusted.*share a scratch file"):
-        shared.run(OUT, workers=2)
-    with pytest.raises(ConfigError, match="no runs to report"):
-        load_results(OUT)
-    assert (len(stored(OUT)), shared.estimate(OUT).missing) == (2, 2)
-    apart = study_of(functools.partial(through_a_file, name="scratch {}"))
-    assert len(apart.run(workers=2).runs) == 2

@@ -175,15 +175,14 @@ def test_failed_runs_are_repeated_on_request(tmp_path):
 
 
 def test_more_levels_and_seeds_run_only_what_is_new(project):
-    with contextlib.chdir(project):
-        fill(Study.from_file("study.toml"), project.parent / "out")
+    run(project)
     before = stored(project.parent / "out")
     edit(project / "study.toml", "seeds = 2", "seeds = 3")
     edit(project / "study.toml", '["clip", ', '["reflect", "clip", ')
     assert len(run(project).runs) == 12
     after = stored(project.parent / "out")
     assert len(after) == 12
-    assert set(before) < set(after)  # with their 0 seconds
+    assert set(before) < set(after)  # down to their seconds
 
 
 @pytest.mark.parametrize(
@@ -233,7 +232,7 @@ PLUGIN = """
 POINTS = "[diffolve.repair]\nstay = studied:stay\n[diffolve.suites]\nmine = studied:suite\n"
 
 
-def test_another_packages_parts_and_suites_count_by_its_version(tmp_path, monkeypatch):
+def test_another_packages_parts_and_suites_are_repeated_under_a_new_version(tmp_path, monkeypatch):
     def install(version):
         site = tmp_path / version
         write(site / "studied.py", PLUGIN)
@@ -245,17 +244,16 @@ def test_another_packages_parts_and_suites_count_by_its_version(tmp_path, monkey
 
     old = install("1.0")
     assert old.run(tmp_path, report=False).runs["failure"].isna().all()
-    with pytest.warns(UserWarning, match="versions of variant 'repair=stay' changed"):
-        assert len(install("2.0").run(tmp_path, report=False).runs) == 6
-    assert len(stored(tmp_path)) == 6 + 5
+    new = install("2.0")
+    assert new.estimate(tmp_path).repeats == 5
+    assert len(new.run(tmp_path, report=False).runs) == len(stored(tmp_path)) == 6
+    assert new.estimate(tmp_path).repeats == 1
     with pytest.raises(ConfigError, match="studied is 1.0 here, but 2.0 on a worker"):
         old.run(tmp_path / "other")
     assert stored(tmp_path / "other", "variant, problem") in ([], [("repair=clip", "camel")])
 
 
-def test_a_plugin_that_is_reinstalled_under_the_same_version_counts_by_its_code(
-    tmp_path, monkeypatch
-):
+def test_a_plugin_that_is_reinstalled_under_the_same_version_is_noticed(tmp_path, monkeypatch):
     site = tmp_path / "site-packages"
     write(
         site / "edited" / "__init__.py",
@@ -267,14 +265,12 @@ def test_a_plugin_that_is_reinstalled_under_the_same_version_counts_by_its_code(
 
     def install(formula):
         write(site / "edited" / "formula.py", f"def share(x):\n    return {formula}\n")
-        return Study(problems=["camel"], factors={"repair": ["clip", "pull"]}, budget=50, seeds=2)
+        return Study(problems=["camel"], factors={"repair": ["clip", "pull"]}, budget=400, seeds=2)
 
-    old = install("x")
-    fill(old, tmp_path)
-    assert install("x").estimate(tmp_path).missing == 0
-    assert install("x / 2").estimate(tmp_path).missing == 2
-    with pytest.raises(ConfigError, match="changed after it was made"):
-        old.run(tmp_path)
+    install("x").run(tmp_path, report=False)
+    with pytest.warns(UserWarning, match="2 stored runs of variant 'repair=pull' are set aside"):
+        install("x * 0.5").run(tmp_path, report=False)
+    assert len(stored(tmp_path)) == 6
 
 
 HELD = """
@@ -283,7 +279,7 @@ HELD = """
     def loss(x):
         with open("calls", "a") as file:
             file.write("call\\n")
-        while os.path.getsize("calls") > 5 * 25 and not os.path.exists("go"):
+        while os.path.getsize("calls") > 5 * 26 and not os.path.exists("go"):
             time.sleep(0.01)
         return float(x[0])
 """
@@ -297,7 +293,7 @@ def test_after_a_kill_no_child_is_left_and_the_study_goes_on(tmp_path, ending):
     text = 'budget = 10\nseeds = 5\nproblems = [{ objective = "held.py:loss", bounds = [[0, 1]] }]'
     study, out = Study.from_file(write(tmp_path / "s.toml", text)), tmp_path / "out"
     with started(tmp_path, COMMAND, "study", "s.toml", "--out", "out") as process:
-        wait_until(lambda: len(lines_of(tmp_path / "calls")) == 26 and len(stored(out)) == 2)
+        wait_until(lambda: len(lines_of(tmp_path / "calls")) == 27 and len(stored(out)) == 2)
         with pytest.raises(ConfigError, match="another study is running"):
             study.run(out)
         assert "unfinished: 2 of 5 runs" in load_results(out).findings[0]
@@ -312,7 +308,8 @@ def test_after_a_kill_no_child_is_left_and_the_study_goes_on(tmp_path, ending):
         assert "Traceback" not in errors
     write(tmp_path / "go", "")
     resumed = study.run(out, report=False).runs
-    assert len(lines_of(tmp_path / "calls")) == 26 + 2 * 3 + 30  # three points of each stored run
+    # Three points of each stored run are evaluated again, and two of the new runs.
+    assert len(lines_of(tmp_path / "calls")) == 27 + 2 * 3 + 30 + 2
     with contextlib.chdir(tmp_path):
         assert resumed["fun"].tolist() == fill(study, tmp_path / "unbroken").runs["fun"].tolist()
 
@@ -408,6 +405,6 @@ def test_prints_arrive_from_single_threaded_runs_and_the_bar_needs_no_stdout(tmp
         os.environ["OMP_NUM_THREADS"] = "2"
         sys.stdout = None
         problem = Problem(name="loud", objective=loss, bounds=[(0, 1)])
-        Study(problems=[problem], budget=10, seeds=3).run(progress=True)
+        Study(problems=[problem], budget=10, seeds=3).run(progress=True, verify=False)
     """
     assert output_of(tmp_path, script) == "1 1\n" * 30

@@ -32,12 +32,22 @@ def test_a_study_migrates_format_1_and_keeps_its_runs(tmp_path):
     rows, runs = stored(tmp_path), load_results(tmp_path).runs
     for _ in range(2):
         with store.writing(tmp_path) as kept:
-            assert kept.query("PRAGMA user_version") == [(2,)]
+            assert kept.query("PRAGMA user_version") == [(3,)]
     assert stored(tmp_path) == rows
     results = load_results(tmp_path)
     assert results.runs.equals(runs) and results.traces.empty
     assert len(fill(Study(problems=["camel"], budget=200, seeds=2), tmp_path).traces) == 100
     assert set(rows) < set(stored(tmp_path))
+
+
+def test_a_migrated_store_has_the_tables_of_a_new_one(tmp_path):
+    def schema(folder):
+        with store.writing(folder) as kept:
+            rows = kept.query("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+        return sorted("".join(sql.split()) for (sql,) in rows)
+
+    shutil.copy(FORMAT_1, tmp_path)
+    assert schema(tmp_path) == schema(tmp_path / "new")
 
 
 KILLED_WRITER = """
@@ -84,7 +94,7 @@ def altered(path, statement):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: altered(path, "PRAGMA user_version = 3"), "has format 3.*upgrade diffolve"),
+        (lambda path: altered(path, "PRAGMA user_version = 4"), "has format 4.*upgrade diffolve"),
         (lambda path: altered(path, "PRAGMA application_id = 0"), "not the store of a study"),
         (lambda path: path.write_text("my notes\n" * 99), "not a database"),
         (lambda path: path.write_bytes(FORMAT_1.read_bytes()[:9000]), "malformed"),

@@ -28,11 +28,16 @@ _RUNNING = [
     ),
     click.option("--retry-failed", is_flag=True, help="Repeat the runs that are stored as failed."),
     click.option("--progress/--no-progress", default=True, help="Show a progress bar."),
+    click.option(
+        "--verify/--no-verify",
+        default=True,
+        help="Check stored runs and the workers by evaluating again.",
+    ),
 ]
 
 
 def running_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The flags that a study and a tuning share."""
+    """Add to a command the flags that a study and a tuning share."""
     for option in reversed(_RUNNING):
         command = option(command)
     return command
@@ -62,13 +67,15 @@ def carry_out(
     dry_run: bool,
     retry_failed: bool,
     progress: bool,
+    verify: bool,
 ) -> Any:
-    """Show the results and give them, or else show the estimate."""
+    """Run a study or a tuning, and print and return its results. A dry run prints its estimate."""
     folder = out.expanduser() if out else Path(f"{file.stem}-results")
     interrupt_on_signals()
     try:
         if dry_run:
-            print(_described(plan.estimate(folder, workers=workers, retry_failed=retry_failed)))
+            found = plan.estimate(folder, workers=workers, retry_failed=retry_failed, verify=verify)
+            print(_described(found))
             return None
         with _warnings_as_notes():
             results = plan.run(
@@ -77,6 +84,7 @@ def carry_out(
                 scheduler=scheduler,
                 retry_failed=retry_failed,
                 progress=progress,
+                verify=verify,
             )
     except KeyboardInterrupt as interrupt:
         tell(f"Interrupted. Finished runs are kept in {folder}; the same command goes on.")
@@ -112,7 +120,9 @@ def report(folder: Path, iohanalyzer: Path | None, traces: Path | None) -> None:
 def _described(estimate: "Estimate") -> str:
     stored = estimate.runs - estimate.missing
     counts = f"{estimate.runs} runs: {stored} stored, {estimate.missing} to do."
-    if not estimate.missing:
+    if estimate.repeats:
+        counts += f" First, {estimate.repeats} of the stored runs will be repeated as a check."
+    if not (estimate.missing or estimate.repeats):
         return counts
     time = datetime.timedelta(seconds=min(math.ceil(estimate.seconds), 10**13))
     where = f"{estimate.workers} worker{'s' * (estimate.workers != 1)}"

@@ -18,12 +18,14 @@ from diffolve.config.references import is_reference, load_reference
 from diffolve.config.values import convert, plain
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem, read_problem
+from diffolve.problems.command import Command
 from diffolve.problems.problem import goal_of
+from diffolve.run.driver import Driver
 from diffolve.space.constraints import read_constraints
 from diffolve.space.space import Space
 from diffolve.space.task import Task
 from diffolve.space.values import Names
-from diffolve.storage.sources import data_digest, digest, source_digest
+from diffolve.storage.sources import digest, source_digest
 from diffolve.study import arguments
 from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
@@ -36,7 +38,7 @@ class StudyProblem:
     problem: Problem
     info: ProblemInfo
     versions: dict[str, str]
-    """The package of its suite, if it has one."""
+    """The version of the package whose suite it comes from, if it comes from one."""
 
 
 def task_of(problem: Problem) -> Task:
@@ -47,6 +49,11 @@ def task_of(problem: Problem) -> Task:
         raise ConfigError("a study scores the best value seen, so it cannot serve noisy")
     vectorized = bool(problem.vectorized)
     return Task(problem.objective, args, constraints, vectorized, space, goal_of(problem))
+
+
+def driver_for(problem: Problem, task: Task, config: Config) -> Driver:
+    """The driver of one run on a problem. It refuses a config that cannot serve that problem."""
+    return Driver(task.space, config, task.goal, equality_tolerance=problem.equality_tolerance)
 
 
 def sorted_names(names: Names) -> Names:
@@ -69,13 +76,13 @@ def _declarations(space: Space) -> list[Any]:
 
 
 def declared(problem: Problem) -> str:
-    """A digest of what a problem states. Its optimum and reference only enter the analysis."""
+    """A digest of a problem's settings and source, but for those that only the analysis uses."""
     task = task_of(problem)
-    held = [task.objective, *(each.function for each in task.constraints), task.args]
-    held.append(_declarations(task.space))
+    functions = [task.objective, *(each.function for each in task.constraints)]
+    commands = [each.arguments for each in functions if isinstance(each, Command)]
     limits = [(each.lower, each.upper, each.keep_feasible) for each in task.constraints]
-    code = source_digest(held), data_digest(held)
-    return digest([search_settings(problem), task.vectorized, limits, code])
+    code = source_digest([functions, task.args, _declarations(task.space)])
+    return digest([search_settings(problem), task.vectorized, limits, task.args, commands, code])
 
 
 def read_cases(
@@ -85,7 +92,7 @@ def read_cases(
     budget_per_variable: int,
     earlier: Sequence[Problem] = (),
 ) -> list[StudyProblem]:
-    """Their names differ from those of the `earlier` problems too."""
+    """The problems that a study's list stands for, named unlike each other and the `earlier`."""
     if not isinstance(items, list | tuple) or not items:
         example = 'problems = [{ objective = "rastrigin", dim = 10 }]'
         raise ConfigError(f"a study needs a list of problems, such as {example}")
@@ -144,7 +151,7 @@ def _call_suite(suite: Any, name: str, options: dict[str, Any]) -> list[Problem]
 
 
 def _distinct_names(problems: list[Problem]) -> list[str]:
-    """A name that came before, with another number of variables, gets that number added.
+    """The problems' names. One that came before with another `dim` gets its own `dim` added.
 
     The first keeps its name, so that adding a problem never renames one that has been run.
     """
@@ -175,7 +182,7 @@ def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) ->
         reference = _reference(problem, len(ways))
         if not callable(problem.objective):
             raise ConfigError(f"the objective is {reprlib.repr(problem.objective)}, not a function")
-        identity = digest([name, budget, versions, declared(problem)])
+        identity = digest([name, budget, declared(problem)])
     except ConfigError as error:
         raise ConfigError(f"problem {name!r}: {error}") from None
     info = ProblemInfo(

@@ -19,7 +19,7 @@ WHOLE_PATH = "path"
 class ProblemInfo:
     name: str
     identity: str
-    """A digest of what the problem states, and the number of its edition: see `recognition`."""
+    """A digest of the problem's settings and source, and its edition: see `running.recognition`."""
     dim: int
     budget: int
     maximize: bool
@@ -28,7 +28,7 @@ class ProblemInfo:
     """The number that a suite gives this function, for IOHanalyzer."""
     instance: int = 1
     objectives: list[str] = attrs.field(factory=list)
-    """The direction of each of several. A run's value is then a hypervolume, to `maximize`."""
+    """With several objectives, "min" or "max" for each. A run's value is then a hypervolume."""
     reference: list[float] | None = None
 
 
@@ -36,7 +36,7 @@ class ProblemInfo:
 class VariantInfo:
     name: str
     identity: str
-    """A digest of the resolved algorithm, its code and the versions of its packages."""
+    """A digest of the resolved algorithm and of the source of the user's parts."""
     levels: dict[str, Level]
     algorithm: dict[str, Any]
     versions: dict[str, str]
@@ -44,13 +44,13 @@ class VariantInfo:
 
 @attrs.frozen(kw_only=True)
 class Contrast:
-    """A level against its reference."""
+    """One comparison that a study makes: a factor's level against its reference level."""
 
     factor: str
     level: Level
     reference: Level
     pairs: list[list[int]]
-    """Numbers of two variants that differ only in this: the level's, then the reference's."""
+    """Pairs of variants that differ only in this factor, by position, the level's one first."""
 
 
 @attrs.frozen(kw_only=True)
@@ -59,7 +59,7 @@ class Layout:
     seeds: int
     master_seed: int
     precision: float | None
-    """None if it follows each problem's scale."""
+    """The step at which results tie, or None to derive it from each problem's scale."""
     alpha: float
     factors: dict[str, list[Level]]
     problems: list[ProblemInfo]
@@ -79,7 +79,7 @@ class Layout:
 
 
 def run_key(problem: ProblemInfo, variant: VariantInfo, master_seed: int, replicate: int) -> str:
-    """Names a run in the store. Runs with the same key give the same numbers."""
+    """The name of a run in the store."""
     text = f"{problem.identity} {variant.identity} {master_seed} {replicate}"
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

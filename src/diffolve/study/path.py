@@ -11,7 +11,8 @@ from diffolve.hookspecs import LIST_SLOTS, SLOTS
 from diffolve.study.designs import Design
 from diffolve.study.labels import label
 from diffolve.study.layout import WHOLE_PATH, Contrast, Level
-from diffolve.study.variants import Validator, Variant, VariantMaker, code_digest, code_of, parts_of
+from diffolve.study.namesakes import Namesakes
+from diffolve.study.variants import Validator, Variant, VariantMaker, parts_of, recipe_of
 
 Chooser = Callable[[Sequence[Variant]], int]
 """Gives the position of the best among some variants."""
@@ -19,20 +20,29 @@ Chooser = Callable[[Sequence[Variant]], int]
 
 def differences(base: Config, target: Config) -> dict[str, list[Level]]:
     """For each slot in which they differ, the names of the base's parts and of the target's."""
+    namesakes = Namesakes()
+
+    def content(parts: list[Part]) -> tuple[str, list[int]]:
+        return recipe_of([part.to_dict() for part in parts]), namesakes.numbers(parts)
+
     ends = {slot: [parts_of(slot, end) for end in (base, target)] for slot in SLOTS}
     return {
         slot: [" + ".join(map(label, parts)) or "none" for parts in (before, after)]
         for slot, (before, after) in ends.items()
-        if code_digest(code_of(before)) != code_digest(code_of(after))
+        if content(before) != content(after)
     }
 
 
 class Route:
     """Every valid mixture of the parts of two algorithms, through which a path may lead."""
 
-    def __init__(self, base: Config, target: Config, validator: Validator) -> None:
+    def __init__(
+        self, base: Config, target: Config, validator: Validator, namesakes: Namesakes
+    ) -> None:
         base, target = map(validator.completed, (base, target))
-        self.base, self.target, self.validator = base, target, validator
+        self.base, self.target, self._namesakes = base, target, namesakes
+        # Numbered now, so that the order of the steps changes nothing.
+        namesakes.numbers([base.parts, target.parts])
         self._levels = differences(base, target)
         self.slots = list(self._levels)
         if not self.slots:
@@ -65,16 +75,17 @@ class Route:
 
     @property
     def most_variants(self) -> int:
-        """The candidates of all steps but the last, which has no choice, and the path itself."""
+        """The most variants that a walk runs: the steps, and the candidates of all but the last."""
         steps = len(self.slots)
         return steps * (steps + 1) // 2 + steps
 
     def walk(self, choose: Chooser) -> Design:
-        """The runs that `choose` judges have streams of their own, and are used for nothing else.
+        """Find the path, with `choose` picking each step among its candidates.
 
-        A winner among candidates is partly lucky, so its own runs would overstate its gain.
+        The candidates have seeds of their own, and their runs are used for nothing else. A winner
+        among them is partly lucky, so its own runs would overstate its gain.
         """
-        search, fresh = VariantMaker("search"), VariantMaker()
+        search, fresh = (VariantMaker(purpose, self._namesakes) for purpose in ("search", ""))
         order: list[str] = []
         variants = [self._variant(fresh, order)]
         while slots := self._next_slots(frozenset(order)):

@@ -1,5 +1,6 @@
 """A checked study, and the runs that it asks for."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,18 +8,20 @@ from typing import Any
 import attrs
 import numpy as np
 
+from diffolve.storage.sources import source_digest
 from diffolve.study.cases import StudyProblem, declared
 from diffolve.study.designs import Design
 from diffolve.study.layout import BASELINE, Contrast, Layout, run_key, to_json
+from diffolve.study.namesakes import outside_objects
 from diffolve.study.path import Route
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Store
-from diffolve.study.variants import Variant, VariantMaker, code_digest, code_of
+from diffolve.study.variants import Variant, VariantMaker
 
 
 @attrs.frozen(eq=False)
 class Trial:
-    """One run that is wanted."""
+    """One run that a study asks for, with its key in the store."""
 
     key: str
     case: StudyProblem
@@ -27,11 +30,16 @@ class Trial:
 
     @property
     def versions(self) -> dict[str, str]:
-        return self.variant.info.versions | self.case.versions
+        return self.variant.versions_on(self.case)
 
 
 Obtain = Callable[[Sequence[Trial]], Store | None]
-"""Has these runs done, and gives the store. A dry run gives None from the first that it lacks."""
+"""Has these runs done, and gives the store. A dry run gives None once any run is missing."""
+
+
+def confirmation(versions: dict[str, str]) -> str:
+    """The `StoredRun.confirmed` of a run that was done or confirmed under these versions."""
+    return json.dumps(versions, sort_keys=True)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -45,18 +53,18 @@ class Plan:
     precision: float | None
     alpha: float
     folder: Path
-    """Where runs take place."""
+    """The current folder of every run."""
     made_from: list[str] = attrs.field()
     """The `digests` when the plan was made."""
 
     @made_from.default
     def digests(self) -> list[str]:
-        """Of the code and data of its parts and problems, as they are now."""
-        code = code_digest([code_of(config.parts) for config in self.source.configs])
+        """The digests of the parts' source and of each problem, as they are now."""
+        code = source_digest(outside_objects([config.parts for config in self.source.configs]))
         return [code, *(declared(case.problem) for case in self.cases)]
 
     def lay_out(self, obtain: Obtain) -> tuple[Layout, list[Variant]]:
-        """The final variants, with the baselines. A path needs runs to find them."""
+        """The layout and its variants, baselines included. A path needs runs to find its steps."""
 
         def choose(candidates: Sequence[Variant]) -> int:
             if not (kept := obtain([*self.trials(candidates)])):
@@ -96,7 +104,9 @@ class Plan:
         config = {"budget": problem.budget, "seed": seed, "algorithm": variant.algorithm}
         return {
             "key": trial.key,
-            "identity": problem.identity,
+            "problem_identity": problem.identity,
+            "variant_identity": variant.identity,
+            "confirmed": confirmation(trial.versions),
             "problem": problem.name,
             "variant": variant.name,
             "replicate": trial.replicate,
@@ -106,7 +116,7 @@ class Plan:
         }
 
     def trials(self, variants: Sequence[Variant]) -> Iterator[Trial]:
-        """One replicate of everything before the next, so that an unfinished study is balanced."""
+        """All runs of these variants, by replicate, so that an unfinished study is balanced."""
         for replicate in range(1, self.seeds + 1):
             for case in self.cases:
                 yield from (self.trial(case, variant, replicate) for variant in variants)

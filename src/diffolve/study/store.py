@@ -1,9 +1,10 @@
 """`study.sqlite`: every finished run, and the layout of the latest study.
 
 The store uses SQLite's rollback journal, since a write-ahead log does not work on a network file
-system. There a reader blocks the writer, so transactions are short, and a statement
+system. With that journal a reader blocks the writer, so transactions are short, and a statement
 that finds the file locked waits for as long as it takes. Readers need no snapshot: a layout names
-its runs by key, and a run that is missing is left out. No run is ever removed.
+its runs by key, and a run that is missing is left out. No run is ever removed. One that is set
+aside gets a suffix to its key, which begins with a space, so that no study asks for it.
 """
 
 import contextlib
@@ -13,9 +14,10 @@ import logging
 import sqlite3
 import sys
 import time
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -24,18 +26,19 @@ from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
 from diffolve.study.history import SHARES
 from diffolve.study.layout import Layout, to_json
+from diffolve.study.migrations import store_1_to_2, store_2_to_3
 
 FILE_NAME = "study.sqlite"
 _LOCK_NAME = "study.lock"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"dfst")
+NEVER_CONFIRMED = ""
+"""The `StoredRun.confirmed` of a run that was copied from the store of an earlier release."""
 _FLOATS = np.dtype("<f8")
 _SHORT_FLOATS = np.dtype("<f4")
-_SILENT_ATTEMPTS = 3  # of a second each, between which Ctrl-C gets through
-_FORMAT_1 = f"""
-BEGIN EXCLUSIVE;
+_SILENT_ATTEMPTS = 3  # each waits for a second, and Ctrl-C gets through between them
+_SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = 1;
 CREATE TABLE study (id INTEGER PRIMARY KEY CHECK (id = 1), layout TEXT NOT NULL);
 CREATE TABLE runs (
     key TEXT PRIMARY KEY, problem TEXT NOT NULL, variant TEXT NOT NULL,
@@ -43,13 +46,20 @@ CREATE TABLE runs (
     fun REAL, violation REAL, feasible INTEGER NOT NULL, nfev INTEGER NOT NULL,
     seconds REAL NOT NULL, stop_reason TEXT, error TEXT, x BLOB NOT NULL, trace BLOB NOT NULL
 );
-COMMIT;
+CREATE TABLE witnesses (key TEXT PRIMARY KEY, identity TEXT, count INTEGER, points BLOB);
+CREATE TABLE traces (key TEXT PRIMARY KEY, names TEXT NOT NULL, numbers BLOB NOT NULL);
+CREATE TABLE fronts (key TEXT PRIMARY KEY, width INTEGER NOT NULL, fronts BLOB NOT NULL);
+CREATE TABLE origins (
+    key TEXT PRIMARY KEY, problem_identity TEXT NOT NULL, variant_identity TEXT NOT NULL,
+    confirmed TEXT NOT NULL
+);
+CREATE INDEX origins_by_problem ON origins (problem_identity);
+CREATE INDEX origins_by_variant ON origins (variant_identity)
 """
-_NEW_IN_FORMAT_2 = (
-    "witnesses (key TEXT PRIMARY KEY, identity TEXT, count INTEGER, points BLOB)",
-    "traces (key TEXT PRIMARY KEY, names TEXT NOT NULL, numbers BLOB NOT NULL)",
-    "fronts (key TEXT PRIMARY KEY, width INTEGER NOT NULL, fronts BLOB NOT NULL)",
-)
+_TABLES_OF_RUNS = ("runs", "witnesses", "traces", "fronts", "origins")
+_MIGRATIONS = {1: store_1_to_2.STATEMENTS, 2: store_2_to_3.STATEMENTS}
+_IS_IN_USE = "key NOT LIKE '% %'"
+_HAS_FAILED = "NOT (feasible OR coalesce(abs(fun) < 1e999, FALSE))"
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -67,12 +77,34 @@ class RunRecord:
     trace: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
     """Rows of (evaluations, best feasible value)."""
     witnesses: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
-    """Rows of a point, its value and its constraint values: the best point, and then others."""
+    """Rows of a point, its value and its constraint values: the best point, the first two, and
+    one that breaks a constraint."""
     traces: dict[str, Floats] = attrs.field(factory=dict)
-    """What the algorithm reported, at the steps of `SHARES`."""
+    """The numbers that the algorithm reported, by name, at each of `history.SHARES`."""
     fronts: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
     """With several objectives: rows of (evaluations, objectives), for the front at a few moments.
     `fun` is then 0, or -inf if no point had values, until the analysis scores the run."""
+
+    @property
+    def failed(self) -> bool:
+        """True if the run raised, or found no value."""
+        return not self.feasible and (self.fun is None or not np.isfinite(self.fun))
+
+
+class StoredRun(NamedTuple):
+    """What a study knows of a stored run when it decides whether to use it."""
+
+    key: str
+    problem: str
+    """The identity of its problem."""
+    confirmed: str
+    """The versions under which it was done, or last confirmed by a repeat."""
+    seed: int
+    fun: float | None
+    nfev: int
+    seconds: float
+    failed: bool
+    has_witnesses: bool
 
 
 _RECORD_COLUMNS = [
@@ -93,57 +125,125 @@ class Store:
         self.query("INSERT OR REPLACE INTO study VALUES (1, ?)", text)
 
     def keys(self, *, with_failed: bool = True) -> set[str]:
-        """A run has failed if it raised, or if it found no value."""
-        query = "SELECT key FROM runs WHERE ? OR feasible OR abs(fun) < ?"
-        return {key for (key,) in self.query(query, with_failed, np.inf)}
+        """The keys of all runs or, without `with_failed`, of those that found a value."""
+        query = f"SELECT key FROM runs WHERE ? OR NOT {_HAS_FAILED}"
+        return {key for (key,) in self.query(query, with_failed)}
 
     def add(self, runs: Iterable[tuple[dict[str, Any], RunRecord]]) -> None:
         """Commit these runs, each with its `Plan.columns`, in one wait for the disk."""
-        with self._transaction():
-            for columns, outcome in runs:
-                self._insert(columns | attrs.asdict(outcome, recurse=False), outcome)
+        with self.transaction():
+            for columns, record in runs:
+                self._insert(columns, record)
 
-    def _insert(self, row: dict[str, Any], outcome: RunRecord) -> None:
-        for name in ("x", "trace", "witnesses", "fronts"):
-            row[name] = row[name].astype(_FLOATS).tobytes()
-        witnesses = row["key"], row.pop("identity"), len(outcome.witnesses), row.pop("witnesses")
-        fronts = row["key"], outcome.fronts.shape[1], row.pop("fronts")
-        with np.errstate(over="ignore"):
-            numbers = np.array([*row.pop("traces").values()], _SHORT_FLOATS).tobytes()
-        traces = row["key"], json.dumps([*outcome.traces]), numbers
+    def _insert(self, columns: dict[str, Any], record: RunRecord) -> None:
+        row = columns | {name: getattr(record, name) for name in _RECORD_COLUMNS}
+        row |= {"x": _blob(record.x), "trace": _blob(record.trace)}
+        key, problem = row["key"], row.pop("problem_identity")
+        self._put("origins", key, problem, row.pop("variant_identity"), row.pop("confirmed"))
         marks = ", ".join("?" * len(row))
         query = f"INSERT OR REPLACE INTO runs ({', '.join(row)}) VALUES ({marks})"
         self.query(query, *row.values())
-        self.query("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", *witnesses)
-        self.query("INSERT OR REPLACE INTO traces VALUES (?, ?, ?)", *traces)
-        if outcome.fronts.size:
-            self.query("INSERT OR REPLACE INTO fronts VALUES (?, ?, ?)", *fronts)
+        self.set_witnesses(key, problem, record.witnesses)
+        with np.errstate(over="ignore"):
+            numbers = np.array([*record.traces.values()], _SHORT_FLOATS).tobytes()
+        self._put("traces", key, json.dumps([*record.traces]), numbers)
+        if record.fronts.size:
+            self._put("fronts", key, record.fronts.shape[1], _blob(record.fronts))
 
-    def witnessed(self) -> dict[str, list[tuple[str, float | None]]]:
-        """For each problem's identity, the key and value of its runs that have witnesses."""
-        query = "SELECT identity, key, fun FROM witnesses JOIN runs USING (key) WHERE count"
-        found: dict[str, list[tuple[str, float | None]]] = {}
-        for identity, key, fun in self.query(f"{query} ORDER BY witnesses.rowid"):
-            found.setdefault(identity, []).append((key, fun))
-        return found
+    def _put(self, table: str, *row: Any) -> None:
+        self.query(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
 
-    def witnesses(self, key: str) -> tuple[int, Floats]:
-        """A run's seed, and its `RunRecord.witnesses`."""
-        query = "SELECT seed, count, points FROM witnesses JOIN runs USING (key) WHERE key = ?"
-        ((seed, count, points),) = self.query(query, key)
-        return seed, np.frombuffer(points, _FLOATS).reshape(count, -1)
+    def copy(self, runs: Iterable[tuple[str, dict[str, Any]]]) -> None:
+        """Copy runs that have no origin, each from its key to that of its `Plan.columns`."""
+        with self.transaction():
+            for old_key, columns in runs:
+                for table in _TABLES_OF_RUNS:
+                    for _, *row in self.query(f"SELECT * FROM {table} WHERE key = ?", old_key):
+                        self._put(table, columns["key"], *row)
+                identities = columns["problem_identity"], columns["variant_identity"]
+                self._put("origins", columns["key"], *identities, NEVER_CONFIRMED)
+
+    def witnessed_problems(self) -> dict[str, None]:
+        """The identities of the problems that have witnesses in use, the latest one last."""
+        tables = "origins JOIN witnesses USING (key)"
+        query = f"SELECT problem_identity FROM {tables} WHERE count AND {_IS_IN_USE}"
+        rows = self.query(f"{query} GROUP BY problem_identity ORDER BY max(origins.rowid)")
+        return dict.fromkeys(identity for (identity,) in rows)
+
+    def runs_of_problem(self, identity: str) -> list[StoredRun]:
+        """The runs on a problem that are not set aside, in the order in which they were stored."""
+        return self._runs_with("problem_identity", identity)
+
+    def runs_of_variant(self, identity: str) -> list[StoredRun]:
+        """The runs of a variant that are not set aside, in the order in which they were stored."""
+        return self._runs_with("variant_identity", identity)
+
+    def _runs_with(self, column: str, identity: str) -> list[StoredRun]:
+        query = f"""
+            SELECT key, problem_identity, confirmed, seed, fun, nfev, seconds, {_HAS_FAILED},
+                coalesce(count, 0) > 0
+            FROM origins JOIN runs USING (key) LEFT JOIN witnesses USING (key)
+            WHERE {column} = ? AND {_IS_IN_USE} ORDER BY runs.rowid"""
+        return [StoredRun(*row) for row in self.query(query, identity)]
+
+    def witnesses(self, key: str) -> Floats:
+        """The `RunRecord.witnesses` of a run that has some."""
+        ((count, points),) = self.query("SELECT count, points FROM witnesses WHERE key = ?", key)
+        return np.frombuffer(points, _FLOATS).reshape(count, -1)
+
+    def set_witnesses(self, key: str, problem_identity: str, witnesses: Floats) -> None:
+        self._put("witnesses", key, problem_identity, len(witnesses), _blob(witnesses))
+
+    def set_confirmed(self, keys: Iterable[str], versions: str) -> None:
+        for key in keys:
+            self.query("UPDATE origins SET confirmed = ? WHERE key = ?", versions, key)
+
+    def split_off(self, keys: Iterable[str]) -> None:
+        """Mark these runs as due for a repeat, apart from any that are stored later."""
+        update = (
+            "UPDATE origins SET confirmed = confirmed || ? WHERE key = ? AND confirmed LIKE '%}'"
+        )
+        mark = _new_suffix("due")
+        with self.transaction():
+            for key in keys:
+                self.query(update, mark, key)
 
     def set_aside(self, keys: Iterable[str]) -> None:
-        """Keep these runs under keys that no study asks for."""
-        with self._transaction():
-            for key in keys:
-                self.query("UPDATE runs SET key = key || ' doubted ' || rowid WHERE key = ?", key)
+        """Take these runs out of use, in such a way that `restore` can bring all of them back."""
+        suffix = _new_suffix("aside")
+        self._rename({key: key + suffix for key in keys})
+
+    def set_aside_for_good(self, keys: Iterable[str]) -> None:
+        """Take these runs out of use, because their values are in doubt."""
+        suffix = _new_suffix("doubted")
+        self._rename({key: key + suffix for key in keys})
+
+    def set_aside_as(self, key: str) -> list[str]:
+        """The keys of the runs that had this key until `set_aside` took it from them."""
+        return [key for (key,) in self.query("SELECT key FROM runs WHERE key GLOB ?", f"{key} a*")]
+
+    def restore(self, key: str) -> set[str]:
+        """Bring back the runs that were set aside along with this one, and give their keys."""
+        rows = self.query("SELECT key FROM runs WHERE key LIKE ?", f"% {key.partition(' ')[2]}")
+        taken = self.keys()
+        back = {aside: old for (aside,) in rows if (old := aside.partition(" ")[0]) not in taken}
+        self._rename(back)
+        return set(back.values())
+
+    def _rename(self, keys: dict[str, str]) -> None:
+        with self.transaction():
+            for table, (old, new) in itertools.product(_TABLES_OF_RUNS, keys.items()):
+                self.query(f"UPDATE {table} SET key = ? WHERE key = ?", new, old)
 
     def query(self, query: str, *values: Any) -> list[Any]:
         return _execute(self._connection, query, *values)
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
+        """Commit the block's changes together. Inside another such block, they are part of it."""
+        if self._connection.in_transaction:
+            yield
+            return
         with self._connection:  # rolls back after an exception
             self.query("BEGIN IMMEDIATE")
             yield
@@ -169,6 +269,14 @@ class Store:
         return seed, RunRecord(**fields)
 
 
+def _blob(numbers: Floats) -> bytes:
+    return numbers.astype(_FLOATS).tobytes()
+
+
+def _new_suffix(word: str) -> str:
+    return f" {word} {uuid.uuid4().hex[:12]}"
+
+
 def holds_other_files(folder: Path) -> bool:
     """Whether the folder has files, though no study has run in it."""
     names = {path.name for path in folder.glob("*")}
@@ -177,7 +285,7 @@ def holds_other_files(folder: Path) -> bool:
 
 @contextlib.contextmanager
 def reading(folder: Path) -> Iterator[Store]:
-    """The store, also while a study writes to it."""
+    """Open a folder's store to read it, which works also while a study writes to it."""
     path = folder / FILE_NAME
     if not path.is_file():
         raise ConfigError(f"{folder} holds no study: it has no {FILE_NAME}")
@@ -185,14 +293,25 @@ def reading(folder: Path) -> Iterator[Store]:
         version = _format_of(connection, path)
         if not version:
             raise ConfigError(f"{path} is empty")
-        for table in _NEW_IN_FORMAT_2 if version == 1 else ():  # a reader changes no file
+        for table in store_1_to_2.NEW_TABLES if version == 1 else ():  # a reader changes no file
             _execute(connection, f"CREATE TEMP TABLE {table}")
         yield Store(connection)
 
 
 @contextlib.contextmanager
+def scratch_copy(folder: Path) -> Iterator[Store]:
+    """A temporary copy of a folder's store in today's format, which a dry run may change."""
+    path = folder / FILE_NAME
+    with _connected(path) as original, contextlib.closing(_connect("", 0)) as copy:
+        version = _format_of(original, path)
+        original.backup(copy)
+        _upgrade(copy, version)
+        yield Store(copy)
+
+
+@contextlib.contextmanager
 def writing(folder: Path) -> Iterator[Store]:
-    """The store, made if need be, for this process alone."""
+    """Open a folder's store, made or migrated if need be, and lock other studies out."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -208,21 +327,21 @@ def writing(folder: Path) -> Iterator[Store]:
             raise ConfigError(f"another study is running in {folder}") from None
         with _connected(path) as connection:
             version = _format_of(connection, path)
-            if not version:
-                for statement in _FORMAT_1.split(";"):
-                    _execute(connection, statement)
             # Version 0.1.0 left a write-ahead log when it was killed. This takes its runs in.
             _execute(connection, "PRAGMA journal_mode = DELETE")
-            if version < 2:
-                _migrate_to_format_2(connection)
+            _upgrade(connection, version)
             yield Store(connection)
 
 
-def _migrate_to_format_2(connection: sqlite3.Connection) -> None:
-    """It only adds tables. `running.migration` decides which of the runs a study may use."""
-    tables = [f"CREATE TABLE IF NOT EXISTS {table}" for table in _NEW_IN_FORMAT_2]
-    for statement in ["BEGIN EXCLUSIVE", *tables, "PRAGMA user_version = 2", "COMMIT"]:
-        _execute(connection, statement)
+def _upgrade(connection: sqlite3.Connection, version: int) -> None:
+    """Bring a new file, or a store of an earlier format, to today's in one transaction."""
+    if version == FORMAT_VERSION:
+        return
+    steps = _SCHEMA.split(";")
+    if version:
+        steps = [step for old in range(version, FORMAT_VERSION) for step in _MIGRATIONS[old]]
+    for step in ["BEGIN EXCLUSIVE", *steps, f"PRAGMA user_version = {FORMAT_VERSION}", "COMMIT"]:
+        _execute(connection, step)
 
 
 def _execute(connection: sqlite3.Connection, query: str, *values: Any) -> list[Any]:
@@ -235,22 +354,24 @@ def _execute(connection: sqlite3.Connection, query: str, *values: Any) -> list[A
                 raise
         if next(attempts) == _SILENT_ATTEMPTS:
             logging.getLogger(__name__).warning("Waiting for a program that locks %s.", FILE_NAME)
-        time.sleep(0.01)  # a change of journal is refused at once
+        time.sleep(0.01)  # SQLite does not wait before it refuses a change of journal
 
 
 @contextlib.contextmanager
 def _connected(path: Path, timeout: float = 1) -> Iterator[sqlite3.Connection]:
     try:
-        with contextlib.closing(
-            sqlite3.connect(path, timeout=timeout, isolation_level=None)
-        ) as connection:
+        with contextlib.closing(_connect(path, timeout)) as connection:
             yield connection
     except sqlite3.DatabaseError as error:
         raise ConfigError(f"cannot use {path}: {error}") from error
 
 
+def _connect(path: Path | str, timeout: float) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=timeout, isolation_level=None)
+
+
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:
-    """0 for a new file. Refuses, unchanged, any that is not a store in a known format."""
+    """The version of a store's format, or 0 for a new file. Any other file is refused."""
     ((owner, version, tables),) = _execute(
         connection,
         "SELECT *, (SELECT count(*) FROM sqlite_master) "

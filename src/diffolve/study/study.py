@@ -14,6 +14,7 @@ from diffolve.study import arguments, store
 from diffolve.study.baselines import BASELINES
 from diffolve.study.cases import read_cases
 from diffolve.study.designs import Design, count_cells, cross, named_design, read_factors
+from diffolve.study.namesakes import Namesakes
 from diffolve.study.path import Route
 from diffolve.study.plan import Plan
 from diffolve.study.results import Results, load_results
@@ -93,10 +94,11 @@ class Study:
             if twice := [name for name in names if name in variants]:
                 raise ConfigError(f"{twice[0]!r} names both a variant and a baseline")
         elif design == "path":
-            source = Route(base, arguments.config(target, "target", validator.goal), validator)
+            end = arguments.config(target, "target", validator.goal)
+            source = Route(base, end, validator, Namesakes())
             count = source.most_variants
         else:
-            count = count_cells(design, varied)  # before they are made, which takes time
+            count = count_cells(design, varied)  # making the variants would take time
         count += len(names)
         arguments.refuse_above(count, arguments.MAX_VARIANTS, "variants")
         arguments.refuse_above(count * len(cases) * seeds, arguments.MAX_RUNS, "runs")
@@ -121,10 +123,12 @@ class Study:
         *,
         workers: int | None = None,
         retry_failed: bool = False,
+        verify: bool = True,
     ) -> Estimate:
         """The runs that `run(out)` would do and, from a sample of them, their time."""
         folder = None if out is None else Path(out)
-        return estimate(self._plan, folder, arguments.processes(workers), retry_failed)
+        count = arguments.processes(workers)
+        return estimate(self._plan, folder, count, retry_failed=retry_failed, verify=verify)
 
     def run(
         self,
@@ -135,6 +139,7 @@ class Study:
         retry_failed: bool = False,
         progress: bool = False,
         report: bool = True,
+        verify: bool = True,
     ) -> Results:
         """Do the runs that the folder `out` lacks, and analyse them all.
 
@@ -145,13 +150,17 @@ class Study:
             retry_failed: Repeat the stored runs that raised, or found no value.
             progress: Show a progress bar on standard error.
             report: Write the report, figures and tables into `out`.
+            verify: Check the stored runs and the workers, by evaluating some points and repeating
+                some runs. With False, nothing is evaluated again.
         """
+        where = arguments.place(workers, scheduler)
+        options = {"retry_failed": retry_failed, "progress": progress, "verify": verify}
         with folder_or_temporary(out) as folder:
             if store.holds_other_files(folder):
                 from diffolve.study.report.files import refuse_to_overwrite
 
                 refuse_to_overwrite(folder)
-            with run_plan(self._plan, folder, workers, scheduler, retry_failed, progress):
+            with run_plan(self._plan, folder, where, **options):
                 results = load_results(folder)
                 if report and out is not None:
                     results.write_report(folder)

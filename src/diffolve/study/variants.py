@@ -3,11 +3,9 @@
 import functools
 import hashlib
 import json
-import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -18,26 +16,16 @@ from diffolve.config.parts import Part
 from diffolve.errors import ConfigError
 from diffolve.problems.problem import goal_of
 from diffolve.run.goals import with_parts_for, with_preset_for
-from diffolve.run.optimizer import Optimizer
 from diffolve.space.goal import Goal
-from diffolve.storage.sources import data_digest, digest, source_digest
+from diffolve.space.task import Task
+from diffolve.storage.sources import digest, source_digest
 from diffolve.study.baselines import BASELINES
-from diffolve.study.cases import StudyProblem, search_settings
+from diffolve.study.cases import StudyProblem, driver_for, search_settings, task_of
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
-from diffolve.workers.modules import is_users_file
+from diffolve.study.namesakes import Namesakes, outside_objects
 
 _ALWAYS_USED = ("diffolve", "numpy", "scipy")
-_CODE_SUFFIXES = (".py", ".so", ".pyd")
-_SEEN_BY_THE_ENGINE = [
-    "bounds",
-    "x0",
-    "integrality",
-    "equality_tolerance",
-    "maximize",
-    "objectives",
-    "size",
-]
 
 
 @functools.cache
@@ -46,61 +34,40 @@ def installed_version(package: str) -> str:
     return diffolve.__version__ if package == "diffolve" else version(package)
 
 
-def code_of(parts: Sequence[Part]) -> list[Any]:
-    """Each part, also inside another, with nothing that tells where its file lies."""
-    family = [each for part in parts for each in part.family()]
-    return [(each.place, each.source, each.own_options, _installed_code(each)) for each in family]
-
-
-def _installed_code(part: Part) -> str | None:
-    """A digest of the package of a plugin, which its author may reinstall under the same version.
-
-    `code_digest` follows the user's own files, and diffolve's go by its version.
-    """
-    name = str(getattr(part.source, "__module__", "")).partition(".")[0]
-    if name == "__main__" or (part.entry and part.entry.package == "diffolve"):
-        return None
-    package = sys.modules.get(name)
-    roots = getattr(package, "__path__", None) or [getattr(package, "__file__", None)]
-    files = [
-        file
-        for root in map(Path, filter(None, roots))
-        if not is_users_file(root / "__init__.py" if root.is_dir() else root)
-        for file in sorted(root.rglob("*") if root.is_dir() else [root])
-        if file.suffix in _CODE_SUFFIXES and file.is_file()
-    ]
-    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
-
-
-def code_digest(things: Any) -> str:
-    """For components and their options, which have no values that could be checked again."""
-    return digest([source_digest([things]), data_digest([things], thorough=True)])
-
-
 @attrs.frozen(eq=False)
 class Variant:
     method: Config | str
     """A config, or the name of a baseline."""
     info: VariantInfo
     stream: str
-    """What its seeds derive from. It names no version, code or folder, so that they stay put."""
+    """The text that its seeds derive from. It names no version, code or folder, so they stay."""
+    has_outside_parts: bool
+    """True if it has a component or an option's object from outside diffolve."""
+
+    def versions_on(self, case: StudyProblem) -> dict[str, str]:
+        """The versions of the packages that its runs on this problem depend on."""
+        return self.info.versions | case.versions
 
     def seed(self, problem: str, master_seed: int, replicate: int) -> int:
-        """No two runs share a seed, so the samples that tests compare are independent."""
+        """The seed of one run. No two runs share one, so that compared samples are independent."""
         text = json.dumps([self.stream, problem, master_seed, replicate])
         return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])  # exact in a spreadsheet
 
 
 class VariantMaker:
-    """Makes variants. Those that are the same algorithm get different random streams."""
+    """Makes variants. Two that resolve to the same algorithm get different seeds and runs.
 
-    def __init__(self, purpose: str = "") -> None:
-        self._purpose = purpose
+    Two makers with the same `purpose` do make the same variant of one algorithm. If two of the
+    user's objects with one name may meet in that way, the makers must share `namesakes`.
+    """
+
+    def __init__(self, purpose: str = "", namesakes: Namesakes | None = None) -> None:
+        self._purpose, self._namesakes = purpose, namesakes
         self._made: Counter[str] = Counter()
 
     def make(self, method: Config | str, name: str, levels: dict[str, Level]) -> Variant:
         versions = {package: installed_version(package) for package in _ALWAYS_USED}
-        code: list[Any] = []
+        objects: list[Any] = []
         if isinstance(method, str):
             algorithm: dict[str, Any] = {"baseline": method}
             versions |= {each: installed_version(each) for each in BASELINES[method].packages}
@@ -108,19 +75,26 @@ class VariantMaker:
             algorithm = method.algorithm
             entries = [each.entry for part in method.parts for each in part.family() if each.entry]
             versions |= {e.package: e.version for e in entries if e.package != "diffolve"}
-            code = code_of(method.parts)
-        recipe = json.dumps(_portable(algorithm), sort_keys=True)
+            objects = [*outside_objects(method.parts)]
+        recipe = recipe_of(algorithm)
         stream = f"{self._purpose} {self._made[recipe]} {recipe}"
         self._made[recipe] += 1
-        identity = digest([stream, versions, code_digest(code)])
+        # The first of a name needs no number, and so counts alike with and without `namesakes`.
+        numbers = [*map(self._namesakes.number, objects)] if self._namesakes else []
+        identity = digest([stream, objects, source_digest(objects), any(numbers) and numbers])
         info = VariantInfo(
             name=name, identity=identity, levels=levels, algorithm=algorithm, versions=versions
         )
-        return Variant(method, info, stream)
+        return Variant(method, info, stream, has_outside_parts=bool(objects))
 
 
 def parts_of(slot: str, config: Config) -> list[Part]:
     return [part for part in config.parts if part.slot == slot]
+
+
+def recipe_of(algorithm: Any) -> str:
+    """A resolved algorithm as text, with files named without their folders and objects by type."""
+    return json.dumps(_portable(algorithm), sort_keys=True)
 
 
 def _portable(data: Any) -> Any:
@@ -134,27 +108,27 @@ def _portable(data: Any) -> Any:
 
 
 class Validator:
-    """Starts a config on every problem that differs in what the engine sees, evaluating nothing."""
+    """Refuses a config that a run on one of the problems would refuse. It evaluates nothing."""
 
     def __init__(self, cases: Sequence[StudyProblem]) -> None:
-        self._settings: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._cases: dict[str, tuple[StudyProblem, Task]] = {}
+        """One of each set of problems that look alike to the engine."""
         goal = goal_of(cases[0].problem)
         self.goal = goal if goal.objectives else Goal()
-        """Several objectives have their own default algorithm. A study does not mix the kinds."""
+        """The goal that decides the default algorithm, which differs for several objectives."""
         for case in cases:
-            settings = {name: getattr(case.problem, name) for name in _SEEN_BY_THE_ENGINE}
-            settings["budget"] = case.info.budget
             key = digest([search_settings(case.problem), case.info.budget])
-            self._settings.setdefault(key, (case.info.name, settings))
+            self._cases.setdefault(key, (case, task_of(case.problem)))
 
     def completed(self, config: Config) -> Config:
-        """With the parts that its runs will have."""
+        """The config with the preset and the parts that the study's goal adds to it."""
         return with_parts_for(with_preset_for(config, self.goal), self.goal)
 
     def check(self, config: Config) -> None:
-        for name, settings in self._settings.values():
+        for case, task in self._cases.values():
+            name, budget = case.info.name, case.info.budget
             try:
-                Optimizer(config=config, seed=0, **settings)
+                driver_for(case.problem, task, Config(config, budget=budget, seed=0))
             except ConfigError as error:
                 raise ConfigError(f"on problem {name!r}: {error}") from None
             except Exception as error:

@@ -94,7 +94,8 @@ class TuningPlan(Plan):
 
         search = Racing(self.space, compare, self.runs, self.master_seed)
         final = search.run()
-        base, winner, maker = self.space.base, final[0].candidate, VariantMaker()
+        base, winner = self.space.base, final[0].candidate
+        maker = VariantMaker("", self.space.namesakes)
         named = {"base": base, "winner": winner}
         ends = [maker.make(each.config, name, {"algorithm": name}) for name, each in named.items()]
         whole = Contrast(factor="algorithm", level="winner", reference="base", pairs=[[1, 0]])
@@ -127,7 +128,7 @@ class TuningPlan(Plan):
         base, route = self.space.base.config, None
         with contextlib.suppress(ConfigError):  # some changes are valid only together
             if len(differences(base, winner.config)) > 1:
-                route = Route(base, winner.config, self.validator)
+                route = Route(base, winner.config, self.validator, self.space.namesakes)
         blocks = range(min(_BLOCKS_FOR_A_STEP, self.seeds * len(self.test_cases)))
 
         def choose(steps: Sequence[Variant]) -> int:

@@ -15,6 +15,7 @@ import attrs
 from diffolve.config.config import Config, unchecked_parts
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
+from diffolve.study.namesakes import Namesakes
 from diffolve.study.variants import Validator, Variant, VariantMaker
 from diffolve.tune.parameters import Parameter, Range, read_parameters
 
@@ -40,6 +41,9 @@ class AlgorithmSpace:
         self._base, self._validator = base, validator
         self._parameters = read_parameters(table)
         self._made: dict[tuple[Any, ...], Candidate | str] = {}
+        # Numbered now, so that the order in which the search meets them changes nothing.
+        self.namesakes = Namesakes()
+        self.namesakes.numbers([base.parts, *(each.given for each in self._parameters)])
         try:
             candidate = self._make({})
         except ConfigError as error:
@@ -83,7 +87,7 @@ class AlgorithmSpace:
         config = self._validator.completed(self._base.replace(changes))
         self._validator.check(config)
         # With streams of their own, the search's runs are never those of the test.
-        variant = VariantMaker("tune").make(config, "candidate", {})
+        variant = VariantMaker("tune", self.namesakes).make(config, "candidate", {})
         return Candidate(variant.info.identity, config, variant, changes)
 
     def _positions_of_base(self) -> Iterator[tuple[str, float]]:

@@ -114,10 +114,12 @@ class Tuning:
         *,
         workers: int | None = None,
         retry_failed: bool = False,
+        verify: bool = True,
     ) -> Estimate:
         """Count the runs that `run(out)` would do, and estimate their time from a sample."""
         folder = None if out is None else Path(out, _STUDY_FOLDER)
-        return estimate(self._plan, folder, arguments.processes(workers), retry_failed)
+        count = arguments.processes(workers)
+        return estimate(self._plan, folder, count, retry_failed=retry_failed, verify=verify)
 
     def run(
         self,
@@ -128,18 +130,21 @@ class Tuning:
         retry_failed: bool = False,
         progress: bool = False,
         report: bool = True,
+        verify: bool = True,
     ) -> TuningResults:
         """Search, and test the winner. Only the runs that the folder `out` lacks are done.
 
         The arguments are those of `Study.run`. With `report`, `out` gets best.toml, report.html
         and summary.json.
         """
+        where = arguments.place(workers, scheduler)
+        options = {"retry_failed": retry_failed, "progress": progress, "verify": verify}
         with folder_or_temporary(out) as top:
             folder = top / _STUDY_FOLDER
             if not (folder / store.FILE_NAME).is_file():
                 refuse_existing([top / name for name in FILES])
             with (
-                run_plan(self._plan, folder, workers, scheduler, retry_failed, progress) as plan,
+                run_plan(self._plan, folder, where, **options) as plan,
                 store.reading(folder) as kept,
             ):
                 results = TuningResults(plan, kept, self._run_settings)

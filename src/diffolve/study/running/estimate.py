@@ -1,7 +1,7 @@
 """What a study would cost: a sample of its missing runs is done in this process, and timed.
 
-A pilot is the very run that the study would do, so one that stops at a target counts as that short.
-One that takes over a second is cut off, and counts as keeping its pace to the end of its budget.
+Such a pilot is the very run that the study would do, so one that stops early at a target counts as
+short. One that takes over a second is cut off, and counts as keeping its pace to its budget's end.
 """
 
 import contextlib
@@ -18,15 +18,16 @@ from typing import Any
 
 import attrs
 
-from diffolve.errors import ConfigError
 from diffolve.space.space import Batch
 from diffolve.study import store
 from diffolve.study.cases import StudyProblem
+from diffolve.study.migrations.old_keys import OldRuns
 from diffolve.study.plan import Plan, Trial
-from diffolve.study.running import migration
 from diffolve.study.running.job import packed, solve, unpacked
-from diffolve.study.running.recognition import Check, Verdict, recognize
-from diffolve.study.running.runner import survey
+from diffolve.study.running.points import PointCheck, PointFinding
+from diffolve.study.running.recognition import recognize
+from diffolve.study.running.repeats import Repeats, RunGroup
+from diffolve.study.running.runner import survey, survey_with_old_runs
 from diffolve.study.variants import Variant
 
 _MOST_PILOTS = 24
@@ -35,47 +36,57 @@ _PILOT_SECONDS = 1.0
 
 @attrs.frozen
 class Estimate:
+    """The work that a study or a tuning has left to do in a folder."""
+
     runs: int
-    """All runs of the study; for a path, at most."""
+    """The number of all runs of the study. For a path, it is an upper limit."""
     missing: int
-    """Those that are not stored yet."""
+    """The number of runs that are not stored yet."""
     seconds: float
-    """About how long the missing ones take, without the report."""
+    """About how long the missing runs and the repeats take, without the report."""
     workers: int
     extrapolated: bool = False
-    """Whether some are too long to try, and count with their whole budget."""
+    """True if some runs are too long to try, and so count with their whole budget."""
+    repeats: int = 0
+    """The number of stored runs that are done again first. One that differs adds to `missing`."""
 
 
-def estimate(plan: Plan, folder: Path | None, workers: int, retry_failed: bool) -> Estimate:
-    exists = folder is not None and (folder / store.FILE_NAME).is_file()
-    with store.reading(folder) if folder and exists else contextlib.nullcontext() as kept:
-        ask = functools.partial(_ask_here, plan.folder)
-        if kept:
-            plan, _ = recognize(migration.with_stored_defaults(plan, kept), kept, ask)
-        _, missing, total = survey(plan, kept, retry_failed=retry_failed)
-        if kept:
-            with contextlib.suppress(ConfigError):  # the objective cannot be evaluated here
-                adoptable = migration.Adoption(plan, kept, ask).shown(missing)
-                missing = [trial for trial in missing if trial not in adoptable]
-    if not missing:
-        return Estimate(total, 0, 0.0, workers)
-    with contextlib.chdir(plan.folder):
-        seconds, extrapolated = _seconds(plan, missing)
-    seconds /= min(workers, len(missing))
-    return Estimate(total, len(missing), seconds, workers, extrapolated)
+def estimate(
+    plan: Plan, folder: Path | None, workers: int, *, retry_failed: bool, verify: bool
+) -> Estimate:
+    groups: list[RunGroup] = []
+    if folder and (folder / store.FILE_NAME).is_file():
+        with store.scratch_copy(folder) as kept:
+            ask = functools.partial(_ask_here, plan.folder)
+            plan, findings = recognize(plan, kept, ask if verify else None)
+            found = survey_with_old_runs(plan, kept, OldRuns(plan, kept), retry_failed=retry_failed)
+            groups = Repeats(plan, kept, findings).groups(found.variants) if verify else []
+    else:
+        found = survey(plan, None, retry_failed=retry_failed)
+    seconds, extrapolated = 0.0, False
+    if found.missing:
+        with contextlib.chdir(plan.folder):
+            seconds, extrapolated = _seconds(plan, found.missing)
+        seconds /= min(workers, len(found.missing))
+    if groups:
+        seconds += sum(group.sample.seconds for group in groups) / min(workers, len(groups))
+    return Estimate(found.total, len(found.missing), seconds, workers, extrapolated, len(groups))
 
 
-def _ask_here(folder: Path, case: StudyProblem, check: Check) -> Verdict:
+def _ask_here(folder: Path, case: StudyProblem, check: PointCheck) -> PointFinding:
     with contextlib.chdir(folder):
         return check(packed(case.problem, "problem", case.info.name))
 
 
 def _seconds(plan: Plan, missing: Sequence[Trial]) -> tuple[float, bool]:
-    """A run without a pilot costs, for each evaluation, the mean of its problem's or of all."""
+    """The time of these runs on one worker, and whether a pilot was cut off.
+
+    A run without a pilot has the mean pace of its problem's pilots, or else of all pilots.
+    """
     rates: dict[StudyProblem, dict[Variant, float]] = defaultdict(dict)
     spent, extrapolated = defaultdict[StudyProblem, float](float), False
     for trial in _pilots(missing):
-        if spent[trial.case] <= _MOST_PILOTS * _PILOT_SECONDS:  # spare a dear objective
+        if spent[trial.case] <= _MOST_PILOTS * _PILOT_SECONDS:  # spares a costly objective
             pilot = _Pilot(trial, plan.seed(trial))
             rates[trial.case][trial.variant] = pilot.seconds / trial.case.info.budget
             spent[trial.case] += pilot.spent
@@ -89,7 +100,7 @@ def _seconds(plan: Plan, missing: Sequence[Trial]) -> tuple[float, bool]:
 
 
 def _pilots(missing: Sequence[Trial]) -> list[Trial]:
-    """Every problem has a turn before any has another, and each starts with another variant."""
+    """The runs to time. Each problem gets one before any gets two, and the variants vary too."""
     trials: dict[StudyProblem, dict[Variant, Trial]] = defaultdict(dict)
     for trial in missing:
         trials[trial.case].setdefault(trial.variant, trial)
@@ -120,7 +131,7 @@ class _Pilot:
         self.cut_off, self._vectorized = False, trial.case.problem.vectorized
         self._set_up = self._paced_seconds = 0.0
         self._nfev = self._paced_nfev = 0
-        # On copies, so that it leaves no state behind. A failing run takes time too.
+        # A pilot runs on copies, so that it leaves no state behind. One that fails is timed too.
         with unpacked(problem, method, seed) as (copy, parts):
             timed = attrs.evolve(copy, objective=functools.partial(self._call, copy.objective))
             self._clock, self._modules = time.perf_counter(), len(sys.modules)

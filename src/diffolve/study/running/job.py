@@ -1,7 +1,10 @@
-"""The workers of a study, and one run as they do it."""
+"""One run of a study, as a worker does it.
+
+Each run has its own copy of the problem and of the variant, and all its randomness follows from its
+seed. It therefore gives the same numbers on any worker, whatever ran there before.
+"""
 
 import contextlib
-import math
 import random
 import time
 import traceback
@@ -14,34 +17,28 @@ import numpy as np
 
 from diffolve import Floats, Front, Points, Result, Run, component, hookimpl
 from diffolve.config.config import Config
-from diffolve.errors import ConfigError, WorkerError
+from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.run import solve as solving
-from diffolve.run.driver import Driver
 from diffolve.run.evaluator import Evaluator
-from diffolve.space.values import labels
+from diffolve.space.task import Task
+from diffolve.space.values import NOTHING, labels, table_of
 from diffolve.study.baselines import run_baseline
-from diffolve.study.cases import sorted_names, task_of
+from diffolve.study.cases import driver_for, sorted_names, task_of
 from diffolve.study.history import Milestones, thinned
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, parts_of
-from diffolve.workers.local import LocalPool
-from diffolve.workers.pool import Pool
 from diffolve.workers.shipping import Unpacked, pack
 from diffolve.workers.state import global_generators_lock
 
-_CONNECT_SECONDS = 10
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
 _MAX_ERROR_LENGTH = 4000
 _FRONT_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
-"""Of the budget, at which the front so far is kept."""
+"""The shares of the budget at which the front so far is kept."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class RunRequest:
-    """Work for a worker: one run of a packed method."""
+class RunJob:
+    """Work for a worker: one run of a variant, whose config or baseline `method` has packed."""
 
     method: bytes
     budget: int
@@ -60,7 +57,7 @@ class RunRequest:
 
 @attrs.frozen(eq=False)
 class Order:
-    """Something to do with a problem, which a worker has already and knows by this name."""
+    """Work to do on a problem, which the worker holds already and knows by its name."""
 
     problem: str
     versions: dict[str, str]
@@ -69,7 +66,7 @@ class Order:
 
 
 def packed(content: object, kind: str, name: str) -> bytes:
-    """A problem or a variant's method, ready for `unpacked`."""
+    """A problem or a variant's method as bytes. `kind` and `name` are for the refusal."""
     advice = (
         "A study's runs take place in other processes. Create that object inside the function, "
         "or at the top of a module that the function imports."
@@ -78,41 +75,8 @@ def packed(content: object, kind: str, name: str) -> bytes:
 
 
 @contextlib.contextmanager
-def pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
-    """So many local processes, or the cluster of the Dask scheduler at this address."""
-    if isinstance(where, int):
-        with contextlib.closing(
-            LocalPool(function, where, env=_ONE_THREAD, own_noise=False)
-        ) as local:
-            yield local
-        return
-    import distributed
-
-    from diffolve.workers.dask import DaskPool
-
-    dask: Any = distributed
-    try:
-        # A client that is given a malformed address takes long to give up.
-        dask.comm.get_address_host_port(where, strict=False)
-        client = dask.Client(where, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"cannot reach a Dask scheduler at {where!r}: {error}") from None
-    # Workers may spend hours in a batch queue, and a study loses nothing by waiting.
-    with (
-        contextlib.closing(client),
-        contextlib.closing(
-            DaskPool(function, client, deserted_seconds=math.inf, own_noise=False)
-        ) as pool,
-    ):
-        try:
-            yield pool
-        except WorkerError as error:
-            raise ConfigError(f"{where}: {error}. Finished runs are kept.") from error
-
-
-@contextlib.contextmanager
 def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem, Any]]:
-    """New copies, so that no run inherits state from another."""
+    """New copies of a packed problem and method, so that no run inherits state from another."""
     parts = Unpacked(method)
     with parts.installed():
         parts.generators.move_all(seed + 1)
@@ -122,7 +86,7 @@ def unpacked(problem: bytes, method: bytes, seed: int) -> Iterator[tuple[Problem
 
 @contextlib.contextmanager
 def fresh_problem(problem: bytes, seed: int) -> Iterator[Problem]:
-    """A new copy, whose noise follows from the seed."""
+    """A new copy of a packed problem, whose noise follows from the seed."""
     task = Unpacked(problem)
     objective = task.content.objective
 
@@ -130,13 +94,29 @@ def fresh_problem(problem: bytes, seed: int) -> Iterator[Problem]:
         return task.call_with_own_noise(lambda: objective(point.copy(), *args), seed)
 
     with task.installed(), task.settings.in_thread():
-        random.seed(seed)
-        np.random.seed(seed % 2**32)  # noqa: NPY002
+        seed_global_generators(seed)
         yield attrs.evolve(task.content, objective=with_own_noise)
 
 
+def seed_global_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+
+
+def row_at(task: Task, x: Floats) -> Floats | str:
+    """A point's numbers as a witness has them, or the headline of the error that it raises."""
+    values, error = task.evaluate(x[None].copy())
+    if isinstance(error, KeyboardInterrupt):
+        raise error
+    if error is not None:
+        return headline(error)
+    assert values is not None
+    table = table_of(values, sorted_names((values[1] or NOTHING).names))
+    return np.append(values[0], [] if table is None else table)
+
+
 def perform(problems: dict[str, bytes], order: Order) -> Any:
-    """A worker that is unfit for the order raises `ConfigError`."""
+    """Do an order on this worker. Raises `ConfigError` if it has other versions of packages."""
     _check_versions(order.versions)
     # The global generators and the current folder belong to the process, so threads take turns.
     with global_generators_lock, contextlib.chdir(order.folder if order.folder.is_dir() else "."):
@@ -144,6 +124,7 @@ def perform(problems: dict[str, bytes], order: Order) -> Any:
 
 
 def headline(error: BaseException) -> str:
+    """An error's type and the first line of its message, as text that any file can hold."""
     line = f"{type(error).__name__}: {error}".splitlines()[0][:300]
     return line.encode(errors="replace").decode()
 
@@ -158,7 +139,7 @@ def _failed(error: BaseException) -> RunRecord:
 
 @component
 class _Watcher:
-    """Shows each batch to a function. Unlike an object, a function is not copied for the run."""
+    """Shows each evaluated batch to `show`. That is a function, since objects would be copied."""
 
     show: Callable[[Run, Points], None]
 
@@ -168,7 +149,7 @@ class _Watcher:
 
 
 def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> RunRecord:
-    """One run of a config, or of the baseline of that name."""
+    """Do one run of a config or, if `method` is a name, of that baseline."""
     if isinstance(method, str):
         return run_baseline(method, problem, budget, seed)
     milestones, fronts = Milestones(problem), dict[int, Floats]()
@@ -183,9 +164,8 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Run
             milestones.note(run.nfev - len(points), points.f, violation)
 
     method = method.replace({"extras": [*parts_of("extras", method), _Watcher(show=show)]})
-    task, config = task_of(problem), Config(method, budget=budget, seed=seed)
-    tolerance = problem.equality_tolerance
-    driver = Driver(task.space, config, task.goal, equality_tolerance=tolerance)
+    task = task_of(problem)
+    driver = driver_for(problem, task, Config(method, budget=budget, seed=seed))
     with contextlib.closing(Evaluator(task, None, "raise", None, False)) as evaluator:
         try:
             outcome = _outcome(solving.solve(driver, evaluator), milestones, fronts, budget)

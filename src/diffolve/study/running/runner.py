@@ -1,238 +1,187 @@
-"""Does the runs that the store lacks, and commits each within half a second of its end.
+"""Does the runs of a study or a tuning that its store lacks, after checking those that it has.
 
-A commit waits for the disk for longer than a short run takes, so such runs share one. Stored runs
-are checked against their problems before any is used, on a pool that is otherwise idle.
+The problems are recognized first, in `recognition`. Then a variant's stored runs are confirmed, in
+`repeats`, before any of them is used or joined by a new one. New runs are committed as they end,
+and `worker_check` compares some of their points with the caller's.
 """
 
 import contextlib
-import functools
-import math
 import sys
-import time
-import warnings
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
-import numpy as np
-
-from diffolve.errors import ConfigError, WorkerError
+from diffolve.errors import ConfigError
 from diffolve.study import arguments, store
-from diffolve.study.cases import StudyProblem
 from diffolve.study.layout import Layout
+from diffolve.study.migrations.old_keys import OldRuns, has_old_keys
 from diffolve.study.plan import Plan, Trial
-from diffolve.study.running import migration
-from diffolve.study.running.job import Order, RunRequest, packed, perform, pool_at
-from diffolve.study.running.recognition import Ask, Check, Verdict, check_alone, recognize
+from diffolve.study.running.notes import first_of, note
+from diffolve.study.running.points import PointFinding
+from diffolve.study.running.recognition import recognize
+from diffolve.study.running.repeats import Repeats
+from diffolve.study.running.study_pool import SeededRun, StudyPool, study_pool
+from diffolve.study.running.worker_check import WorkerCheck
 from diffolve.study.store import RunRecord, Store
 from diffolve.study.variants import Variant
-from diffolve.workers.pool import Pool, Reply
 
 _P = TypeVar("_P", bound=Plan)
-_POLL_SECONDS = 0.25
-_WORKER_DIED = RunRecord(error="the worker process died during this run, twice")
 
 
 @contextlib.contextmanager
 def run_plan(
-    plan: _P,
-    folder: Path,
-    workers: int | None,
-    scheduler: str | None,
-    retry_failed: bool,
-    progress: bool,
+    plan: _P, folder: Path, where: int | str, *, retry_failed: bool, progress: bool, verify: bool
 ) -> Iterator[_P]:
-    """Do the runs that the folder lacks. It stays locked within the block.
+    """Do the runs that the folder lacks, and keep the folder locked within the block.
 
-    It gives the plan as it was run, with the identities under which its problems are stored.
+    The block gets the plan as it was run, with the identities under which its problems are stored.
+    `where` is a number of local processes, or the address of a Dask scheduler.
     """
-    where = arguments.place(workers, scheduler)
     if plan.digests() != plan.made_from:
         raise ConfigError(
             "the code or data of this study or tuning changed after it was made; make it again"
         )
     arguments.require(*arguments.FOR_REPORTS)
-    # Each worker gets all problems once, as they may hold much data.
-    problems = {c.info.name: packed(c.problem, "problem", c.info.name) for c in plan.cases}
     with store.writing(folder) as kept:
-        plan = cast(_P, migration.with_stored_defaults(plan, kept))
-        with pool_at(where, functools.partial(perform, problems)) as pool:
-            ask = functools.partial(_ask_alone, pool, plan.folder)
-            recognized, unchecked = recognize(plan, kept, ask)
-            _Runner(recognized, kept, pool, where, retry_failed).run(ask, progress)
-            if unchecked:  # the outage may have ended, and new runs have joined the stored ones
-                again, unchecked = recognize(plan, kept, ask)
-                if [c.info for c in again.cases] != [c.info for c in recognized.cases]:
-                    _Runner(again, kept, pool, where, False).run(ask, progress)
-                    recognized = again
-        if unchecked:
-            name, failure = next(iter(unchecked.items()))
-            warnings.warn(
-                f"The stored runs of problem {_first_of([*unchecked])} are used unchecked, "
-                f"since {name!r} fails at their points now: {failure}",
-                stacklevel=4,
-            )
+        with study_pool(plan, where) as pool:
+            recognized = _run(plan, kept, pool, retry_failed, progress, verify)
         yield cast(_P, recognized)
 
 
-def _ask_alone(pool: Pool, folder: Path, case: StudyProblem, check: Check) -> Verdict:
-    (reply,) = _replies(pool, [Order(case.info.name, case.versions, folder, check)])
-    return Verdict(failure="the worker process died") if reply.death else reply.value
+def _run(
+    plan: Plan, kept: Store, pool: StudyPool, retry_failed: bool, progress: bool, verify: bool
+) -> Plan:
+    recognized, findings = recognize(plan, kept, pool.ask if verify else None)
+    _Runner(recognized, kept, pool, findings, retry_failed, verify).run(progress)
+    if any(finding.failure for finding in findings.values()):
+        # The outage may have ended meanwhile, so that new runs have joined the unchecked ones.
+        before, (recognized, findings) = recognized, recognize(plan, kept, pool.ask)
+        if [case.info for case in recognized.cases] != [case.info for case in before.cases]:
+            _Runner(recognized, kept, pool, findings, False, verify).run(progress)
+    if unchecked := {name: found.failure for name, found in findings.items() if found.failure}:
+        name, failure = next(iter(unchecked.items()))
+        note(
+            f"The stored runs of problem {first_of(unchecked)} are used unchecked, "
+            f"since {name!r} fails at their points now: {failure}"
+        )
+    return recognized
 
 
-def _replies(pool: Pool, orders: list[Order]) -> list[Reply]:
-    """On an idle pool, so that nothing else disturbs the evaluations."""
-    replies: list[Reply] = []
-    for order in orders:
-        while not pool.offer(order, order):
-            replies += pool.collect(_POLL_SECONDS)
-    while len(replies) < len(orders):
-        replies += pool.collect(_POLL_SECONDS)
-    return replies
+class Survey(NamedTuple):
+    """What a plan asks of a store. Where a path or a tuning lacks runs, its course is guessed."""
+
+    layout: Layout
+    variants: list[Variant]
+    """The variants of all runs, with a path's or a tuning's candidates."""
+    missing: list[Trial]
+    total: int
 
 
-def survey(
-    plan: Plan, kept: Store | None, *, retry_failed: bool
-) -> tuple[Layout, list[Trial], int]:
-    """The layout, the missing runs and the number of all. A path is guessed where runs lack."""
+def survey(plan: Plan, kept: Store | None, *, retry_failed: bool) -> Survey:
     stored = kept.keys(with_failed=not retry_failed) if kept else set()
-    wanted: set[str] = set()
+    wanted: dict[str, Variant] = {}
     missing: dict[str, Trial] = {}
 
     def obtain(trials: Sequence[Trial]) -> Store | None:
-        wanted.update(trial.key for trial in trials)
+        wanted.update((trial.key, trial.variant) for trial in trials)
         missing.update((trial.key, trial) for trial in trials if trial.key not in stored)
         return None if missing else kept
 
     layout, variants = plan.lay_out(obtain)
     obtain([*plan.trials(variants)])
-    return layout, [*missing.values()], len(wanted)
+    distinct = {variant.info.identity: variant for variant in wanted.values()}
+    return Survey(layout, [*distinct.values()], [*missing.values()], len(wanted))
+
+
+def survey_with_old_runs(plan: Plan, kept: Store, old: OldRuns, *, retry_failed: bool) -> Survey:
+    """The survey after the runs of an earlier release were copied to their new keys."""
+    while True:  # each step of a path shows only when the one before it is stored
+        found = survey(plan, kept, retry_failed=retry_failed)
+        if not old.copy_to_new_keys(found.variants):
+            return found
 
 
 class _Runner:
     def __init__(
-        self, plan: Plan, kept: Store, pool: Pool, where: int | str, retry_failed: bool
+        self,
+        plan: Plan,
+        kept: Store,
+        pool: StudyPool,
+        findings: dict[str, PointFinding],
+        retry_failed: bool,
+        verify: bool,
     ) -> None:
-        self._plan, self._kept, self._pool, self._retry_failed = plan, kept, pool, retry_failed
-        # One death may come from outside, as when memory runs short. `DaskPool` has retried.
-        self._retry_deaths, self._parallel = isinstance(where, int), where != 1
-        self._stored: set[str] = set()
-        self._methods: dict[Variant, bytes] = {}
-        self._done: dict[StudyProblem, list[str]] = {}
-        self._failed: dict[StudyProblem, dict[Trial, int]] = {}
+        self._plan, self._kept, self._pool = plan, kept, pool
+        self._retry_failed, self._verify = retry_failed, verify
+        self._old_runs, self._repeats = OldRuns(plan, kept), Repeats(plan, kept, findings)
+        self._worker_check = WorkerCheck(plan, kept, pool)
+        self._done: set[str] = set()
         self._advance: Callable[[int, int], None] = lambda done, failed: None
 
-    def run(self, ask: Ask, progress: bool) -> None:
-        plan, kept = self._plan, self._kept
-        adoption = migration.Adoption(plan, kept, ask)
-        while True:  # each step of a path shows only when the one before it is stored
-            layout, missing, _ = survey(plan, kept, retry_failed=self._retry_failed)
-            if not adoption.adopt(missing):
-                break
-        for note in filter(None, [adoption.note(), _changes(kept.layout(), layout)]):
-            warnings.warn(note, stacklevel=5)
-        self._stored = kept.keys(with_failed=not self._retry_failed)
+    def run(self, progress: bool) -> None:
+        plan, kept, retry_failed = self._plan, self._kept, self._retry_failed
+        found = survey_with_old_runs(plan, kept, self._old_runs, retry_failed=retry_failed)
+        if changes := _changes(kept.layout(), found.layout):
+            note(changes)
+        self._confirm(found.variants)
         with contextlib.ExitStack() as stack:
-            if progress and missing and sys.stderr:
+            if progress and sys.stderr and (count := self._count_missing()):
                 from diffolve.run.progress import StudyProgress
 
-                self._advance = stack.enter_context(StudyProgress(len(missing))).advance
-            layout, variants = plan.lay_out(self.complete)
+                self._advance = stack.enter_context(StudyProgress(count)).advance
+            layout, variants = plan.lay_out(self._complete)
+            self._confirm(variants)
+            if unused := self._old_runs.note_on_unused():
+                note(unused)
             kept.set_layout(layout)
-            self.complete([*plan.trials(variants)])
-        self._refuse_disturbed_runs(ask)
+            self._complete([*plan.trials(variants)])
+        if self._verify:
+            self._worker_check.check_answers()
 
-    def _refuse_disturbed_runs(self, ask: Ask) -> None:
-        suspects = self._done if self._parallel else {}
-        found = check_alone(suspects, self._kept, ask)
-        doubted = [key for case in found for key in suspects[case]]
-        causes = {case: f"evaluated alone, this looks like {what}" for case, what in found.items()}
-        for case in suspects if not found else ():
-            if self._fail_only_in_company(failed := self._failed.get(case, {})):
-                doubted += [trial.key for trial in failed]
-                causes[case] = "they fail side by side, but not alone"
-        if causes:
-            self._kept.set_aside(doubted)
-            raise WorkerError(
-                f"{len(doubted):,} runs of problem {_first_of([c.info.name for c in causes])} "
-                f"cannot be trusted, and are set aside: {next(iter(causes.values()))}. Most "
-                "likely, runs that take place at the same time share a scratch file or other "
-                "state. Give each its own, such as a temporary folder, or use one worker."
-            )
+    def _count_missing(self) -> int:
+        return len(survey(self._plan, self._kept, retry_failed=self._retry_failed).missing)
 
-    def _fail_only_in_company(self, failed: dict[Trial, int]) -> bool:
-        """If runs fail within a tenth of their budget, one cannot get to its end by luck."""
-        if len(failed) < 2 or 10 * np.median([*failed.values()]) > [*failed][0].case.info.budget:
-            return False
-        pair = _replies(self._pool, [self._order(trial) for trial in [*failed][:2]])
-        again = [reply.ticket for reply in pair if reply.value and reply.value.error][:1]
-        return any(each.value and not each.value.error for each in _replies(self._pool, again))
+    def _confirm(self, variants: Sequence[Variant]) -> None:
+        self._old_runs.copy_to_new_keys(variants)
+        self._repeats.confirm(variants, self._pool if self._verify else None)
 
-    def complete(self, trials: Sequence[Trial]) -> Store:
-        missing = [trial for trial in trials if trial.key not in self._stored]
-        self._stored.update(trial.key for trial in missing)
-        self._methods |= {  # what cannot travel is refused before the first run
-            variant: packed(variant.method, "variant", variant.info.name)
-            for variant in {trial.variant for trial in missing} - self._methods.keys()
-        }
-        waiting, left, committed = deque(missing), len(missing), -math.inf
-        died: set[Trial] = set()
-        ended: list[tuple[Trial, RunRecord]] = []
-        try:
-            while left:
-                while waiting and self._pool.offer(waiting[0], self._order(waiting[0])):
-                    waiting.popleft()
-                # After the offers, so that no worker waits for the disk.
-                if ended and time.monotonic() - committed >= _POLL_SECONDS:
-                    self._record(ended)
-                    ended, committed = [], time.monotonic()
-                for reply in self._pool.collect(_POLL_SECONDS):
-                    if reply.death and self._retry_deaths and reply.ticket not in died:
-                        died.add(reply.ticket)
-                        waiting.appendleft(reply.ticket)
-                    else:
-                        ended.append((reply.ticket, _WORKER_DIED if reply.death else reply.value))
-                        left -= 1
-        finally:
-            if ended:
-                self._record(ended)
+    def _complete(self, trials: Sequence[Trial]) -> Store:
+        """Do those of these runs that the store lacks."""
+        self._confirm([trial.variant for trial in trials])
+        stored = self._kept.keys(with_failed=not self._retry_failed) | self._done
+        missing = [trial for trial in trials if trial.key not in stored]
+        self._pool.pack([trial.variant for trial in missing])  # refuses before the first run
+        if self._verify:
+            self._do(self._worker_check.first_runs(missing))
+            self._worker_check.check_early_points()
+        self._do([trial for trial in missing if trial.key not in self._done])
         return self._kept
 
-    def _order(self, trial: Trial) -> Order:
-        job = RunRequest(
-            method=self._methods[trial.variant],
-            budget=trial.case.info.budget,
-            seed=self._plan.seed(trial),
-        )
-        return Order(trial.case.info.name, trial.versions, self._plan.folder, job)
+    def _do(self, trials: Sequence[Trial]) -> None:
+        def commit(records: dict[int, RunRecord]) -> None:
+            ended = [(trials[number], record) for number, record in records.items()]
+            self._kept.add((self._plan.columns(trial), record) for trial, record in ended)
+            for trial, record in ended:
+                self._done.add(trial.key)
+                self._worker_check.add(trial, record)
+            self._advance(len(ended), sum(record.error is not None for _, record in ended))
 
-    def _record(self, ended: list[tuple[Trial, RunRecord]]) -> None:
-        self._kept.add((self._plan.columns(trial), outcome) for trial, outcome in ended)
-        for trial, outcome in ended:
-            self._done.setdefault(trial.case, []).append(trial.key)
-            if outcome.error and not isinstance(trial.variant.method, str):  # baselines lack nfev
-                self._failed.setdefault(trial.case, {})[trial] = outcome.nfev
-        self._advance(len(ended), sum(outcome.error is not None for _, outcome in ended))
-
-
-def _first_of(names: list[str]) -> str:
-    return repr(names[0]) + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+        self._pool.do([SeededRun(t.case, t.variant, self._plan.seed(t)) for t in trials], commit)
 
 
 def _changes(old: Layout | None, new: Layout) -> str | None:
-    """Says which names now stand for something else than they did in the stored runs."""
-    if old is None or migration.is_old(old):
+    """A note on the names that stand for something else now than in the stored layout."""
+    if old is None or has_old_keys(old):
         return None
     found = []
     for what, cause, before, now in (
         ("problem", "objective, data, box, constraints or budget", old.problems, new.problems),
-        ("variant", "config, code or package versions", old.variants, new.variants),
+        ("variant", "config or code", old.variants, new.variants),
     ):
         identities = {each.name: each.identity for each in before}
         names = [e.name for e in now if identities.get(e.name, e.identity) != e.identity]
         if names and (what == "problem" or new.design != "path" or "base" in names):
-            found.append(f"the {cause} of {what} {_first_of(names)} changed")
+            found.append(f"the {cause} of {what} {first_of(names)} changed")
     if not found:
         return None
     return (

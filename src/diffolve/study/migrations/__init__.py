@@ -1,0 +1,1 @@
+"""What it takes to go on with the store of an earlier release."""

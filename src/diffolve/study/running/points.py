@@ -1,0 +1,124 @@
+"""Evaluates the points of a study's runs again, for `verification.comparison` to judge.
+
+A point that merely fails now disproves nothing, since a licence server or a disk may be down. It
+counts as agreeing, and if most points fail, the finding says that nothing was checked.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Floats
+from diffolve.errors import ConfigError
+from diffolve.space.task import Task
+from diffolve.study.cases import task_of
+from diffolve.study.layout import ProblemInfo
+from diffolve.study.running.job import fresh_problem, headline, row_at
+from diffolve.verification import comparison
+from diffolve.verification.comparison import Mismatch, Witness
+
+_FEWEST_FOR_NOISE = 12
+"""With fewer unpicked witnesses, the test for noisy values would pass even a gross change."""
+
+Evaluate: TypeAlias = Callable[[Floats, int], Floats | str]
+"""Gives the row of a point from the run with this seed, or the reason why it has none."""
+
+
+class RunPoint(NamedTuple):
+    """A point that a run stored, with the run's seed."""
+
+    witness: Witness
+    seed: int
+
+
+@attrs.frozen
+class PointFinding:
+    """What came of evaluating some stored points again."""
+
+    mismatch: Mismatch | None = None
+    failure: str | None = None
+    """Why most of the points have no value now, if that is so."""
+    varies: bool = False
+    """True if some values differed from the stored ones, as noise makes them."""
+
+
+def points_of(problem: ProblemInfo, seed: int, table: Floats) -> list[RunPoint]:
+    """The rows of a `RunRecord.witnesses` that have a value, the best point first."""
+    dim, first_two = problem.dim, (1, 2)
+    return [
+        RunPoint(Witness(row[:dim], row[dim:], picked=number not in first_two), seed)
+        for number, row in enumerate(table)
+        if np.isfinite(row[dim])
+    ]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class PointCheck:
+    """Points of one problem to evaluate again. As work for a worker, it is called."""
+
+    points: list[RunPoint]
+    count: int
+    """So many of the first points are evaluated. The others serve if the values are noisy."""
+    objectives: int
+    of_workers: bool = False
+    """True to ask whether workers gave the first point its right value, which any noise excuses."""
+
+    def __call__(self, problem: bytes) -> PointFinding:
+        # One copy of the problem is cheap, but a run may have built its data from its own seed.
+        finding = self._on_copies(problem, lambda seed: self.points[0].seed)
+        if finding.mismatch and not self.of_workers:
+            return self._on_copies(problem, lambda seed: seed)
+        return finding
+
+    def _on_copies(self, problem: bytes, seed_of_copy: Callable[[int], int]) -> PointFinding:
+        tasks: dict[int, Task] = {}
+
+        def evaluate(x: Floats, seed: int) -> Floats | str:
+            if (seed := seed_of_copy(seed)) not in tasks:
+                tasks[seed] = task_of(copies.enter_context(fresh_problem(problem, seed)))
+            return row_at(tasks[seed], x)
+
+        try:
+            with contextlib.ExitStack() as copies:
+                return self.compare(evaluate)
+        except ConfigError as error:  # the problem's code cannot be loaded just now
+            return PointFinding(failure=headline(error))
+
+    def compare(self, evaluate: Evaluate) -> PointFinding:
+        unpicked = [point for point in self.points if not point.witness.picked]
+        lacking = max(_FEWEST_FOR_NOISE - len(unpicked), 0)
+        points = [*self.points, *itertools.islice(itertools.cycle(unpicked), lacking)]
+        failures: list[str | None] = []
+
+        def fresh_row(point: RunPoint) -> Floats:
+            stored, found = point.witness.row, evaluate(point.witness.x, point.seed)
+            if isinstance(found, str) or _lacks_values(found, stored):
+                failures.append(found if isinstance(found, str) else "it gives no value")
+                return stored
+            failures.append(None)
+            return found
+
+        def probe(numbers: Floats) -> Sequence[Floats]:
+            return [fresh_row(points[int(number)]) for (number,) in numbers]
+
+        # Two runs may have stored the same point, so each witness goes by its number.
+        witnesses = [p.witness._replace(x=np.array([number])) for number, p in enumerate(points)]
+        sizes = comparison.typical_sizes(np.array([p.witness.row for p in unpicked or points]))
+        if self.of_workers:
+            mismatch = comparison.mismatch_with_worker(witnesses[0], probe, sizes, self.objectives)
+        else:
+            mismatch = comparison.mismatch_with_stored(
+                witnesses, self.count, probe, sizes, self.objectives
+            )
+        failed = [each for each in failures if each]
+        failure = failed[0] if not mismatch and 2 * len(failed) > len(failures) else None
+        return PointFinding(mismatch, failure, varies=len(failures) > self.count)
+
+
+def _lacks_values(fresh: Floats, stored: Floats) -> bool:
+    lost = len(fresh) == len(stored) and (np.isnan(fresh) & ~np.isnan(stored)).any()
+    return bool(lost or not np.isfinite(fresh[0]))

@@ -1,0 +1,203 @@
+"""Whether stored runs belong to a variant as it is now: one of them is done again, and compared.
+
+One repeat vouches for a group of runs, which were all last confirmed under the same versions. If
+those are not today's, a group is the runs of one variant on one problem. Otherwise only a variant
+with a part from outside diffolve has a group, of all its runs, since what such a part holds may
+change at any time. A run joins a group only in a start that has confirmed the group.
+"""
+
+import enum
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from diffolve.errors import ConfigError
+from diffolve.study.cases import StudyProblem
+from diffolve.study.plan import Plan, confirmation
+from diffolve.study.running.notes import first_of, note
+from diffolve.study.running.points import PointFinding
+from diffolve.study.running.same_run import is_same_run
+from diffolve.study.running.study_pool import SeededRun, StudyPool
+from diffolve.study.store import NEVER_CONFIRMED, RunRecord, Store, StoredRun
+from diffolve.study.variants import Variant
+
+
+class _Outcome(enum.Enum):
+    REPEATS = enum.auto()
+    DIFFERS = enum.auto()
+    UNREPEATABLE = enum.auto()
+    """Two new runs from the seed differ from each other too, so nothing follows."""
+
+
+@attrs.frozen(eq=False)
+class RunGroup:
+    """Stored runs of one variant, and the one among them that is repeated for all."""
+
+    variant: Variant
+    runs: list[StoredRun]
+    sample: StoredRun
+    case: StudyProblem
+    """The problem of `sample`."""
+
+    @property
+    def is_migrated(self) -> bool:
+        """True for runs of an earlier release, which nothing but a repeat ties to this study."""
+        return self.sample.confirmed == NEVER_CONFIRMED
+
+
+class Repeats:
+    """Confirms the stored runs of each variant once, when the study first meets that variant."""
+
+    def __init__(self, plan: Plan, kept: Store, findings: dict[str, PointFinding]) -> None:
+        self._kept = kept
+        self._cases = {case.info.identity: case for case in plan.cases}
+        self._findings = {c: findings.get(c.info.name, PointFinding()) for c in plan.cases}
+        self._met: set[str] = set()
+
+    def confirm(self, variants: Iterable[Variant], pool: StudyPool | None) -> None:
+        """Set aside those stored runs that do not repeat. Without a pool, all are trusted."""
+        new = {v.info.identity: v for v in variants if v.info.identity not in self._met}
+        self._met.update(new)
+        groups = self.groups(new.values()) if pool else []
+        vouched = {run.key for group in groups for run in group.runs}
+        for variant in new.values():
+            if variant.has_outside_parts:  # new runs must not join a group that went unchecked
+                runs = self._kept.runs_of_variant(variant.info.identity)
+                self._kept.split_off([run.key for run in runs if run.key not in vouched])
+        while pool and groups:
+            restored = self._repeat(groups, pool)
+            groups = [group for variant in restored for group in self._outdated_groups(variant)]
+
+    def groups(self, variants: Iterable[Variant]) -> list[RunGroup]:
+        """The groups of these variants' stored runs, for each of which one run is repeated."""
+        groups = []
+        for variant in variants:
+            groups += self._outdated_groups(variant)
+            if variant.has_outside_parts:
+                runs = self._kept.runs_of_variant(variant.info.identity)
+                groups += self._group_of(variant, [r for r in runs if self._is_current(variant, r)])
+        return groups
+
+    def _outdated_groups(self, variant: Variant) -> list[RunGroup]:
+        outdated = defaultdict[tuple[str, str], list[StoredRun]](list)
+        for run in self._kept.runs_of_variant(variant.info.identity):
+            if not self._is_current(variant, run):
+                outdated[run.problem, run.confirmed].append(run)
+        return [group for runs in outdated.values() for group in self._group_of(variant, runs)]
+
+    def _is_current(self, variant: Variant, run: StoredRun) -> bool:
+        """Whether a run was confirmed under today's versions. Other studies' problems add none."""
+        case = self._cases.get(run.problem)
+        versions = variant.versions_on(case) if case else variant.info.versions
+        return run.confirmed == confirmation(versions)
+
+    def _group_of(self, variant: Variant, runs: list[StoredRun]) -> list[RunGroup]:
+        """One group, or none if no run is on a problem of this study that works just now."""
+        usable = [
+            run
+            for run in runs
+            if (case := self._cases.get(run.problem))
+            and (run.confirmed == NEVER_CONFIRMED or not self._findings[case].failure)
+        ]
+        sample = min(usable, key=self._preference, default=None)
+        return [RunGroup(variant, runs, sample, self._cases[sample.problem])] if sample else []
+
+    def _preference(self, run: StoredRun) -> tuple[bool, bool, bool, int, float]:
+        """Lowest for a run that can be repeated, gives the most parts a turn, and is quick."""
+        case = self._cases[run.problem]
+        is_noisy, is_constrained = self._findings[case].varies, bool(case.problem.constraints)
+        return run.failed, is_noisy, not is_constrained, -run.nfev, run.seconds
+
+    def _repeat(self, groups: list[RunGroup], pool: StudyPool) -> set[Variant]:
+        """Keep or set aside each group, and give the variants that got earlier runs back."""
+        logging.getLogger("diffolve").warning(
+            "Repeating %d of the stored runs, to see whether they still hold.", len(groups)
+        )
+        outcomes, fresh = self._outcomes(groups, pool)
+        _refuse_outage([group for group in groups if group.is_migrated], fresh)
+        changed = {group.variant for group in groups if outcomes[group] is _Outcome.DIFFERS}
+        kept, rejected = list[RunGroup](), list[RunGroup]()
+        for group in groups:
+            is_suspect = group.is_migrated or group.variant in changed
+            holds = outcomes[group] is _Outcome.REPEATS or not is_suspect
+            (kept if holds else rejected).append(group)
+        with self._kept.transaction():
+            for group in kept:
+                self._note_confirmed(group, group.runs)
+                if outcomes[group] is _Outcome.REPEATS and not group.sample.has_witnesses:
+                    self._kept.set_witnesses(
+                        group.sample.key, group.sample.problem, fresh[group].witnesses
+                    )
+            for group in rejected:
+                self._kept.set_aside([run.key for run in group.runs])
+            restored = {group.variant for group in rejected if self._restore(group, fresh[group])}
+        if differing := [group for group in rejected if not group.is_migrated]:
+            count = sum(len(group.runs) for group in differing)
+            note(
+                f"{count:,} stored runs of {_named(differing)} are set aside, since a repeat gave "
+                "another result: a part, a value that it uses or a package has changed. They are "
+                "kept, but unused."
+            )
+        if unknown := [group for group in kept if outcomes[group] is _Outcome.UNREPEATABLE]:
+            note(
+                f"The stored runs of {_named(unknown)} are used unchecked, since the same seed "
+                "gives another run each time. If you changed a value that a part of yours uses, "
+                "run the study in a new folder."
+            )
+        return restored
+
+    def _outcomes(
+        self, groups: list[RunGroup], pool: StudyPool
+    ) -> tuple[dict[RunGroup, _Outcome], dict[RunGroup, RunRecord]]:
+        """The outcome and the latest repeat of each group. One that differs is done once more."""
+
+        def repeat(some: list[RunGroup]) -> dict[RunGroup, RunRecord]:
+            runs = [SeededRun(group.case, group.variant, group.sample.seed) for group in some]
+            return dict(zip(some, pool.records(runs), strict=True))
+
+        first = repeat(groups)
+        second = repeat([g for g in groups if not self._is_stored_as(g.sample.key, g, first[g])])
+        outcomes = dict.fromkeys(groups, _Outcome.REPEATS)
+        for group, record in second.items():
+            if not self._is_stored_as(group.sample.key, group, record):
+                is_steady = is_same_run(first[group], record, group.case.info.maximize)
+                outcomes[group] = _Outcome.DIFFERS if is_steady else _Outcome.UNREPEATABLE
+        return outcomes, first | second
+
+    def _is_stored_as(self, key: str, group: RunGroup, record: RunRecord) -> bool:
+        found = self._kept.find(key)
+        return found is not None and is_same_run(found[1], record, group.case.info.maximize)
+
+    def _restore(self, group: RunGroup, fresh: RunRecord) -> bool:
+        """Take back runs that were set aside, if the repeat shows that their change was undone."""
+        for key in self._kept.set_aside_as(group.sample.key):
+            if not fresh.failed and self._is_stored_as(key, group, fresh):
+                restored = self._kept.restore(key)
+                runs = self._kept.runs_of_variant(group.variant.info.identity)
+                self._note_confirmed(group, [run for run in runs if run.key in restored])
+                return True
+        return False
+
+    def _note_confirmed(self, group: RunGroup, runs: list[StoredRun]) -> None:
+        keys = [run.key for run in runs if run.problem == group.sample.problem]
+        self._kept.set_confirmed(keys, confirmation(group.variant.versions_on(group.case)))
+
+
+def _refuse_outage(migrated: Sequence[RunGroup], fresh: dict[RunGroup, RunRecord]) -> None:
+    """An earlier release's runs must not be given up only because their problem is down."""
+    succeeded = [group for group in migrated if not group.sample.failed]
+    working = {group.case for group in succeeded if not fresh[group].failed}
+    for group in succeeded:
+        if group.case not in working:
+            cause = (fresh[group].error or "it gives no value").partition("\n")[0]
+            raise ConfigError(
+                f"the runs that an earlier diffolve stored for problem {group.case.info.name!r} "
+                f"cannot be checked, since they fail now: {cause}. They are kept. Run the study "
+                "again when the problem works, or use another folder."
+            )
+
+
+def _named(groups: Sequence[RunGroup]) -> str:
+    return f"variant {first_of(group.variant.info.name for group in groups)}"

@@ -42,7 +42,7 @@ def test_runs_that_repeat_stay_in_use_and_a_note_names_the_rest(old):
     assert set(rows) < set(stored(old / "killed"))
 
 
-@pytest.mark.filterwarnings("ignore:.*kept but unused")
+@pytest.mark.filterwarnings("ignore:.*kept,? but unused")
 def test_a_config_without_a_preset_has_todays_default_until_it_names_the_old_one(old):
     before = load_results(old / "grid").runs
     assert len(before) == 20

@@ -38,7 +38,7 @@ def counted(x):
 
 
 def shaky(x):
-    return x @ x + np.random.default_rng().normal()
+    return x @ x + 100 * np.random.default_rng().normal()
 
 
 def problem(objective=bowl, name="p", **fields):
@@ -180,11 +180,21 @@ def test_runs_that_no_seed_repeats_stay_in_use_with_a_note():
         assert run(study).equals(before)
 
 
+def test_noise_hides_no_change_of_a_control():
+    run(study_with(control_with(0.5), [problem(shaky)], seeds=10))
+    with pytest.warns(UserWarning, match="10 stored runs of variant 'mine' are set aside"):
+        run(study_with(control_with(0.6), [problem(shaky)], seeds=10))
+
+
 def test_a_change_is_looked_for_on_a_problem_without_noise():
-    problems = [problem(shaky), problem(name="q")]
-    run(study_with(control_with(0.5), problems, seeds=10))
-    with pytest.warns(UserWarning, match="20 stored runs of variant 'mine' are set aside"):
-        run(study_with(control_with(0.6), problems, seeds=10))
+    def study(share):
+        algorithm = {"mutation": lambda parents: share * parents.x}
+        problems = [problem(shaky, constraints=lambda x: -1.0), problem(name="q")]
+        return Study(problems=problems, algorithm=algorithm, budget=100, seeds=10)
+
+    run(study(0.5))
+    with pytest.warns(UserWarning, match="20 stored runs of variant 'base' are set aside"):
+        run(study(0.6))
 
 
 def test_a_run_that_the_clock_ended_is_compared_as_far_as_both_got():

@@ -72,6 +72,14 @@ def test_a_study_goes_on_after_one_repeat_of_each_pair(old, caplog, name, pairs,
     assert study.estimate(old / name).repeats == (name == "traces")  # which has a part of its own
 
 
+def test_runs_from_before_an_x0_was_given_are_not_used(old):
+    file, before = old / "path.toml", runs_in(old / "path")
+    file.write_text(file.read_text().replace("maximize = true", "maximize = true, x0 = [0, 0]"))
+    with pytest.warns(UserWarning, match="8 runs that an earlier diffolve stored here"):
+        Study.from_file(file).run(old / "path", report=False)
+    assert len(runs_in(old / "path") - before) == 18
+
+
 def test_a_study_gets_more_seeds(old):
     file, before = old / "fronts.toml", runs_in(old / "fronts")
     file.write_text(file.read_text().replace("seeds = 2", "seeds = 3"))

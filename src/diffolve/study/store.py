@@ -187,9 +187,11 @@ class Store:
         return [StoredRun(*row) for row in self.query(query, identity)]
 
     def witnesses(self, key: str) -> Floats:
-        """The `RunRecord.witnesses` of a run that has some."""
-        ((count, points),) = self.query("SELECT count, points FROM witnesses WHERE key = ?", key)
-        return np.frombuffer(points, _FLOATS).reshape(count, -1)
+        """The `RunRecord.witnesses` of a run, which `find` leaves out."""
+        query = "SELECT count, points FROM witnesses WHERE key = ? AND count"
+        for count, points in self.query(query, key):
+            return np.frombuffer(points, _FLOATS).reshape(count, -1)
+        return np.empty((0, 0))
 
     def set_witnesses(self, key: str, problem_identity: str, witnesses: Floats) -> None:
         self._put("witnesses", key, problem_identity, len(witnesses), _blob(witnesses))

@@ -18,7 +18,7 @@ from diffolve.study.cases import StudyProblem
 from diffolve.study.plan import Plan, confirmation
 from diffolve.study.running.notes import first_of, note
 from diffolve.study.running.points import PointFinding
-from diffolve.study.running.same_run import is_same_run
+from diffolve.study.running.same_run import differ_despite_noise, is_same_run
 from diffolve.study.running.study_pool import SeededRun, StudyPool
 from diffolve.study.store import NEVER_CONFIRMED, RunRecord, Store, StoredRun
 from diffolve.study.variants import Variant
@@ -45,6 +45,9 @@ class RunGroup:
     def is_migrated(self) -> bool:
         """True for runs of an earlier release, which nothing but a repeat ties to this study."""
         return self.sample.confirmed == NEVER_CONFIRMED
+
+    def are_same(self, one: RunRecord, other: RunRecord) -> bool:
+        return is_same_run(one, other, self.case.info.maximize)
 
 
 class Repeats:
@@ -158,22 +161,26 @@ class Repeats:
             return dict(zip(some, pool.records(runs), strict=True))
 
         first = repeat(groups)
-        second = repeat([g for g in groups if not self._is_stored_as(g.sample.key, g, first[g])])
+        stored = {group: self._record(group.sample.key) for group in groups}
+        second = repeat([g for g in groups if not g.are_same(stored[g], first[g])])
         outcomes = dict.fromkeys(groups, _Outcome.REPEATS)
-        for group, record in second.items():
-            if not self._is_stored_as(group.sample.key, group, record):
-                is_steady = is_same_run(first[group], record, group.case.info.maximize)
-                outcomes[group] = _Outcome.DIFFERS if is_steady else _Outcome.UNREPEATABLE
+        for group, again in second.items():
+            if not group.are_same(stored[group], again):
+                differs = group.are_same(first[group], again) or differ_despite_noise(
+                    stored[group], first[group], again
+                )
+                outcomes[group] = _Outcome.DIFFERS if differs else _Outcome.UNREPEATABLE
         return outcomes, first | second
 
-    def _is_stored_as(self, key: str, group: RunGroup, record: RunRecord) -> bool:
+    def _record(self, key: str) -> RunRecord:
         found = self._kept.find(key)
-        return found is not None and is_same_run(found[1], record, group.case.info.maximize)
+        assert found is not None
+        return attrs.evolve(found[1], witnesses=self._kept.witnesses(key))
 
     def _restore(self, group: RunGroup, fresh: RunRecord) -> bool:
         """Take back runs that were set aside, if the repeat shows that their change was undone."""
         for key in self._kept.set_aside_as(group.sample.key):
-            if not fresh.failed and self._is_stored_as(key, group, fresh):
+            if not fresh.failed and group.are_same(self._record(key), fresh):
                 restored = self._kept.restore(key)
                 runs = self._kept.runs_of_variant(group.variant.info.identity)
                 self._note_confirmed(group, [run for run in runs if run.key in restored])

@@ -8,6 +8,7 @@ from diffolve.study.store import RunRecord
 _TOLERANCE = 1e-9
 _TRACE_TOLERANCE = 1e-5  # traces are stored in single precision
 _STOPPED_BY_THE_CLOCK = "time"
+_SETTINGS = ("mean F", "mean CR", "population size")
 
 
 def is_same_run(one: RunRecord, other: RunRecord, maximize: bool) -> bool:
@@ -25,6 +26,12 @@ def is_same_run(one: RunRecord, other: RunRecord, maximize: bool) -> bool:
         return _are_close(*fronts)
     ends = (np.r_[r.nfev, r.fun, r.violation, r.x, r.fronts.ravel()] for r in (one, other))
     return _are_close(*ends)
+
+
+def differ_despite_noise(stored: RunRecord, one: RunRecord, other: RunRecord) -> bool:
+    """Whether two new runs, which noise drove apart, share a setting that the stored run lacks."""
+    traces = ([run.traces.get(name, np.nan) for run in (stored, one, other)] for name in _SETTINGS)
+    return any(_agree(now, again) and not _agree(then, now) for then, now, again in traces)
 
 
 def _gets_ahead(one: RunRecord, other: RunRecord, sign: int) -> bool:
@@ -48,8 +55,12 @@ def _have_same_population(one: RunRecord, other: RunRecord) -> bool:
     first_two = [run.witnesses[1:3] for run in (one, other)]
     if all(len(rows) == 2 for rows in first_two) and not _are_close(*first_two):
         return False
-    then, now = (run.traces.get("spread", np.nan) for run in (one, other))
-    return bool(np.all(np.isclose(then, now, _TRACE_TOLERANCE, 0) | np.isnan(then + now)))
+    return _agree(one.traces.get("spread", np.nan), other.traces.get("spread", np.nan))
+
+
+def _agree(trace: Floats | float, other: Floats | float) -> bool:
+    """Whether two traces are equal wherever both have a number."""
+    return bool(np.all(np.isclose(trace, other, _TRACE_TOLERANCE, 0) | np.isnan(trace + other)))
 
 
 def _are_close(one: Floats, other: Floats) -> bool:

@@ -29,7 +29,10 @@ _TABLES = ("algorithm", "factors", "target", "variants", "space")
 
 
 def from_file(make: Callable[..., _T], path: str | os.PathLike[str], what: str, homes: str) -> _T:
-    """Call `make` in the file's folder, with its keys. `homes` says where else slots may stand."""
+    """Call `make` with the keys of a TOML file, in that file's folder.
+
+    For messages, `what` names the kind of file, and `homes` the other tables that take slots.
+    """
     document, folder = read_toml(path), Path(path).resolve().parent
     allow_imports_from(folder, Path.cwd())
     keys = inspect.signature(make).parameters
@@ -47,7 +50,7 @@ def from_file(make: Callable[..., _T], path: str | os.PathLike[str], what: str, 
 
 
 def _refuse_misplaced_keys(settings: Mapping[str, Any], own: Collection[str]) -> None:
-    """In TOML, a key that is typed at the end of the file lands in the last table."""
+    """Refuse a top-level key inside a table, where TOML puts any that is typed at the end."""
     for table in _TABLES:
         found = settings.get(table)
         for key, value in found.items() if isinstance(found, Mapping) else ():
@@ -59,7 +62,7 @@ def _refuse_misplaced_keys(settings: Mapping[str, Any], own: Collection[str]) ->
 def flattened(
     table: Mapping[str, Any], is_nested: Callable[[Mapping[str, Any]], bool], prefix: str = ""
 ) -> Iterator[tuple[str, Any]]:
-    """Dotted keys and their values. TOML reads an unquoted `control.F` as a table in a table."""
+    """A table's values under dotted keys, since TOML reads `control.F` as a table in a table."""
     for key, value in table.items():
         if isinstance(value, Mapping) and is_nested(value):
             yield from flattened(value, is_nested, f"{prefix}{key}.")
@@ -73,7 +76,7 @@ def refuse_above(count: int, limit: int, what: str) -> None:
 
 
 def require(*packages: str) -> None:
-    """Say how to install those of the `study` extra that are missing, and import none."""
+    """Refuse to go on if any of these packages of the `study` extra is missing."""
     if missing := [name for name in packages if find_spec(name) is None]:
         raise ConfigError(
             f"this needs {' and '.join(missing)}, from the study extra. "
@@ -96,7 +99,7 @@ def budgets(budget: float | None, per_variable: float | None) -> tuple[int | Non
 
 
 def statistics(master_seed: int, precision: float | None, alpha: float) -> dict[str, Any]:
-    """These fields of a `Plan`."""
+    """The checked settings of a study's statistics, as keyword arguments of `Plan`."""
     if precision is not None:
         precision = within(precision, float, "precision", 0, 1e300)
     return {
@@ -119,7 +122,7 @@ def processes(workers: int | None) -> int:
 
 
 def place(workers: int | None, scheduler: str | None) -> int | str:
-    """Where runs take place: on so many processes, or at this address."""
+    """Where runs take place: a number of local processes, or a Dask scheduler's address."""
     if scheduler is None:
         return processes(workers)
     if workers is not None:

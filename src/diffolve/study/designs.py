@@ -24,7 +24,7 @@ class Factor:
     key: str
     values: Sequence[Any]
     levels: list[Level]
-    """The name of each value."""
+    """The name under which each of `values` appears in the report."""
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +75,7 @@ def count_cells(design: str, factors: Sequence[Factor]) -> int:
 
 
 def cross(design: str, base: Config, factors: Sequence[Factor], validator: Validator) -> Design:
-    """Every variant is checked on every problem."""
+    """The design of a grid, or of one factor at a time, with each variant validated."""
     if design == "grid":
         cells = list(itertools.product(*(range(len(factor.levels)) for factor in factors)))
     else:
@@ -123,7 +123,7 @@ def _variant(
 
 
 def named_design(base: Config, table: Mapping[str, Any], validator: Validator) -> Design:
-    """Algorithms by name, each compared with the first and checked on every problem."""
+    """The design of named variants, which validates each and compares it with the first."""
     if not isinstance(table, Mapping) or not table:
         raise ConfigError(
             'variants must be a table of names and algorithms, such as jso = { preset = "jso" }; '
@@ -165,7 +165,7 @@ def _named_config(given: Any, base: Config, earlier: dict[str, Config]) -> Confi
 
 
 def _refuse_to_mix(shared: list[str]) -> None:
-    """Whether those parts are meant for this variant too, only its author knows."""
+    """Refuse a whole algorithm as a variant if the base sets parts, which may not be for it."""
     if shared:
         raise ConfigError(
             f"it is an algorithm of its own, but [algorithm] sets {', '.join(shared)}. Move that "

@@ -10,15 +10,15 @@ from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 
 SHARES = np.arange(1, 51) / 50
-"""Of the budget, at which traces are kept."""
+"""The shares of the budget at which a run's traces are kept."""
 _DECADES = [math.nan, *(float(f"1e{power}") for power in range(-300, 309))]
 _MOST_MILESTONES = 60
 
 
 class Milestones:
-    """Notes the first feasible value, and each error that is the first within a power of ten.
+    """Notes when a run first had a feasible value, and when its error passed each power of ten.
 
-    They have their exact evaluation, which the thinned history of a result only comes near.
+    These moments are exact, while the thinned history of a result only comes near them.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -27,14 +27,14 @@ class Milestones:
         self._optimum = self._sign * (problem.optimum or 0.0)
         self._rows: list[tuple[int, float]] = []
         self._bar = math.inf
-        """The error that is next to be reached. NaN, which none reaches, when there is no more."""
+        """The error of the next milestone, or NaN, which no error reaches, after the last."""
 
     def is_due(self, best: float) -> bool:
-        """Whether `note` has anything to find, given the best feasible value."""
+        """Whether this best feasible value has reached the next milestone."""
         return best - self._optimum <= self._bar
 
     def note(self, spent: int, f: Floats, violation: Floats | float) -> None:
-        """Take in the values that follow so many evaluations. Lower is better."""
+        """Note the milestones in a batch that came after `spent` evaluations. Lower is better."""
         errors = np.where((violation == 0) & (f < np.inf), f - self._optimum, np.nan)
         while (reached := errors <= self._bar).any():
             row = int(reached.argmax())
@@ -43,7 +43,7 @@ class Milestones:
             self._bar = below if self._known and len(self._rows) < _MOST_MILESTONES else math.nan
 
     def trace(self, history: Iterable[Sequence[float]]) -> Floats:
-        """With the history's rows of (evaluations, best value), from the first feasible one on."""
+        """Rows of (evaluations, best feasible value): the milestones, merged with a history."""
         start = self._rows[0][0] if self._rows else math.inf
         later = {(nfev, value) for nfev, value in history if nfev >= start}
         rows = sorted(row for row in later.union(self._rows) if math.isfinite(row[1]))
@@ -51,7 +51,7 @@ class Milestones:
 
 
 def thinned(traces: Mapping[str, Floats], budget: int, nfev: int) -> dict[str, Floats]:
-    """The latest number at each step. It is NaN before the first, and after the run's end."""
+    """Each trace's latest number at each of `SHARES`, or NaN before it begins or after the run."""
     steps = np.rint(SHARES * budget)
     found = {}
     for name, rows in traces.items():

@@ -25,7 +25,7 @@ def without_folder(text: str) -> str:
 
 
 def level_of(value: Any) -> Level:
-    """A number as itself, and anything else as short text."""
+    """The name of a factor's level: a number as itself, and anything else as short text."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
@@ -34,7 +34,7 @@ def level_of(value: Any) -> Level:
 
 
 def shortened(text: str, room: int) -> str:
-    """Too long a text loses its middle, since names often differ only at their ends."""
+    """The text cut to `room` characters in its middle, since names often differ at their ends."""
     return text if len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"
 
 
@@ -69,7 +69,7 @@ def _table_label(table: Mapping[str, Any]) -> str:
 
 
 def checked_name(name: object, what: str) -> str:
-    """A name that every output format can hold."""
+    """The name, if every output format can hold it. `what` is its owner, for the refusal."""
     if not isinstance(name, str) or not name.strip():
         raise ConfigError(f"{what} needs a name, got {name!r}")
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):

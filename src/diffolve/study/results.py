@@ -48,7 +48,10 @@ class Results:
 
     @property
     def speed_comparisons(self) -> "DataFrame":
-        """Like `comparisons`, by those evaluations. Runs that never got there rank last."""
+        """Each level against its reference, by the evaluations that it took to solve a problem.
+
+        Runs that never solved it rank last.
+        """
         return _table(self._analysis.speed_comparisons)
 
     @property

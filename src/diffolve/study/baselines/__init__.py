@@ -16,7 +16,7 @@ from diffolve.study.store import RunRecord
 class Baseline:
     drive: Callable[[Meter, np.random.Generator], None]
     packages: tuple[str, ...] = ()
-    """What it needs beyond NumPy and SciPy."""
+    """The packages that the baseline needs beyond NumPy and SciPy."""
 
 
 BASELINES = {
@@ -35,6 +35,7 @@ def run_baseline(name: str, problem: Problem, budget: int, seed: int) -> RunReco
         while True:
             with contextlib.suppress(NewConstraints):
                 BASELINES[name].drive(meter, rng)
-            if meter.batches == 1:  # drawn again, it costs nothing. Any earlier ones had failed.
+            # The meter remembers the batch that revealed the constraints, so draw it again.
+            if meter.batches == 1:
                 rng = np.random.default_rng(seed)
     return meter.outcome()

@@ -1,7 +1,7 @@
-"""Loops round each library. None returns: the meter ends them when the budget is spent.
+"""A loop for each baseline's library, which runs until the meter has spent the budget.
 
-Each goes by the order of values alone. Tolerances on values are switched off, since with them the
-objective's unit or offset would decide when a library restarts, and so how well it does.
+Each loop goes by the order of values alone. Tolerances on values are switched off, since with them
+the objective's unit or offset would decide when a library restarts, and so how well it does.
 """
 
 import functools
@@ -53,7 +53,7 @@ def cma_es(meter: Meter, rng: Generator) -> None:
 
 
 def _feasible_first(f: Floats, violation: Floats) -> Floats:
-    """Finite fitness in the order of Deb's rule. Feasible values stay as they are."""
+    """Finite numbers that rank feasible points first, by their own values, then by violation."""
     good = (violation == 0) & (f < np.inf)
     f = f.clip(-1e300, 1e300)
     if good.all():
@@ -105,7 +105,7 @@ def scipy_evolution(meter: Meter, rng: Generator) -> None:
     counted = 0
 
     def only_repeats(intermediate_result: object) -> None:
-        """A generation of remembered points costs nothing, so the budget would not end it."""
+        """Restart after a generation of only remembered points, which spends no budget."""
         nonlocal counted
         if counted == meter.nfev:
             raise StopIteration

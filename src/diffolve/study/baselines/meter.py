@@ -1,4 +1,8 @@
-"""Stands between a baseline and the problem: counts, holds the budget, and records the best."""
+"""The meter stands between a baseline and its problem.
+
+It counts every point, ends the run at exactly the budget, and records the best point in the same
+order as the engine does, so that no library is trusted with its own score.
+"""
 
 import math
 
@@ -20,7 +24,7 @@ class BudgetSpent(BaseException):
 
 
 class NewConstraints(BaseException):
-    """Has a library set up anew: only an evaluation tells what constraints a problem has."""
+    """Makes a library start again, once an evaluation has revealed the problem's constraints."""
 
 
 class Meter:
@@ -47,14 +51,14 @@ class Meter:
         """The batch that revealed the constraints, until it is asked for again."""
         self.batches = 0
         self.dim = max(len(self._free), 2)
-        """Fixed variables are left out. Idle ones make it up to two, the least CMA-ES takes."""
+        """The number of free variables, padded with idle ones to the two that CMA-ES needs."""
         self.integers = np.zeros(self.dim, bool)
         self.integers[: len(self._free)] = space.box.integers[self._free]
         self.widths = np.ones(self.dim)
-        """Of the grid: an integer or a choice counts its values from 0, and a real spans 0 to 1."""
+        """Each variable's width on the grid: 1 for a real, and otherwise its number of values."""
         self.widths[self.integers] = space.box.width[self._free][space.box.integers[self._free]]
         self.start: Floats | None = None
-        """The best of `x0`, in the unit cube."""
+        """The best point of `x0` in the unit cube, or None without an `x0`."""
 
     @property
     def constrained(self) -> bool:
@@ -69,7 +73,7 @@ class Meter:
             self.start[: len(free)] = ((best - box.lower)[free] / box.width[free]).clip(0, 1)
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
-        """(n,) values, with inf for a failure, and (n, m) violations of the constraints."""
+        """Evaluate points of the unit cube: (n,) values, inf for a failure; (n, m) violations."""
         if self._paid_for and (answer := self._paid_for.pop(points.tobytes(), None)):
             return answer
         self.batches += 1
@@ -83,7 +87,7 @@ class Meter:
         return answer
 
     def to_grid(self, points: Floats | float) -> Floats:
-        """From the unit cube to where integers are whole, for a library that handles them."""
+        """Map the unit cube to the grid on which integers are whole, as some libraries need."""
         return points * self.widths - 0.5 * self.integers
 
     def from_grid(self, points: Floats) -> Floats:
@@ -122,7 +126,7 @@ class Meter:
         return f, excess
 
     def _call(self, points: Floats) -> tuple[Floats, Floats | None]:
-        """The values and the constraints' table, whose columns may grow until there is a value."""
+        """The values and constraint values at these points. Failed ones may lack constraints."""
         with np.errstate(**self._errors):  # not those that a driver sets for its library
             values, error = self._task.evaluate(points)
         if error is not None:

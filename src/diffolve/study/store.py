@@ -1,19 +1,15 @@
 """`study.sqlite`: every finished run, and the layout of the latest study.
 
-The store uses SQLite's rollback journal, since a write-ahead log does not work on a network file
-system. With that journal a reader blocks the writer, so transactions are short, and a statement
-that finds the file locked waits for as long as it takes. Readers need no snapshot: a layout names
-its runs by key, and a run that is missing is left out. No run is ever removed. One that is set
-aside gets a suffix to its key, which begins with a space, so that no study asks for it.
+Readers need no snapshot: a layout names its runs by key, and a run that is missing is left out. No
+run is ever removed. One that is set aside gets a suffix to its key, which begins with a space, so
+that no study asks for it.
 """
 
 import contextlib
 import itertools
 import json
-import logging
 import sqlite3
 import sys
-import time
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,40 +20,19 @@ import numpy as np
 
 from diffolve.authoring.arrays import Floats
 from diffolve.errors import ConfigError
+from diffolve.study import database
 from diffolve.study.history import SHARES
 from diffolve.study.layout import Layout, to_json
-from diffolve.study.migrations import store_1_to_2, store_2_to_3
+from diffolve.study.migrations import store_1_to_2
 
 FILE_NAME = "study.sqlite"
 _LOCK_NAME = "study.lock"
-FORMAT_VERSION = 3
-APPLICATION_ID = int.from_bytes(b"dfst")
 NEVER_CONFIRMED = ""
 """The `StoredRun.confirmed` of a run that was copied from the store of an earlier release."""
+_TEMPORARY = ""  # SQLite's name for a file that it deletes when it is closed
 _FLOATS = np.dtype("<f8")
 _SHORT_FLOATS = np.dtype("<f4")
-_SILENT_ATTEMPTS = 3  # each waits for a second, and Ctrl-C gets through between them
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION_ID};
-CREATE TABLE study (id INTEGER PRIMARY KEY CHECK (id = 1), layout TEXT NOT NULL);
-CREATE TABLE runs (
-    key TEXT PRIMARY KEY, problem TEXT NOT NULL, variant TEXT NOT NULL,
-    replicate INTEGER NOT NULL, seed INTEGER NOT NULL, config TEXT NOT NULL, versions TEXT NOT NULL,
-    fun REAL, violation REAL, feasible INTEGER NOT NULL, nfev INTEGER NOT NULL,
-    seconds REAL NOT NULL, stop_reason TEXT, error TEXT, x BLOB NOT NULL, trace BLOB NOT NULL
-);
-CREATE TABLE witnesses (key TEXT PRIMARY KEY, identity TEXT, count INTEGER, points BLOB);
-CREATE TABLE traces (key TEXT PRIMARY KEY, names TEXT NOT NULL, numbers BLOB NOT NULL);
-CREATE TABLE fronts (key TEXT PRIMARY KEY, width INTEGER NOT NULL, fronts BLOB NOT NULL);
-CREATE TABLE origins (
-    key TEXT PRIMARY KEY, problem_identity TEXT NOT NULL, variant_identity TEXT NOT NULL,
-    confirmed TEXT NOT NULL
-);
-CREATE INDEX origins_by_problem ON origins (problem_identity);
-CREATE INDEX origins_by_variant ON origins (variant_identity)
-"""
 _TABLES_OF_RUNS = ("runs", "witnesses", "traces", "fronts", "origins")
-_MIGRATIONS = {1: store_1_to_2.STATEMENTS, 2: store_2_to_3.STATEMENTS}
 _IS_IN_USE = "key NOT LIKE '% %'"
 _HAS_FAILED = "NOT (feasible OR coalesce(abs(fun) < 1e999, FALSE))"
 
@@ -238,7 +213,7 @@ class Store:
                 self.query(f"UPDATE {table} SET key = ? WHERE key = ?", new, old)
 
     def query(self, query: str, *values: Any) -> list[Any]:
-        return _execute(self._connection, query, *values)
+        return database.execute(self._connection, query, *values)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -291,12 +266,12 @@ def reading(folder: Path) -> Iterator[Store]:
     path = folder / FILE_NAME
     if not path.is_file():
         raise ConfigError(f"{folder} holds no study: it has no {FILE_NAME}")
-    with _connected(path) as connection:
-        version = _format_of(connection, path)
+    with database.connected(path) as connection:
+        version = database.format_of(connection, path)
         if not version:
             raise ConfigError(f"{path} is empty")
         for table in store_1_to_2.NEW_TABLES if version == 1 else ():  # a reader changes no file
-            _execute(connection, f"CREATE TEMP TABLE {table}")
+            database.execute(connection, f"CREATE TEMP TABLE {table}")
         yield Store(connection)
 
 
@@ -304,10 +279,10 @@ def reading(folder: Path) -> Iterator[Store]:
 def scratch_copy(folder: Path) -> Iterator[Store]:
     """A temporary copy of a folder's store in today's format, which a dry run may change."""
     path = folder / FILE_NAME
-    with _connected(path) as original, contextlib.closing(_connect("", 0)) as copy:
-        version = _format_of(original, path)
+    with database.connected(_TEMPORARY) as copy, database.connected(path) as original:
+        version = database.format_of(original, path)
         original.backup(copy)
-        _upgrade(copy, version)
+        database.upgrade(copy, version)
         yield Store(copy)
 
 
@@ -319,7 +294,7 @@ def writing(folder: Path) -> Iterator[Store]:
     except OSError as error:
         raise ConfigError(f"cannot make the folder {folder}: {error.strerror}") from None
     path = folder / FILE_NAME
-    with _connected(folder / _LOCK_NAME, timeout=0) as lock:
+    with database.connected(folder / _LOCK_NAME, timeout=0) as lock:
         # SQLite's lock works on every system, and ends with the process that holds it.
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
@@ -327,65 +302,9 @@ def writing(folder: Path) -> Iterator[Store]:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             raise ConfigError(f"another study is running in {folder}") from None
-        with _connected(path) as connection:
-            version = _format_of(connection, path)
+        with database.connected(path) as connection:
+            version = database.format_of(connection, path)
             # Version 0.1.0 left a write-ahead log when it was killed. This takes its runs in.
-            _execute(connection, "PRAGMA journal_mode = DELETE")
-            _upgrade(connection, version)
+            database.execute(connection, "PRAGMA journal_mode = DELETE")
+            database.upgrade(connection, version)
             yield Store(connection)
-
-
-def _upgrade(connection: sqlite3.Connection, version: int) -> None:
-    """Bring a new file, or a store of an earlier format, to today's in one transaction."""
-    if version == FORMAT_VERSION:
-        return
-    steps = _SCHEMA.split(";")
-    if version:
-        steps = [step for old in range(version, FORMAT_VERSION) for step in _MIGRATIONS[old]]
-    for step in ["BEGIN EXCLUSIVE", *steps, f"PRAGMA user_version = {FORMAT_VERSION}", "COMMIT"]:
-        _execute(connection, step)
-
-
-def _execute(connection: sqlite3.Connection, query: str, *values: Any) -> list[Any]:
-    attempts = itertools.count(1)
-    while True:
-        try:
-            return connection.execute(query, values).fetchall()
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-        if next(attempts) == _SILENT_ATTEMPTS:
-            logging.getLogger(__name__).warning("Waiting for a program that locks %s.", FILE_NAME)
-        time.sleep(0.01)  # SQLite does not wait before it refuses a change of journal
-
-
-@contextlib.contextmanager
-def _connected(path: Path, timeout: float = 1) -> Iterator[sqlite3.Connection]:
-    try:
-        with contextlib.closing(_connect(path, timeout)) as connection:
-            yield connection
-    except sqlite3.DatabaseError as error:
-        raise ConfigError(f"cannot use {path}: {error}") from error
-
-
-def _connect(path: Path | str, timeout: float) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=timeout, isolation_level=None)
-
-
-def _format_of(connection: sqlite3.Connection, path: Path) -> int:
-    """The version of a store's format, or 0 for a new file. Any other file is refused."""
-    ((owner, version, tables),) = _execute(
-        connection,
-        "SELECT *, (SELECT count(*) FROM sqlite_master) "
-        "FROM pragma_application_id, pragma_user_version",
-    )
-    if (owner, version, tables) == (0, 0, 0):
-        return 0
-    if owner != APPLICATION_ID:
-        raise ConfigError(f"{path} is a database, but not the store of a study")
-    if not 1 <= version <= FORMAT_VERSION:
-        raise ConfigError(
-            f"{path} has format {version}, and this diffolve reads up to {FORMAT_VERSION}; "
-            "upgrade diffolve"
-        )
-    return int(version)

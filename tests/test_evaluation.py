@@ -121,7 +121,8 @@ def test_outputs_are_copied_and_survive_a_checkpoint(tmp_path):
 
     result = diffolve.minimize(objective, checkpoint=tmp_path / "run", **CALL)
     again = diffolve.minimize(objective, checkpoint=tmp_path / "run", **CALL)
-    assert again.to_dict() == result.to_dict() and (again.outputs["at"] == again.x).all()
+    assert again.to_dict() == result.to_dict() | {"restored": 800}
+    assert (again.outputs["at"] == again.x).all()
     with pytest.raises(ConfigError, match="other constraints"):
         diffolve.minimize(
             lambda x: Evaluation(sph(x), {"left": 1 - x[0]}), checkpoint=tmp_path / "run", **CALL

@@ -1,1 +1,1 @@
-"""Descents that use the residuals of a least-squares fit."""
+"""The parts of a least-squares fit: its descents, its stopping rule and its standard errors."""

@@ -8,7 +8,7 @@ never change their arguments, and copy any array that they keep.
 """
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 import pluggy
 from numpy.random import Generator
@@ -181,6 +181,15 @@ class Hooks(Protocol):
     @_question
     def should_restart(self, run: Run) -> bool | None:
         """True to discard the population and draw a new one. The best point is remembered."""
+
+    @_question
+    def conclude(self, run: Run) -> Mapping[str, Any] | None:
+        """Plain data for `result.conclusions`, by name. Changes nothing, and evaluates nothing.
+
+        Asked whenever a result is made, also for a callback. The name `"estimate"` reports a point
+        in place of the best: a mapping with `x`, `f` and, if the run has any, `constraints`. The
+        name of a field that a result leaves to its parts, such as `fun_error`, fills that field.
+        """
 
 
 HOOK_NAMES = tuple(name for name in vars(Hooks) if not name.startswith("_"))

@@ -34,7 +34,8 @@ def test_a_slow_point_holds_nothing_up_and_the_width_is_kept(asynchronous, vecto
     with ThreadPoolExecutor(4) as threads:
         call = {"workers": threads, "asynchronous": asynchronous, "vectorized": vectorized}
         result = diffolve.minimize(objective, B2, budget=400, **call)
-    assert result.nfev == len(calls) == 400 and result.fun == min(sph(x).item() for x in calls)
+    assert result.nfev == len(calls) - 2 == 400  # the caller checks two points
+    assert result.fun == min(sph(x).item() for x in calls)
     assert 2 <= max(most) <= (4 if asynchronous is True else 3)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import diffolve
 from support.processes import lines_of, output_of, started, wait_until
-from support.runs import rastrigin
+from support.runs import as_if_unbroken, rastrigin
 
 RUN = """
     import json, sys, time
@@ -66,7 +66,9 @@ def test_kills_at_random_moments_change_nothing(tmp_path, preset, workers):
     found = json.loads(output_of(tmp_path, RUN, workers, json.dumps(preset)))
     settings = {"config": preset, "budget": 500, "seed": found["seed"]}
     first_batch = diffolve.Optimizer([(-5, 5)] * 2, **settings).ask()
-    assert found == diffolve.minimize(rastrigin, [(-5, 5)] * 2, **settings).to_dict()
+    assert as_if_unbroken(found) == as_if_unbroken(
+        diffolve.minimize(rastrigin, [(-5, 5)] * 2, **settings)
+    )
     # A kill costs at most the batch under way, and the points that each resume evaluates again.
     assert len(lines_of(tmp_path / "calls")) <= 500 + 2 * (len(first_batch) + 4)
     assert not list(tmp_path.glob(".run*"))

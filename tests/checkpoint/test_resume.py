@@ -10,9 +10,8 @@ from diffolve import Choice, Integer, Optimizer, Real
 from diffolve.config import registry
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
 from support.processes import wait_until
-from support.runs import B2, Recorded, assert_same_run, finish, rastrigin, sph
+from support.runs import B2, Recorded, as_if_unbroken, assert_same_run, finish, rastrigin, sph
 
-WITNESSES = 3  # the stored points that a resumed run evaluates again
 B3 = [(-5, 5)] * 3
 PRESETS = [entry.name for entry in registry.entries("presets")]
 USUAL = ("lshade", "auto")
@@ -61,7 +60,7 @@ def check_resumes(config, constrained, budget, chance, path):
         optimizer = Optimizer.load(path)
         tell(optimizer, points[late], constrained, first + late)
     assert_same_run(optimizer.result(), unbroken.result())
-    assert optimizer.result().to_dict() == unbroken.result().to_dict()
+    assert as_if_unbroken(optimizer.result()) == as_if_unbroken(unbroken.result())
 
 
 @pytest.mark.parametrize("constrained", [False, True])
@@ -89,7 +88,7 @@ def test_an_exception_loses_nothing_and_the_seed_is_remembered(tmp_path, error):
     result = diffolve.maximize(mended, B2, **settings)
     assert result.seed == caught.value.diffolve_result.seed
     assert_same_run(result, diffolve.maximize(sph, B2, budget=1003, seed=result.seed))
-    assert len(mended.calls) == 1003 - 499 + WITNESSES
+    assert len(mended.calls) == 1003 - 499 + 499 // 50
 
 
 def test_a_finished_run_is_returned_without_a_search_or_a_write(tmp_path):
@@ -97,8 +96,8 @@ def test_a_finished_run_is_returned_without_a_search_or_a_write(tmp_path):
     first = diffolve.minimize(objective, B2, budget=300, checkpoint=path)
     written = path.read_bytes()
     again = diffolve.minimize(objective, B2, budget=300, checkpoint=path)
-    assert again.to_dict() == first.to_dict()
-    assert len(objective.calls) == 300 + WITNESSES and path.read_bytes() == written
+    assert again.to_dict() == first.to_dict() | {"restored": 300}
+    assert len(objective.calls) == 300 + 300 // 50 and path.read_bytes() == written
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -113,8 +112,8 @@ def test_a_larger_budget_goes_on(tmp_path, config, crash):
     objective = Recorded(rastrigin)
     result = diffolve.minimize(objective, B3, budget=1000, **settings)
     assert result.nfev == result.config.budget == 1000 and result.fun <= first.fun
-    assert len(objective.calls) == 1000 - first.nfev + WITNESSES
-    assert diffolve.minimize(rastrigin, B3, **settings).to_dict() == result.to_dict()
+    assert len(objective.calls) == 1000 - first.nfev + first.nfev // 50
+    assert as_if_unbroken(diffolve.minimize(rastrigin, B3, **settings)) == as_if_unbroken(result)
 
 
 def test_without_schedules_a_larger_budget_equals_one_longer_run(tmp_path):

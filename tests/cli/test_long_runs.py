@@ -105,8 +105,8 @@ def test_an_interrupted_run_prints_its_best_and_resumes(problem, tmp_path):
     assert "Traceback" not in err
     hold.unlink()
     resumed = run_json(file)
-    assert len(pids(tmp_path / "calls")) == 120 + 1 + 3  # the stuck call, and three checks
-    assert resumed == run_json(file, "--checkpoint", "unbroken")
+    assert len(pids(tmp_path / "calls")) == 120 + 1 + 4  # the stuck call, and four checks
+    assert resumed == run_json(file, "--checkpoint", "unbroken") | {"restored": 50}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -154,7 +154,7 @@ def test_a_command_that_asks_at_the_terminal_fails_at_once(problem):
 def test_workers_change_nothing_but_the_processes(problem, tmp_path):
     file = problem(run="workers = 2")
     parallel = run_json(file, "--set", "objective=model:loss")
-    assert not set(pids(tmp_path / "calls")) & set(pids(tmp_path / "loads")[:1])
+    assert pids(tmp_path / "calls").count(pids(tmp_path / "loads")[0]) == 2  # the checks
     assert parallel == run_json(file, "--workers", 1)
 
 
@@ -216,7 +216,8 @@ def test_a_crash_is_survived_without_asking_for_workers(problem):
 def test_a_resumed_run_says_so(problem):
     file = problem(run='checkpoint = "saved"')
     first, second = diffolve("run", file), diffolve("run", file)
-    assert first.stdout == second.stdout
+    assert first.stdout == second.stdout.replace("   restored: 120 from the checkpoint\n", "")
+    assert first.stdout != second.stdout
     assert "Resumed" not in first.stderr
     assert f"Resumed from {file.parent / 'saved'}" in second.stderr
     assert "the flag --asynchronous" in refusal("run", file, "--asynchronous")

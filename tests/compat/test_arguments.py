@@ -32,7 +32,7 @@ def test_the_signature_is_scipys_with_config():
         for solver in BOTH
     )
     assert ours[: len(theirs)] == theirs
-    assert [name for name, *_ in ours[-2:]] == ["seed", "config"]
+    assert [name for name, *_ in ours[-3:]] == ["seed", "config", "verify"]
 
 
 def test_it_loads_on_first_use():

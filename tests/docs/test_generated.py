@@ -27,7 +27,7 @@ def test_the_catalogue_has_each_shipped_component_and_preset():
     text = generated("components.md")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     groups = project["entry-points"]
-    del groups["diffolve.suites"]
+    del groups["diffolve.suites"], groups["diffolve.goals"]
     for group, names in groups.items():
         kind = group.removeprefix("diffolve.")
         assert [name for name in names if f"{{#{kind}-{name}}}" not in text] == []

@@ -9,6 +9,7 @@ from scipy.optimize import curve_fit
 
 import diffolve
 from diffolve import Choice, ConfigError, Evaluation, Integer, Optimizer, Real, Simplex
+from support.runs import as_if_unbroken
 
 T = np.linspace(0, 4, 30)
 NOISE = np.random.default_rng(0).normal(0, 0.05, len(T))
@@ -220,7 +221,7 @@ def test_ask_and_tell_resume_at_any_moment(mode):
 @pytest.mark.parametrize("mode", [{}, {"asynchronous": 3}])
 def test_a_checkpoint_keeps_the_errors_and_takes_a_larger_budget(tmp_path, mode):
     first = fit(budget=50, checkpoint=tmp_path / "run", **mode)
-    assert Optimizer.load(tmp_path / "run").result().to_dict() == first.to_dict()
+    assert as_if_unbroken(Optimizer.load(tmp_path / "run").result()) == as_if_unbroken(first)
     assert fit(budget=51, checkpoint=tmp_path / "run", **mode).dof == first.dof
     assert fit(budget=500, checkpoint=tmp_path / "run", **mode).stderr == pytest.approx(
         ERRORS, 0.01
@@ -277,7 +278,7 @@ def test_among_many_minima_it_stops_at_one_that_stands_out_unless_on_a_bound():
 def test_a_resumed_fit_ends_as_it_was_first_told_to(tmp_path):
     whole, path = fit(budget=None), tmp_path / "open"
     fit(budget=None, checkpoint=path, callback=lambda result: result.nfev > whole.nfev / 2)
-    assert fit(budget=None, checkpoint=path).to_dict() == whole.to_dict()
+    assert as_if_unbroken(fit(budget=None, checkpoint=path)) == as_if_unbroken(whole)
     given = fit(budget=100, checkpoint=tmp_path / "given")
     assert fit(budget=None, checkpoint=tmp_path / "given").config == given.config
 

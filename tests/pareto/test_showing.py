@@ -141,7 +141,7 @@ def test_an_interrupted_command_gives_the_front_so_far_and_resumes(folder):
     flags = ("a.toml", "--checkpoint", "run", "--budget", 3000)
     first = run_json(*flags, status=143, STOP="100")
     assert first["stop_reason"] == "interrupted" and first["fun"] and first["nfev"] < 3000
-    assert run_json(*flags) == run_json("a.toml", "--budget", 3000)
+    assert run_json(*flags) | {"restored": 0} == run_json("a.toml", "--budget", 3000)
 
 
 def test_an_external_program_may_name_its_objectives(folder):

@@ -64,6 +64,12 @@ def run_with_members(x, bounds, function=sph):
     return seen[0]
 
 
+def as_if_unbroken(result):
+    """A result as data, without what tells a resumed run from an unbroken one."""
+    data = result if isinstance(result, dict) else result.to_dict()
+    return {key: value for key, value in data.items() if key != "restored"}
+
+
 def assert_same_run(one, other):
     assert (one.fun, one.nfev, one.nit) == (other.fun, other.nfev, other.nit)
     for field in ("x", "population", "history"):

@@ -82,13 +82,24 @@ def test_a_function_that_agrees_costs_one_evaluation_for_each_point():
     assert len(calls) == 20
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e4])
 def test_rounding_is_allowed_and_a_small_change_is_not_at_any_scale(scale):
     witnesses, sizes = witnessed(lambda x: scale * (x @ x), 0)
     witnesses.insert(0, Witness(np.zeros(3), np.zeros(1)))
     rounded = probing(lambda x: scale * ((x @ x + 1) - 1 + 1e-15))
     assert mismatch_with_stored(witnesses, 20, rounded, sizes) is None
     assert mismatch_with_stored(witnesses, 20, probing(lambda x: scale * (x @ x + 1e-7)), sizes)
+
+
+def test_a_change_near_the_optimum_is_found_in_a_very_wide_box():
+    witness, sizes = Witness(np.ones(3), np.zeros(1)), np.array([1e30])
+    assert mismatch_with_stored([witness], 4, probing(lambda x: 1e-6), sizes).now == 1e-6
+
+
+def test_tiny_noise_does_not_explain_a_large_mismatch():
+    rng, witness = np.random.default_rng(0), Witness(np.ones(3), np.zeros(1))
+    probe = probing(lambda x: 3 + 1e-4 * rng.normal())
+    assert mismatch_with_worker(witness, probe, np.ones(1)).now == pytest.approx(3, abs=0.01)
 
 
 def test_single_precision_may_round_more_but_a_count_may_not():

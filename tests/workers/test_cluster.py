@@ -104,7 +104,7 @@ def test_an_asynchronous_run_goes_on_past_a_slow_point(cluster, tmp_path):
         return diffolve.Evaluation(x @ x, inequalities={"right": -x[0]}, outputs={"x": x[0]})
 
     found = diffolve.minimize(objective, B2, workers=cluster, asynchronous=True, **SMALL)
-    assert found.nfev == len(os.listdir(tmp_path)) == 50
+    assert found.nfev == len(os.listdir(tmp_path)) - 2 == 50  # the caller checks two points
     assert found.fun == found.x @ found.x and found.outputs == {"x": found.x[0]}
 
 

@@ -51,7 +51,7 @@ def test_workers_do_not_repeat_each_others_noise_and_their_prints_arrive(capfd, 
         print(noise := rng.random())
         return noise
 
-    diffolve.minimize(loss, B2, budget=200, workers=2)
+    diffolve.minimize(loss, B2, budget=200, workers=2, verify=False)
     draws = capfd.readouterr().out.split()
     assert len(draws) >= 200 and len(set(draws)) >= len(draws) - 1
 

@@ -20,6 +20,7 @@ from diffolve.authoring.operators import add_differences, binomial_mask
 from diffolve.authoring.outcome import Outcome
 from diffolve.authoring.points import Points
 from diffolve.authoring.run import Best, Run
+from diffolve.authoring.units import Units
 
 __all__ = [
     "REJECTED",
@@ -35,6 +36,7 @@ __all__ = [
     "Points",
     "Rows",
     "Run",
+    "Units",
     "add_differences",
     "all_rows",
     "binomial_mask",

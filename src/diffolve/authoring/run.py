@@ -8,6 +8,7 @@ import attrs
 from diffolve.authoring.arrays import Floats
 from diffolve.authoring.box import Box
 from diffolve.authoring.points import Points
+from diffolve.authoring.units import Units
 from diffolve.errors import ConfigError
 
 
@@ -43,6 +44,11 @@ class Run:
     """What components may read. Only the engine writes to it."""
 
     box: Box
+    """The coordinates that components search, and their limits."""
+    units: Units = attrs.Factory(
+        lambda run: Units(run.box.lower, run.box.upper, run.box.integers), takes_self=True
+    )
+    """The map from those coordinates to the user's numbers, for a component that `conclude`s."""
     budget: int
     """The evaluations that may be spent, without those that are still `reserved`."""
     equality_tolerance: float
@@ -53,11 +59,11 @@ class Run:
     population: Points
     """The members. Their arrays change in place, so copy what you keep."""
     best: Best
-    """With several objectives there is none, and reading its fields is an error."""
+    """The best point so far. A front has none, and reading its fields is then an error."""
     given: Floats
     """(k, d) the best known point and those of `x0`. They lead the first population."""
     objectives: int = 1
-    """How many there are."""
+    """The number of objectives, which is above 1 only for a front."""
     front_size: int = 0
     """The most points that a run with several objectives reports."""
     least_squares: bool = False
@@ -67,9 +73,9 @@ class Run:
     in_flight: int = 0
     """How many points an asynchronous run keeps under way; 0 in a synchronous one."""
     shared: dict[str, Any] = attrs.field(factory=dict)
-    """Where components can meet during `on_start`. It is empty before and after each start."""
+    """Lets components pass objects to each other in `on_start`. It is empty at other times."""
     constrained: bool = False
-    """Whether there are constraints, known from the first evaluation on, or several objectives."""
+    """True with several objectives, or once an evaluation has shown that there are constraints."""
     nfev: int = 0
     nfailed: int = 0
     generation: int = 0
@@ -82,7 +88,7 @@ class Run:
     reserved: int = 0
     """The evaluations that are kept back until the search has ended."""
     closing: bool = False
-    """Whether it has, and the components that reserved them have their turn."""
+    """True once the search has ended and only reserved evaluations remain."""
     stop_reason: str | None = None
     clock_origin: float = attrs.field(factory=time.monotonic)
 

@@ -31,7 +31,16 @@ _KEYS = {
     _TOP: ("budget", "seed", "problem", "algorithm", "run"),
     "problem": PROBLEM_KEYS,
     "algorithm": ("preset", *SLOTS),
-    "run": ("workers", "asynchronous", *FILES, "on_error", "timeout", "cache"),
+    "run": (
+        "workers",
+        "asynchronous",
+        *FILES,
+        "on_error",
+        "timeout",
+        "cache",
+        "overwrite",
+        "verify",
+    ),
 }
 _HOMES = {canonical(key): table for table, keys in _KEYS.items() for key in keys}
 

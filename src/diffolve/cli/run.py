@@ -20,7 +20,6 @@ from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.results.front import Front
 from diffolve.results.result import Result
-from diffolve.run.optimizer import Optimizer
 
 _CALLING_MODULES = tuple(
     f"diffolve.{name}" for name in ("cli", "problems", "run", "workers", "space")
@@ -61,6 +60,14 @@ def _absolute(path: str) -> Path:
 )
 @click.option("--timeout", type=float, metavar="SECONDS", help="The limit for one evaluation.")
 @click.option("--cache/--no-cache", default=None, help="Evaluate a repeated point only once.")
+@click.option(
+    "--overwrite", is_flag=True, default=None, help="Start the record and the checkpoint anew."
+)
+@click.option(
+    "--verify/--no-verify",
+    default=None,
+    help="Check workers and a checkpoint by evaluating a few points again. The default.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 @click.option(
     "--plot",
@@ -103,13 +110,12 @@ def run(
 
         drawing = Plot(plot, request.problem)
         writers[plot] = drawing.save
-    resumed = _has_stored_values(request)
     result, status = _solve(
         request,
         callback=drawing and drawing.callback,
         progress=sys.stderr.isatty() if progress is None else progress,
     )
-    if resumed and not status:  # a stored answer must not pass for a new one
+    if result and result.restored and not status:  # a stored answer must not pass for a new one
         tell(f"Resumed from {request.settings['checkpoint']}. Remove that file to start anew.")
     if result:
         try:  # first the files, since printing fails where the reader has gone, as `head` does
@@ -135,17 +141,6 @@ def _refuse_to_overwrite(request: RunRequest, **outputs: Path | None) -> None:
 
 def _has_checkpoint(request: RunRequest) -> bool:
     return os.path.isfile(request.settings.get("checkpoint", ""))
-
-
-def _has_stored_values(request: RunRequest) -> bool:
-    """Whether the answer may come from the checkpoint. One without a value may be passed over."""
-    if not _has_checkpoint(request):
-        return False
-    try:
-        stored = Optimizer.load(request.settings["checkpoint"], request.config).result()
-    except Exception:  # the run itself either takes the file, or says what is wrong with it
-        return True
-    return _has_value(stored, request.problem)
 
 
 def _has_value(result: Result | Front, problem: Problem) -> bool:

@@ -52,16 +52,19 @@ def differential_evolution(
     vectorized: bool = False,
     seed: Any = None,
     config: ConfigLike = None,
+    verify: bool = True,
 ) -> OptimizeResult:
     """Find the global minimum of `func`, as `scipy.optimize.differential_evolution` does.
 
-    Every argument but `config` means what it does in SciPy. Unlike there, NaN never wins,
+    Every argument but the last two means what it does in SciPy. Unlike there, NaN never wins,
     integers and the polish stay in bounds, and `success` needs the members to have gathered.
 
     Args:
         config: A mapping of `[algorithm]` keys changes those parts of SciPy's algorithm. A preset,
             DE/x/y/z notation, a `Path` or a `Config` replaces it; `maxiter` and `popsize` then
             only set the budget, unless the config has its own.
+        verify: With a number of `workers`, evaluate two of their points in the calling process too,
+            outside `nfev`, and raise `WorkerError` if the values differ.
     """
     whole = algorithm.is_whole(config)
     immediate, vectorized = _update_order(updating, workers, vectorized, whole)
@@ -90,7 +93,7 @@ def differential_evolution(
     own_seed = chosen.seed is not None and rng is None and seed is None
 
     call = WithArgs(func, () if args is None else tuple(args))
-    with contextlib.closing(Objective.on(workers, call, vectorized, space)) as objective:
+    with contextlib.closing(Objective.on(workers, call, vectorized, space, verify)) as objective:
         listener = None if callback is None else taking_a_result(callback)
         reporter = Reporter(objective, conditions, tol, disp, listener)
         driver = Driver(
@@ -109,6 +112,7 @@ def differential_evolution(
             result = reporter.describe(driver.result())
             if polish:
                 polish_result(result, polish, space, objective, conditions, disp)
+            objective.confirm_answer(result.x, result.fun)
         except BaseException as error:
             so_far = reporter.describe(driver.result())
             so_far.update(success=False, message=f"Stopped by {type(error).__name__}.")

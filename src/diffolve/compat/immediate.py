@@ -20,7 +20,7 @@ from diffolve import Floats, PerTrial, Points, Rows, Run, component, hookimpl
 from diffolve.compat.constraints import Constraints
 from diffolve.compat.objective import Objective
 from diffolve.run.driver import Driver
-from diffolve.space.values import Details
+from diffolve.space.values import Values
 
 
 @component
@@ -95,5 +95,5 @@ def run_generation(
         finally:
             if values:
                 sweep.open_together(search, len(values))
-                details = Details.unnamed(np.array(excesses[: len(values)])) if excesses else None
-                driver.tell((np.array(values), details))
+                table = np.array(excesses[: len(values)]) if excesses else None
+                driver.tell(Values.with_unnamed(np.array(values), table))

@@ -8,10 +8,11 @@ from diffolve.compat.constraints import Constraints
 from diffolve.compat.immediate import KnownDonors, run_generation
 from diffolve.compat.objective import Objective
 from diffolve.run.driver import Driver
-from diffolve.space.values import Details, Values, at_rows
+from diffolve.space.values import Values
 
 
 def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
+    """Search to the end. After the first population, any workers of ours are checked."""
     driver.begin()
     search = driver.search
     search.traces.due = limits.MAX_BUDGET  # none are reported
@@ -24,13 +25,14 @@ def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
             _evaluate_one(driver, objective, constraints)
         else:
             _evaluate_batch(driver, objective, constraints)
+            objective.confirm_early(driver.witnesses)
 
 
 def _evaluate_one(driver: Driver, objective: Objective, constraints: Constraints) -> None:
     x = driver.ask()[0]
     excess = constraints.excess(x) if constraints.items else []
     value = np.inf if any(excess) else objective.at_trial(x)
-    driver.tell((np.array([value]), Details.unnamed(np.array([excess])) if excess else None))
+    driver.tell(Values.with_unnamed(np.array([value]), np.array([excess]) if excess else None))
 
 
 def _evaluate_batch(driver: Driver, objective: Objective, constraints: Constraints) -> None:
@@ -42,13 +44,13 @@ def _evaluate_batch(driver: Driver, objective: Objective, constraints: Constrain
     feasible = (~known).nonzero()[0]
 
     def deliver(values: Values, rows: Rows) -> None:
-        f[feasible[rows]], known[feasible[rows]] = values[0], True
+        f[feasible[rows]], known[feasible[rows]] = values.f, True
 
     try:
         if len(feasible):
             objective.evaluate(points if excess is None else points[feasible], deliver)
     except BaseException:
         if len(rows := known.nonzero()[0]):
-            driver.tell(at_rows((f, Details.unnamed(excess)), rows), driver.flow.waiting()[rows])
+            driver.tell(Values.with_unnamed(f, excess).take(rows), driver.flow.waiting()[rows])
         raise
-    driver.tell((f, Details.unnamed(excess)))
+    driver.tell(Values.with_unnamed(f, excess))

@@ -10,10 +10,13 @@ import numpy as np
 from diffolve.authoring import Floats, Rows
 from diffolve.run.evaluator import Evaluator
 from diffolve.run.scheduler import Deliver
+from diffolve.run.worker_check import WorkerCheck
 from diffolve.space.returns import as_floats
 from diffolve.space.space import Space
 from diffolve.space.task import Task
-from diffolve.space.values import Values
+from diffolve.space.values import NO_NAMES, Values
+from diffolve.verification.comparison import Witness
+from diffolve.verification.witnesses import Witnesses
 
 MapLike: TypeAlias = Callable[[Callable[[Floats], Any], Any], Iterable[Any]]
 
@@ -31,17 +34,22 @@ class WithArgs:
 
 @attrs.define(eq=False)
 class Objective:
-    """It must be closed."""
+    """Calls `func` here, through a map-like callable or on workers. Close it to end the workers."""
 
     call: WithArgs
     vectorized: bool
     map: MapLike | None = None
     pool: Evaluator | None = None
+    check: WorkerCheck | None = None
     nfev: int = 0
+    _sizes: Floats | None = None
+    """The typical size of a value, once the workers have had their early check."""
 
     @classmethod
-    def on(cls, workers: int | MapLike, call: WithArgs, vectorized: bool, space: Space) -> Self:
-        """A number of `workers` means diffolve's own pool of processes."""
+    def on(
+        cls, workers: int | MapLike, call: WithArgs, vectorized: bool, space: Space, verify: bool
+    ) -> Self:
+        """The objective for SciPy's `workers`, where a number means diffolve's own processes."""
         if callable(workers):
             return cls(call, vectorized, map=workers)
         if workers == 1:
@@ -50,8 +58,20 @@ class Objective:
             raise RuntimeError(
                 f"workers must be -1, at least 1, or a map-like callable, got {workers}"
             )
-        task = Task(_value_of, (call,), (), False, space)
-        return cls(call, vectorized, pool=Evaluator(task, int(workers)))
+        pool = Evaluator(Task(_value_of, (call,), (), False, space), int(workers))
+        return cls(call, vectorized, pool=pool, check=WorkerCheck(pool) if verify else None)
+
+    def confirm_early(self, witnesses: Witnesses) -> None:
+        """Check the workers by their first value, once there is one. Later calls do nothing."""
+        if self.check and self._sizes is None and witnesses.count:
+            ((x, row, _),) = witnesses.first(1)
+            self._sizes = witnesses.sizes(len(row))[:1]
+            self.check.confirm_early(Witness(x, row[:1]), self._sizes, NO_NAMES)
+
+    def confirm_answer(self, x: Floats, value: float) -> None:
+        """Check the workers by the answer, if it has a value."""
+        if self.check and self._sizes is not None and np.isfinite(value):
+            self.check.confirm_answer(Witness(x, np.array([value])), self._sizes, NO_NAMES)
 
     def at_trial(self, x: Floats) -> float:
         """The value of one trial under immediate updating."""
@@ -62,7 +82,7 @@ class Objective:
     def at_point(self, x: Floats) -> float:
         """The value of one point, found as those of a batch are."""
         found: list[float] = []
-        self.evaluate(x[None], lambda values, _: found.append(values[0][0]))
+        self.evaluate(x[None], lambda values, _: found.append(values.f[0]))
         return found[0]
 
     def evaluate(self, points: Floats, deliver: Deliver) -> None:
@@ -77,18 +97,18 @@ class Objective:
         elif self.vectorized:
             f = real_values(_explained(self.call, points.T), "func").reshape(-1)
             _check_count("The vectorized function", len(f), len(points))
-            counted((f, None), np.arange(len(f)))
+            counted(Values(f), np.arange(len(f)))
         elif map_like := self.map:
             returned = _explained(lambda batch: list(map_like(self.call, batch)), points)
             _check_count("The map-like callable", len(returned), len(points))
-            counted((np.array([*map(_number, returned)]), None), np.arange(len(points)))
+            counted(Values(np.array([*map(_number, returned)])), np.arange(len(points)))
         else:
             found: list[float] = []
             try:
                 for x in points:
                     found.append(_value_of(x, self.call))
             finally:
-                counted((np.array(found), None), np.arange(len(found)))
+                counted(Values(np.array(found)), np.arange(len(found)))
 
     def close(self) -> None:
         if self.pool:

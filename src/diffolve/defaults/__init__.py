@@ -27,16 +27,6 @@ RESCUE: dict[str, Any] = {
 }
 """What the default adds to `ALGORITHM`. A config that names a preset starts without it."""
 
-FOR_FITS = ("levenberg-marquardt", "error-bars")
-FOR_NOISE = ("race",)
-"""The extras that `fit` and `noisy=True` add to any config."""
-
-FIT_STOPPING = "consensus"
-"""The rule of a fit that has neither a budget nor a rule of its own."""
-
-FOR_FRONTS = {"constraint_handling": "dominance", "selection": "non-dominated"}
-FIT_PRESET, FRONT_PRESET = "auto", "pareto"
-
 ABBREVIATIONS = {"bin": "binomial", "exp": "exponential"}
 """How the DE/x/y/z notation shortens crossovers."""
 

@@ -78,6 +78,7 @@ class Dispatcher:
         self.receivers = self._of_each("receive")
         self.reservers = self._of_each("reserve")
         self.tracers = [(self.parts[n], each) for n, each in self._of_each("trace").items()]
+        self.concluders = [(self.parts[n], each) for n, each in self._of_each("conclude").items()]
         self._wire_children()
         # A wrapper may propose by itself.
         proposers = methods["propose"]

@@ -27,13 +27,15 @@ from diffolve.engine.search import POPULATIONS_BETWEEN_GENERATIONS, Search
 from diffolve.engine.tally import Tally
 from diffolve.engine.tickets import (
     Arrival,
+    JudgedTrial,
     Proposal,
     Ticket,
     Tickets,
-    Verdict,
+    arrival_of,
     batch_of,
     outcome_from,
 )
+from diffolve.space.values import Values
 
 # Trials are cheaper in batches. With this many open points for each, waiting adds 3% to their age.
 _OPEN_PER_TRIAL_AHEAD = 32
@@ -41,6 +43,8 @@ _PLAIN_STATE = ("alone", "wanted", "newcomers", "may_propose", "restart_due", "b
 
 
 class Overlap(Tickets):
+    """The flow of an asynchronous run, with the same methods as `Batches`."""
+
     def __init__(self, search: Search, width: int) -> None:
         super().__init__(search.run.dim)
         self.search, self.width = search, width
@@ -50,7 +54,7 @@ class Overlap(Tickets):
         self._proposals: dict[int, Proposal] = {}
         self._alone = self._may_propose = self._restart_due = False
         self._bred = 0
-        self._verdicts: list[Verdict] = []
+        self._verdicts: list[JudgedTrial] = []
 
     def start(self, x0: Floats | None, alone: bool) -> None:
         search = self.search
@@ -91,27 +95,20 @@ class Overlap(Tickets):
         search.phase = phase
         return np.array(ids, np.intp)
 
-    def take(
-        self, ids: Rows, f: Floats, constraints: Floats | None, residuals: Floats | None = None
-    ) -> None:
-        """Take in values, one after the other."""
+    def take(self, ids: Rows, values: Values) -> None:
+        """Take in the values of these open points, one after the other."""
         search = self.search
         phase, search.phase = search.phase, "busy"
         for row, id in enumerate(ids.tolist()):
-            ticket = self.open.pop(id)
-            table = None if constraints is None else constraints[row, None]
-            point = search.count(ticket.x[None], f[row, None].copy(), table, ids[row, None])
-            own = None
-            if residuals is not None and search.wants_residuals(ticket.proposer):
-                own = residuals[row, None].copy()
-            self._deliver(ticket, point, None if table is None else table[0], own)
+            ticket, own = self.open.pop(id), values.take(np.array([row]))
+            point = search.count(ticket.x[None], own, ids[row, None])
+            self._deliver(ticket, point, own)
         search.phase = phase
 
-    def _deliver(
-        self, ticket: Ticket, point: Points, constraints: Floats | None, residuals: Floats | None
-    ) -> None:
+    def _deliver(self, ticket: Ticket, point: Points, values: Values) -> None:
         """Bring a counted point to its proposal, its proposer, the newcomers or selection."""
-        arrival = ticket.x, point.f.item(), constraints
+        arrival = arrival_of(point, values)
+        residuals = values.residuals if self.search.wants_residuals(ticket.proposer) else None
         if ticket.kind == "proposal":
             proposal = self._proposals[ticket.proposal]
             proposal.arrivals[ticket.row], proposal.residuals[ticket.row] = arrival, residuals
@@ -213,7 +210,7 @@ class Overlap(Tickets):
             hook, hook.call(search.run, row, parent, trial), trial, columns, 0
         )
         if not search.generation or ticket.params.keys() == search.generation[2].keys():
-            self._verdicts.append(Verdict(row.item(), parent, trial, ticket.params, accepted))
+            self._verdicts.append(JudgedTrial(row.item(), parent, trial, ticket.params, accepted))
 
     def _end_generation(self) -> None:
         search, verdicts, self._verdicts = self.search, self._verdicts, []
@@ -340,9 +337,9 @@ class Overlap(Tickets):
             "verdicts": [each.capture() for each in self._verdicts],
         }
 
-    def restore(self, state: dict[str, Any], as_it_was: bool) -> None:
-        super().restore(state, as_it_was)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         vars(self).update({f"_{name}": state[name] for name in _PLAIN_STATE})
         self._proposals = {number: Proposal(**each) for number, each in state["proposals"].items()}
-        self._verdicts = [*map(Verdict.restored, state["verdicts"])]
+        self._verdicts = [*map(JudgedTrial.restored, state["verdicts"])]
         self.search.points = self.search.beyond = None

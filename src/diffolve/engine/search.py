@@ -30,11 +30,12 @@ from diffolve.engine.sweep import Sweep
 from diffolve.engine.tally import Tally
 from diffolve.engine.traces import Traces
 from diffolve.space.goal import Goal
+from diffolve.space.values import Values
 
 Phase: TypeAlias = Literal["members", "trials", "proposal", "paused", "done", "busy"]
-"""The first three say what the open batch holds. A search that `pauses` is "paused" after each
-generation and proposal, until `plan` is called. It is "busy" within a call, and after an exception
-in one: its state is then not whole."""
+"""What a search waits for. "members", "trials" and "proposal" say what the open batch holds. A
+search that `pauses` is "paused" after each generation and proposal, until `plan` is called. It is
+"busy" within a call, and after an exception in one: its state is then not whole."""
 
 # Proposals give way after this many points, or they could starve the population and the callback.
 POPULATIONS_BETWEEN_GENERATIONS = 10
@@ -44,10 +45,10 @@ class Search:
     def __init__(
         self, parts: Sequence[Part], box: Box, seed: int, goal: Goal, **settings: Any
     ) -> None:
-        """`settings` are the budget and the equality tolerance, as `Run` names them."""
+        """`settings` are further fields of the `Run`, such as its budget and equality tolerance."""
         self.hooks, self.goal = Dispatcher(parts, seed, goal.noisy), goal
         needs = map(checks.min_population, self.hooks.parts, self.hooks.components)
-        self.tally = Tally.empty(len(box.lower), goal.signs)
+        self.tally = Tally.empty(len(box.lower), goal)
         self.traces = Traces({})
         self.members = Members.nobody(len(box.lower))
         self.run = Run(
@@ -81,7 +82,7 @@ class Search:
         self._ring = box.round_the_ring if box.unordered.any() else None
         self.reserves = Reserves(self.run, self.hooks)
         if goal.objectives:
-            self.constrain(len(goal.objectives), 0)
+            self.constrain(0, 0)  # a front's points get their keys as constrained ones do
 
     def start(self, x0: Floats | None = None, alone: bool = False) -> None:
         """Draw a new population, whose first members are `x0`. If `alone`, the rest comes later."""
@@ -126,19 +127,18 @@ class Search:
         if self.reserves.hand_out():
             self.plan()
 
-    def advance(
-        self, f: Floats, constraints: Floats | None = None, residuals: Floats | None = None
-    ) -> None:
-        """Take the batch's values to minimize, NaN for a failure, and its constraint values."""
+    def advance(self, values: Values) -> None:
+        """Take the values of the whole open batch, and go on to the next batch."""
         run, x, phase = self.run, self.points, self.phase
         assert x is not None
+        f = -values.f if run.maximize else values.f
         self.points, self.phase = None, "busy"
         least = f.item() if len(f) == 1 else f.item(f.argmin())
         if not run.constrained and least > run.best.f:  # there is nothing to remember
             points = Points(x, locked(f), f, {})
             self.facts["nfev"] += len(f)
         else:
-            points = self.count(x, f, constraints)
+            points = self.count(x, values)
         if run.constrained or self.hooks.after_evaluation.providers:
             points = self.shown(points)
         if phase == "trials":
@@ -147,7 +147,7 @@ class Search:
             self.admit(points)
             self.plan()
         else:
-            self.receive(self.proposer, points, residuals)
+            self.receive(self.proposer, points, values.residuals)
             self.pause_or_plan()
 
     # One generation, from top to bottom.
@@ -219,11 +219,10 @@ class Search:
 
     # The other steps, which an asynchronous run takes too.
 
-    def count(
-        self, x: Floats, f: Floats, constraints: Floats | None, ids: Rows | None = None
-    ) -> Points:
-        points = self.tally.count(self.run, x, f, constraints, ids)
-        self.facts.update(nfailed=self.tally.nfailed, nfev=self.run.nfev + len(f))
+    def count(self, x: Floats, values: Values, ids: Rows | None = None) -> Points:
+        """Add evaluated points to the tally and to `nfev`, and return them keyed by value."""
+        points = self.tally.count(self.run, x, values, ids)
+        self.facts.update(nfailed=self.tally.nfailed, nfev=self.run.nfev + len(x))
         self.show_best()
         return points
 
@@ -267,7 +266,10 @@ class Search:
         residuals: Floats | None = None,
         seen: Array | None = None,
     ) -> None:
-        """`seen` are the members' keys as the proposer saw them, if trials have come in since."""
+        """Give evaluated points back to their proposer, and install those that claim a row.
+
+        `seen` are the members' keys as the proposer saw them, if trials have come in since.
+        """
         self.proposals += 1
         if residuals is not None:
             columns = {**points.columns, "residuals": locked(residuals)}

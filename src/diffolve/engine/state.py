@@ -50,6 +50,7 @@ def capture(search: Search) -> dict[str, Any]:
             "violation": best.violation,
             "generation": best.generation,
         },
+        "best_objectives": tally.best_objectives,
         "best_constraints": tally.best_constraints,
         "best_id": tally.best_id,
         "known": search.known and table_of(search.known),
@@ -86,9 +87,15 @@ def restore(search: Search, state: dict[str, Any]) -> None:
     search.facts.update({name: state["run"][name] for name in _FACTS})
     kept = {
         name: state[name]
-        for name in ("best_constraints", "best_id", "constraint_counts", "history")
+        for name in (
+            "best_objectives",
+            "best_constraints",
+            "best_id",
+            "constraint_counts",
+            "history",
+        )
     }
-    search.tally = Tally(best, nfailed=search.run.nfailed, signs=search.goal.signs, **kept)
+    search.tally = Tally(search.goal, best, nfailed=search.run.nfailed, **kept)
     search.show_best()
     search.traces = Traces(**state["traces"])
     search.facts["clock_origin"] = time.monotonic() - state["elapsed"]

@@ -1,4 +1,8 @@
-"""What is remembered of all evaluations: the best point, how it improved, and the failures."""
+"""What is remembered of all evaluations: the best point, how it improved, and the failures.
+
+The best point follows one order, which no component can change: points with a value come first,
+then the least violation, then the least value. Of equal points, the earliest stays.
+"""
 
 import math
 
@@ -7,6 +11,8 @@ import numpy as np
 
 from diffolve.authoring import Best, Floats, Points, Rows, Run
 from diffolve.authoring.arrays import locked, quietly
+from diffolve.space.goal import Goal
+from diffolve.space.values import Values
 
 # The history keeps one entry for each 3% step in evaluations: under 1,000 at the largest budget.
 _HISTORY_STEPS_PER_E_FOLD = 30
@@ -14,7 +20,10 @@ _HISTORY_STEPS_PER_E_FOLD = 30
 
 @attrs.define(eq=False)
 class Tally:
+    goal: Goal
     best: Best
+    best_objectives: Floats | None = None
+    """The objectives of a front at the best point, which is the best in the first of them."""
     best_constraints: Floats | None = None
     """The constraint values at the best point, where they are known."""
     best_id: int = -1
@@ -22,17 +31,15 @@ class Tally:
     constraint_counts: tuple[int, int] = (0, 0)
     """How many of a point's constraint values are inequalities, and how many equalities follow."""
     history: list[tuple[int, float]] = attrs.field(factory=list)
-    signs: tuple[float, ...] = ()
-    """One for each of several objectives, which come first among the inequalities."""
+    """The number of evaluations at each improvement, and the value to minimize."""
 
     @classmethod
-    def empty(cls, dim: int, signs: tuple[float, ...]) -> "Tally":
-        return cls(Best(locked(np.full(dim, np.nan)), math.inf, math.inf, 0), signs=signs)
+    def empty(cls, dim: int, goal: Goal) -> "Tally":
+        return cls(goal, Best(locked(np.full(dim, np.nan)), math.inf, math.inf, 0))
 
-    def count(
-        self, run: Run, x: Floats, f: Floats, constraints: Floats | None, ids: Rows | None = None
-    ) -> Points:
+    def count(self, run: Run, x: Floats, values: Values, ids: Rows | None = None) -> Points:
         """Take in the points that follow the run's `nfev`, and return them keyed by value."""
+        f = -values.f if run.maximize else values.f
         row = int(f.argmin())
         value = f.item(row)
         if value != value:  # argmin finds NaN first
@@ -43,15 +50,15 @@ class Tally:
             value = f.item(row)
         columns, violation, old = {}, 0.0, self.best
         if run.constrained:
-            if constraints is None:
-                constraints = np.full((len(f), sum(self.constraint_counts)), np.nan)
-            columns = self.columns(constraints, run.equality_tolerance)
+            columns = self.columns(values, run.equality_tolerance)
             row = int(np.lexsort((f, columns["violation"], f == np.inf))[0])
             value, violation = f.item(row), columns["violation"].item(row)
         rank = (value == math.inf, violation, value)
         if rank < (old.f == math.inf, old.violation, old.f) or not run.nfev:
             generation = run.generation + 1 if len(run.population.f) else run.generation
             self.best = Best(locked(x[row].copy()), value, violation, generation)
+            objectives, constraints = values.objectives, values.constraints
+            self.best_objectives = None if objectives is None else objectives[row].copy()
             self.best_constraints = None if constraints is None else constraints[row].copy()
             self.best_id = run.nfev + row if ids is None else ids.item(row)
             nfev = run.nfev + row + 1
@@ -60,21 +67,28 @@ class Tally:
             self.history.append((nfev, value))
         return Points(x, locked(f), f, columns)
 
-    def columns(self, constraints: Floats, tolerance: float) -> dict[str, Floats]:
-        m, split = len(self.signs), self.constraint_counts[0]
-        g, h = constraints[:, m:split], constraints[:, split:]
-        violation = quietly(_violation, g, h, tolerance)
+    def columns(self, values: Values, tolerance: float) -> dict[str, Floats]:
+        """The columns of `Points` that follow from constraints and objectives."""
+        n, constraints, objectives = len(values.f), values.constraints, values.objectives
+        if constraints is None:
+            constraints = np.full((n, sum(self.constraint_counts)), np.nan)
+        split = self.constraint_counts[0]
+        g, h = constraints[:, :split], constraints[:, split:]
         columns = {
-            "violation": locked(violation),
+            "violation": locked(quietly(_violation, g, h, tolerance)),
             "inequalities": locked(g),
             "equalities": locked(h),
         }
-        if m:
-            valued = np.isfinite(constraints[:, :m]).all(axis=1, keepdims=True)
-            columns["objectives"] = locked(
-                np.where(valued, constraints[:, :m] * self.signs, np.inf)
-            )
+        if signs := self.goal.signs:
+            objectives = np.full((n, len(signs)), np.nan) if objectives is None else objectives
+            valued = np.isfinite(objectives).all(axis=1, keepdims=True)
+            columns["objectives"] = locked(np.where(valued, objectives * signs, np.inf))
         return columns
+
+    def constraints_at_best(self) -> Floats:
+        """The constraint values at the best point, with NaN where they are not known."""
+        row, width = self.best_constraints, sum(self.constraint_counts)
+        return row if row is not None and len(row) == width else np.full(width, np.nan)
 
 
 def _violation(g: Floats, h: Floats, tolerance: float) -> Floats:

@@ -11,13 +11,19 @@ from diffolve.authoring.arrays import locked
 from diffolve.authoring.outcome import outcome_of
 from diffolve.authoring.points import joined, table_of
 from diffolve.engine.search import Search
-from diffolve.space.values import stacked_rows
+from diffolve.space.values import Values, stacked_rows
 
-Arrival = tuple[Floats, float, Floats | None]
-"""A point, its value to minimize, and its constraint values."""
+Arrival = tuple[Floats, float, Floats | None, Floats | None]
+"""A point that waits for its batch: its x, value to minimize, objectives and constraint values."""
 
 
-class Verdict(NamedTuple):
+def arrival_of(point: Points, values: Values) -> Arrival:
+    tables = values.objectives, values.constraints
+    objectives, constraints = (None if each is None else each[0] for each in tables)
+    return point.x[0], point.f.item(), objectives, constraints
+
+
+class JudgedTrial(NamedTuple):
     """A trial that has come back and met the member of its row."""
 
     row: int
@@ -30,7 +36,7 @@ class Verdict(NamedTuple):
         return self.row, table_of(self.parent), table_of(self.trial), self.params, self.accepted
 
     @classmethod
-    def restored(cls, state: tuple[Any, ...]) -> "Verdict":
+    def restored(cls, state: tuple[Any, ...]) -> "JudgedTrial":
         row, parent, trial, params, accepted = state
         return cls(row, Points(**parent), Points(**trial), params, accepted)
 
@@ -40,32 +46,46 @@ class Ticket:
     """A point that has no value yet."""
 
     kind: str
-    """What it is one of: "members", "trials", a "proposal", or the "pipelined" points."""
+    """What the point belongs to: "members", "trials", a "proposal", or the "pipelined" points."""
     x: Floats
     row: int = 0
     """A trial's row of the population, -1 if that is gone; or the row in its proposal."""
     params: dict[str, float] = attrs.field(factory=dict)
     columns: tuple[str, ...] = ()
-    """Those of its `params` that travel with it into the population."""
+    """The names of the `params` that travel with the trial into the population."""
     proposal: int = 0
     proposer: int | None = None
     """The component that a proposed point goes back to."""
     stale: bool = False
-    """Whether it was meant for a population that has been given up."""
+    """Whether the point was meant for a population that has been given up."""
 
 
 def batch_of(search: Search, arrivals: list[Arrival]) -> Points:
-    """Points that have been counted, after the components have seen them."""
-    x, f, rows = zip(*arrivals, strict=True)
-    width, run = sum(search.tally.constraint_counts), search.run
-    table = np.array([r if r is not None and len(r) == width else [np.nan] * width for r in rows])
-    columns = search.tally.columns(table, run.equality_tolerance) if run.constrained else {}
-    values = locked(np.array(f))
-    return search.shown(Points(locked(np.array(x)), values, values, columns))
+    """Points that were counted one by one, as one batch that the components have seen."""
+    x, f, objectives, constraints = zip(*arrivals, strict=True)
+    run, tally, values = search.run, search.tally, Values(locked(np.array(f)))
+    columns = {}
+    if run.constrained:
+        values = Values(
+            values.f,
+            _table(objectives, len(search.goal.objectives)),
+            _table(constraints, sum(tally.constraint_counts)),
+        )
+        columns = tally.columns(values, run.equality_tolerance)
+    return search.shown(Points(locked(np.array(x)), values.f, values.f, columns))
 
 
-def outcome_from(verdicts: list[Verdict], like: Params) -> Outcome:
-    """A parameter that is one number in `like` stays so, unless these trials differ in it."""
+def _table(rows: tuple[Floats | None, ...], width: int) -> Floats:
+    """The rows as a table. A point that failed before the width was known gets NaN."""
+    blank = np.full(width, np.nan)
+    return np.array([blank if row is None or len(row) != width else row for row in rows])
+
+
+def outcome_from(verdicts: list[JudgedTrial], like: Params) -> Outcome:
+    """These verdicts as one outcome, in which a parameter has the form that it has in `like`.
+
+    A parameter that is one number there becomes a column only if these trials differ in it.
+    """
     rows, parents, trials, each, accepted = zip(*verdicts, strict=True)
     params: dict[str, Any] = {}
     for name, value in like.items():
@@ -82,10 +102,10 @@ class Proposal:
     proposer: int | None
     size: int
     seen: Array | None
-    """If it holds the generation open: the members' keys as they were when it was made."""
+    """The members' keys when the proposal was made, if it holds the generation open."""
     arrivals: dict[int, Arrival] = attrs.field(factory=dict)
     residuals: dict[int, Floats | None] = attrs.field(factory=dict)
-    """Both by row."""
+    """The residuals of the `arrivals`. Both are keyed by the row in the proposal."""
 
     def batch(self, search: Search) -> tuple[Points, Floats | None]:
         """The points that have arrived, and their residuals."""
@@ -120,6 +140,10 @@ class Tickets:
     def suggest_again(self, id: int) -> None:
         self._again.append(id)
 
+    def suggest_all_again(self) -> None:
+        """Let `suggest` give the open points once more, since whoever had them may be gone."""
+        self._again = deque(self.open)
+
     def _reissue(self, n: int) -> list[int]:
         ids: list[int] = []
         while self._again and len(ids) < n:
@@ -145,9 +169,8 @@ class Tickets:
             "again": [*self._again],
         }
 
-    def restore(self, state: dict[str, Any], as_it_was: bool) -> None:
-        """Unless `as_it_was`, the open points will be suggested again."""
+    def restore(self, state: dict[str, Any]) -> None:
         self.next_id = state["next_id"]
         self.open = {id: Ticket(**each) for id, each in state["open"].items()}
         self._ready = deque(Ticket(**each) for each in state["ready"])
-        self._again = deque(state["again"] if as_it_was else self.open)
+        self._again = deque(state["again"])

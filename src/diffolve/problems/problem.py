@@ -1,6 +1,5 @@
 """`Problem`: what to optimize, apart from how."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import attrs
 from numpy.typing import ArrayLike
 
 from diffolve.results.result import Result
-from diffolve.run.minimize import minimize, optimize
+from diffolve.run.call import Call
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, Space, StartLike
 
@@ -49,9 +48,7 @@ class Problem:
         fields = attrs.asdict(self, recurse=False) | settings
         goal = _goal_among(fields)
         del fields["name"], fields["optimum"], fields["reference"]
-        call = inspect.signature(minimize).bind(**fields)
-        call.apply_defaults()
-        return optimize(call.arguments, goal)
+        return Call(goal=goal, **fields).run()
 
 
 def goal_of(problem: Problem) -> Goal:
@@ -59,5 +56,5 @@ def goal_of(problem: Problem) -> Goal:
 
 
 def _goal_among(fields: dict[str, Any]) -> Goal:
-    """Takes its fields out."""
+    """The goal that these fields of a problem describe. Those fields are removed."""
     return Goal.read(**{name: fields.pop(name) for name in attrs.fields_dict(Goal)})

@@ -43,6 +43,8 @@ class Front(Shown):
     """The least sum of constraint violations of a point with values; inf if there was none."""
     nfev: int
     """The number of points evaluated."""
+    restored: int = 0
+    """How many of `nfev` came from a checkpoint, and were not made by this call."""
     nit: int
     """The number of generations."""
     nfailed: int
@@ -55,6 +57,8 @@ class Front(Shown):
     """The resolved algorithm, budget and seed. Passing it back repeats the run."""
     traces: dict[str, Floats]
     """Traces by name, such as `"mean F"`, in up to a few hundred rows of (evaluations, value)."""
+    conclusions: dict[str, Any] = attrs.field(factory=dict)
+    """What the parts of the algorithm report through the hook `conclude`, by name."""
     outline: Outline
     """The variables' names and bounds, for showing them. This field's form may change."""
     _layout: "RecordColumns"

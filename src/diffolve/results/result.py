@@ -16,6 +16,9 @@ from diffolve.space.outline import Outline
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_CONCLUDED = {"concluded": True}
+"""Marks a field that a component fills, by a conclusion of the same name."""
+
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
 class Result(Shown):
@@ -25,10 +28,12 @@ class Result(Shown):
     """The best point: feasible first, then least violation, then best value."""
     fun: float
     """The objective at `x`; infinitely bad if no evaluation gave a value."""
-    fun_error: float | None = None
+    fun_error: float | None = attrs.field(default=None, metadata=_CONCLUDED)
     """With `noisy=True`, the standard error of `fun`; NaN if the run did not get to measure it."""
     nfev: int
     """The number of points evaluated."""
+    restored: int = 0
+    """How many of `nfev` came from a checkpoint, and were not made by this call."""
     nit: int
     """The number of generations."""
     nfailed: int
@@ -59,6 +64,8 @@ class Result(Shown):
     """The outputs of the `Evaluation` at `x`."""
     traces: dict[str, Floats] = attrs.field(factory=dict)
     """Traces by name, such as `"mean F"`, in up to a few hundred rows of (evaluations, value)."""
+    conclusions: dict[str, Any] = attrs.field(factory=dict)
+    """What the parts of the algorithm report through the hook `conclude`, by name."""
     outline: Outline
     """The variables' names and bounds, for showing them. This field's form may change."""
 
@@ -84,13 +91,13 @@ class Result(Shown):
 class FitResult(Result):
     """A `Result` whose `fun` is the sum of squared residuals, with the uncertainty of `x`."""
 
-    covariance: Floats
+    covariance: Floats = attrs.field(metadata=_CONCLUDED)
     """The (d, d) covariance of `x` in the user's units, scaled by the variance `fun / dof`."""
-    remarks: tuple[str, ...]
+    remarks: tuple[str, ...] = attrs.field(converter=tuple[str, ...], metadata=_CONCLUDED)
     """For each entry of `x`, why it has no ordinary standard error, or else ""."""
-    dof: int | None
+    dof: int | None = attrs.field(metadata=_CONCLUDED)
     """Degrees of freedom: the number of residuals, less the directions that they determine."""
-    converged: bool
+    converged: bool = attrs.field(metadata=_CONCLUDED)
     """Whether `x` is within about a standard error of a local minimum, as the errors assume."""
 
     @property

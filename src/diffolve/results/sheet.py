@@ -77,6 +77,7 @@ def effort(result: Any) -> dict[str, str]:
     return {
         "stop_reason": result.stop_reason or "none yet",
         "nfev": f"{result.nfev}" + (f" ({result.nfailed} failed)" if result.nfailed else ""),
+        **({"restored": f"{result.restored} from the checkpoint"} if result.restored else {}),
         "nit": str(result.nit),
         "seed": str(result.seed),
     }

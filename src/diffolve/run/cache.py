@@ -3,22 +3,21 @@
 import sys
 from collections import OrderedDict
 
-import attrs
 import numpy as np
 
 from diffolve.authoring import Floats, Rows
-from diffolve.space.values import NOTHING, Values, at_rows, stacked
+from diffolve.space.values import Values, stacked
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 250  # what Python spends on an entry besides its numbers
 _DETAILS_BYTES = 600
 _Entry = tuple[float, Values | None, int]
-"""A point's value, its row of `Values` if there are details, and its size."""
+"""A point's value, its `Values` unless those are bare, and its size in bytes."""
 _Hit = tuple[int, _Entry]
 
 
 class Cache:
-    """Forgets the points that have gone unused the longest."""
+    """The values of recent points. When it is full, it forgets those unused for the longest."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[bytes, _Entry] = OrderedDict()
@@ -48,12 +47,11 @@ class Cache:
         for row, id in enumerate(ids.tolist()):
             key, own = self._keys.pop(id), None
             size = len(key) + _ENTRY_BYTES
-            if values[1]:
-                f, details = at_rows(values, np.array([row]))
-                own = f, attrs.evolve(details or NOTHING, seconds=None)
-                size += _DETAILS_BYTES + _size([own[1].constraints, own[1].outputs])
-                size += _size(own[1].residuals)
-            entry = self._entries[key] = values[0].item(row), own, size
+            if values.failure or not values.is_bare:
+                own = values.take(np.array([row]))
+                size += _DETAILS_BYTES + _size([own.objectives, own.constraints, own.outputs])
+                size += _size(own.residuals)
+            entry = self._entries[key] = values.f.item(row), own, size
             hits += [(twin, entry) for twin in self._twins.pop(key)]
             self._bytes += size
             while self._bytes > CACHE_BYTES:
@@ -62,16 +60,15 @@ class Cache:
 
 
 def _grouped(hits: list[_Hit]) -> list[tuple[Values, Rows]]:
-    """As few pieces as there are kinds of details, since each piece costs a `tell`."""
+    """The remembered values in as few pieces as can be, since each piece costs a `tell`."""
     groups: dict[object, list[tuple[int, float, Values | None]]] = {}
     for id, (value, own, _) in hits:
-        details = own and own[1]
-        groups.setdefault(details and (details.names, details.failure), []).append((id, value, own))
+        groups.setdefault(own and (own.names, own.failure), []).append((id, value, own))
     pieces: list[tuple[Values, Rows]] = []
     for members in groups.values():
         ids, f, rows = zip(*members, strict=True)
-        details = rows[0] and attrs.evolve(stacked(rows)[1] or NOTHING, failure=rows[0][1].failure)
-        pieces.append(((np.array(f), details), np.array(ids)))
+        values = stacked(rows).having(failure=rows[0].failure) if rows[0] else Values(np.array(f))
+        pieces.append((values, np.array(ids)))
     return pieces
 
 

@@ -1,118 +1,108 @@
-"""Makes the result of a run."""
+"""Makes the result of a run, from what the driver has kept and what the components conclude."""
 
 import copy
 import math
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
+import attrs
 import numpy as np
 
 from diffolve.authoring import Best
-from diffolve.config.config import Config
-from diffolve.defaults.error_bars import ErrorBars
-from diffolve.defaults.race import Race
-from diffolve.engine.search import Search
+from diffolve.engine.conclusions import conclusions_of
 from diffolve.engine.tally import Tally
 from diffolve.results.front import Front
 from diffolve.results.result import FitResult, Result
-from diffolve.run.archive import Archive
-from diffolve.run.ledger import Ledger, constraints_at_best
-from diffolve.run.uncertainty import uncertainty_of
-from diffolve.space.space import Space
-from diffolve.space.values import labels
+from diffolve.run.archive import FrontArchive
+from diffolve.space.values import Values, labels
 
-_Component = TypeVar("_Component")
+if TYPE_CHECKING:
+    from diffolve.run.driver import Driver
 
 
-def result_of(
-    space: Space, config: Config, search: Search, tally: Tally, nfev: int, ledger: Ledger
-) -> Result:
-    run = search.run
-    best, history, sign = tally.best, tally.history, search.goal.sign
-    if history and history[-1][0] < nfev:
-        history = [*history, (nfev, best.f)]
-    assert config.seed is not None
-    names, row = labels(ledger.names), constraints_at_best(tally)
-    outputs, more = ledger.outputs.get(tally.best_id, {}), dict[str, Any]()
-    if run.noisy:
-        more["fun_error"], race = math.nan, _component(search, Race)
-        if run.closing and (winner := race.winner) and winner.count:
-            row, more["fun_error"] = winner.mean[1:], race.error_of(winner)
-            violation = tally.columns(row[None], run.equality_tolerance)["violation"].item()
-            best = Best(winner.x, winner.mean.item(0), violation, run.generation)
-            outputs = next(reversed(ledger.outputs.values()), {})
+def result_of(driver: "Driver") -> Result:
+    """The result of a run with one value."""
+    space, run, ledger = driver.space, driver.search.run, driver.ledger
+    tally, nfev, sign = driver.flow.tally(), driver.flow.nfev, driver.goal.sign
+    conclusions = conclusions_of(driver.search, tally, nfev)
+    best, constraints = tally.best, tally.constraints_at_best()
+    outputs = ledger.outputs.get(tally.best_id, {})
+    if estimate := conclusions.pop("estimate", None):
+        constraints = estimate.constraints
+        values = Values(np.array([estimate.f]), constraints=constraints[None])
+        violation = tally.columns(values, run.equality_tolerance)["violation"].item()
+        best = Best(estimate.x, estimate.f, violation, run.generation)
+        outputs = next(reversed(ledger.outputs.values()), {})  # its part has evaluated it last
+    kind = FitResult if driver.goal.residuals else Result
+    left_to_parts = [field.name for field in attrs.fields(kind) if field.metadata.get("concluded")]
+    concluded = {name: conclusions.pop(name) for name in left_to_parts if name in conclusions}
+
     x = space.decode(best.x[None])[0] if nfev else best.x.copy()
-    if run.least_squares:
-        slopes = _component(search, ErrorBars).slopes if run.closing else None
-        more = uncertainty_of(space, x, best.f, slopes)._asdict()
-    excess = np.append(
-        row[: len(ledger.names[0])], abs(row[len(ledger.names[0]) :]) - run.equality_tolerance
-    )
-    return (FitResult if run.least_squares else Result)(
-        **more,
+    names, split = labels(ledger.names), len(ledger.names[0])
+    excess = np.append(constraints[:split], abs(constraints[split:]) - run.equality_tolerance)
+    history = tally.history
+    if history and history[-1][0] < nfev:
+        history = [*history, (nfev, tally.best.f)]
+    return kind(
         x=x,
         fun=sign * best.f,
-        nfev=nfev,
-        nit=run.generation,
-        nfailed=tally.nfailed,
         feasible=best.feasible,
         violation=best.violation,
-        stop_reason=run.stop_reason,
-        seed=config.seed,
-        config=config,
         history=np.array(history).reshape(-1, 2) * [1, sign],
         population=space.decode(run.population.x),
         population_values=sign * run.population.f,
         params=space.params(x) if space.variables and nfev else None,
-        constraints=dict(zip(names, row.tolist(), strict=True)),
+        constraints=dict(zip(names, constraints.tolist(), strict=True)),
         violated=tuple(name for name, met in zip(names, excess <= 0, strict=True) if not met),
         outputs=copy.deepcopy(outputs),
-        traces=search.traces.tables(),
-        outline=space.outline,
+        conclusions=conclusions,
+        **concluded,
+        **_course_of(driver, tally),
     )
 
 
-def front_of(
-    space: Space,
-    config: Config,
-    search: Search,
-    tally: Tally,
-    nfev: int,
-    ledger: Ledger,
-    archive: Archive,
-) -> Front:
+def front_of(driver: "Driver", archive: FrontArchive) -> Front:
+    """The result of a run with several objectives."""
     from diffolve.storage.rows import RecordColumns
 
-    run, names, m = search.run, labels(ledger.names), search.run.objectives
-    rows, x, table = np.zeros(0, np.intp), np.empty((0, space.dim)), np.empty((0, len(names)))
+    space, search, goal, tally = driver.space, driver.search, driver.goal, driver.flow.tally()
+    names = labels(driver.ledger.names)
+    rows, x = np.zeros(0, np.intp), np.empty((0, space.dim))
+    objectives, constraints = np.empty((0, len(goal.objectives))), np.empty((0, len(names)))
     if archive.outputs:
-        points = archive.points()
+        points = archive.points(goal.signs)
         # A noisy function may have given one point several places.
         rows = np.sort(np.unique(np.nan_to_num(space.decode(points.x)), True, axis=0)[1])
-        if len(rows) > run.front_size:
-            rows = rows[search.survivors(points.take(rows), run.front_size)]
-        rows = rows[np.lexsort(archive.tables[0][rows, :m].T[::-1])]
-        x, table = space.decode(points.x[rows]), archive.tables[0][rows]
-    assert config.seed is not None
+        if len(rows) > goal.size:
+            rows = rows[search.survivors(points.take(rows), goal.size)]
+        rows = rows[np.lexsort(archive.objectives[0][rows].T[::-1])]
+        x = space.decode(points.x[rows])
+        objectives, constraints = archive.objectives[0][rows], archive.constraints[0][rows]
     return Front(
         x=x,
-        fun=table[:, :m].copy(),
-        objectives=dict(search.goal.objectives),
+        fun=objectives,
+        objectives=dict(goal.objectives),
         params=[*map(space.params, x)] if space.variables else None,
-        constraints=dict(zip(names[m:], table.T[m:].copy(), strict=True)),
+        constraints=dict(zip(names, constraints.T.copy(), strict=True)),
         outputs=[copy.deepcopy(archive.outputs[row] or {}) for row in rows],
         feasible=len(rows) > 0,
         violation=tally.best.violation if tally.best.f < math.inf else math.inf,
-        nfev=nfev,
-        nit=run.generation,
-        nfailed=tally.nfailed,
-        stop_reason=run.stop_reason,
-        seed=config.seed,
-        config=config,
-        traces=search.traces.tables(),
-        outline=space.outline,
+        conclusions=conclusions_of(search, tally, driver.flow.nfev),
         layout=RecordColumns(space),
+        **_course_of(driver, tally),
     )
 
 
-def _component(search: Search, kind: type[_Component]) -> _Component:
-    return next(each for each in search.hooks.components if isinstance(each, kind))
+def _course_of(driver: "Driver", tally: Tally) -> dict[str, Any]:
+    """The fields of every result that tell how the run went."""
+    run = driver.search.run
+    return {
+        "nfev": driver.flow.nfev,
+        "restored": driver.restored,
+        "nit": run.generation,
+        "nfailed": tally.nfailed,
+        "stop_reason": run.stop_reason,
+        "seed": driver.config.seed,
+        "config": driver.config,
+        "traces": driver.search.traces.tables(),
+        "outline": driver.space.outline,
+    }

@@ -1,24 +1,25 @@
-"""The one driver round the core: it owns the callback, the progress bar, the record and saving.
+"""The one driver round the search, through which every kind of run goes.
 
-Its `flow` hands out points under ids, and takes their values: batch by batch, or overlapping in an
-asynchronous run. `tell` is the one way in for values. The callback has its turn after each
-generation and each proposal.
+It hands out points in the user's units, and `tell` is the one way in for their values. `tell` reads
+from top to bottom: it notes what the search does not keep, passes the values to the search, saves,
+and gives the callback its turn. The driver's `flow` gives the points their ids: batch by batch, or
+overlapping in an asynchronous run.
 
-The lock is held while the search changes or is saved, and never during a call of the user's code.
+The lock is held while the search changes or is saved, since a timer saves from another thread. It
+is never held during a call of the user's code. Nothing is written or shown before `begin`.
 """
 
 import contextvars
+import functools
 import math
 import os
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from diffolve import limits
 from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
@@ -26,27 +27,39 @@ from diffolve.engine.batches import Batches
 from diffolve.engine.overlap import Overlap
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
-from diffolve.run.goals import with_parts_for, with_stop_for
-from diffolve.run.intake import Intake
+from diffolve.run.archive import FrontArchive
+from diffolve.run.conclusion import front_of, result_of
+from diffolve.run.files import RunFiles
+from diffolve.run.goals import with_parts_for
 from diffolve.run.known import Known
 from diffolve.run.ledger import Ledger
+from diffolve.run.start import Start
 from diffolve.run.suitability import check_parts_suit
 from diffolve.space.goal import Goal
 from diffolve.space.space import Space
 from diffolve.space.values import Values
-from diffolve.storage.witnesses import Witness
+from diffolve.verification.comparison import Witness
+from diffolve.verification.witnesses import Witnesses
 
 if TYPE_CHECKING:
-    from diffolve.run.recorder import Recorder
-    from diffolve.storage.autosave import Autosave
+    from diffolve.run.saving import Saver
     from diffolve.storage.file import Stored
-    from diffolve.storage.snapshot import Snapshots
+    from diffolve.storage.schema import StoredTask
 
 BUDGET_PER_VARIABLE = 10_000
 
 
 class Driver:
-    """Checks the settings and restores a stored run. Nothing is written or shown until `begin`."""
+    """One run. Making it checks the settings, and restores the run if it is stored.
+
+    Args:
+        width: The number of points in flight, 0 for a synchronous run, or None for as stored.
+        stored: A run to restore that does not come from `checkpoint`, and is only read.
+        for_caller: The caller owns the loop, so the run may be saved at any time, and the ids that
+            it hands out must survive a kill.
+
+    The other arguments mean what they do for `minimize`.
+    """
 
     def __init__(
         self,
@@ -59,141 +72,202 @@ class Driver:
         known: Known | None = None,
         record: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
         callback: Callable[[Any], object] | None = None,
         progress: bool = False,
         stored: "Stored | None" = None,
-        as_it_was: bool = False,
+        for_caller: bool = False,
     ) -> None:
-        """`width` is the number of points in flight, 0 for a synchronous run, or None as stored."""
-        self.space, config = space, Config(config)
+        self.space, self.goal, config = space, goal, Config(config)
+        self._tolerance = convert(equality_tolerance, float, "equality_tolerance")
+        if not 0 <= self._tolerance < math.inf:
+            raise ConfigError(f"equality_tolerance must be in [0, inf), got {self._tolerance}")
+        if callback is not None and not callable(callback):
+            raise ConfigError(f"callback must be a function, got {callback!r}")
+        self.callback, self._progress = callback, convert(progress, bool, "progress")
+        self._for_caller, overwrite = for_caller, convert(overwrite, bool, "overwrite")
+        self.watched = self._progress or checkpoint is not None or record is not None
+        """Whether values are wanted well before their batch is complete."""
+        self.in_engine = _with_own_float_errors()
+        self.begun = False
         self._lock = threading.RLock()
-        self.autosave: Autosave | None = None
-        if checkpoint is not None:
-            from diffolve.storage import autosave, disk
+        self._bar: Any = None
 
-            self.autosave = autosave.Autosave(checkpoint, self._lock)
-            stored = self.autosave.stored
-            if known and known.path and disk.same_file(Path(known.path), self.autosave.path):
-                raise ConfigError(f"checkpoint and known are both {known.path}; give each its own")
-        self._recorder: Recorder | None = None
-        if record is not None:
-            from diffolve.run import recorder
-
-            self._recorder = recorder.Recorder(record, space, self.autosave, known)
+        self.files = RunFiles(space, known, self._lock, checkpoint, record, overwrite)
+        stored = self.files.autosave.stored if self.files.autosave else stored
         if stored:
             from diffolve.storage import settings
 
             config, width = settings.completed(config, stored), settings.width(stored, width)
-        self.goal, config = goal, with_stop_for(with_parts_for(config, goal), goal)
-        budget = config.budget or BUDGET_PER_VARIABLE * space.dim
-        seed = int.from_bytes(os.urandom(4)) if config.seed is None else config.seed
-        self.config, self.stored = Config(config, budget=budget, seed=seed), stored
-        tolerance = convert(equality_tolerance, float, "equality_tolerance")
-        if not 0 <= tolerance < math.inf:
-            raise ConfigError(f"equality_tolerance must be in [0, inf), got {tolerance}")
-        if callback is not None and not callable(callback):
-            raise ConfigError(f"callback must be a function, got {callback!r}")
-        self.callback, self._progress = callback, convert(progress, bool, "progress")
-        self._bar: Any = None
-        self.begun = False
-        self.watched = self._progress or checkpoint is not None or record is not None
-        """Whether values are wanted well before their batch is complete."""
-        self.in_engine = _with_own_float_errors()
-        self.width = width or 0
-        self._settings = {"budget": budget, "equality_tolerance": tolerance}
-        self.task: dict[str, Any] | None = None
-        """What is declared of the user's functions, where they are known."""
-        self._set_up(seed, None if stored else known)
-        if stored:
-            self._restore(stored, known, as_it_was)
-            if checkpoint is not None and self._ended_without_a_value():
-                self.stored = None
-                self._set_up(seed, known)
+        config = with_parts_for(config, goal)
+        self._budget = config.budget or BUDGET_PER_VARIABLE * space.dim
+        self._seed = int.from_bytes(os.urandom(4)) if config.seed is None else config.seed
+        self.config, self.width = Config(config, budget=self._budget, seed=self._seed), width or 0
 
-    def _set_up(self, seed: int, known: Known | None) -> None:
-        self.search = search = Search(
-            self.config.parts, self.space.box, seed, self.goal, **self._settings
-        )
-        search.pauses = self.callback is not None
+        self._set_up(None if stored else known, stored)
+        if stored:
+            self.saver.restore(stored)
+            if known and len(known.f) and known.digest != self.start.digest:
+                raise stored.refusal("it is from a run with other known points")
+            if checkpoint is not None and self._ended_without_a_value():
+                self._set_up(known, None)
+
+    def _set_up(self, known: Known | None, stored: "Stored | None") -> None:
+        """Make a new search with its first batch, and all that is kept beside it."""
+        space, goal, self.stored = self.space, self.goal, stored
+        facts = {"budget": self._budget, "equality_tolerance": self._tolerance}
+        search = Search(self.config.parts, space.box, self._seed, goal, units=space.units, **facts)
+        self.search = search
         self.flow = Overlap(search, self.width) if self.width else Batches(search)
-        self._intake = Intake(
-            self.space, self.flow, known, self._recorder, self.autosave, self.in_engine
-        )
-        self._turns, self.asked = 0, False
-        self._snapshots: Snapshots | None = None
-        self.direct = False
-        """Whether a whole batch of plain values needs nothing but passing on."""
         check_parts_suit(search)
-        start = self._intake.start
-        first = start.points(self.space, math.inf if self.stored else search.run.budget)
-        self.in_engine(self.flow.start, first, start.known is not None)
+        self.start, self.ledger = Start.of(known, search), Ledger()
+        self.archive = FrontArchive() if goal.objectives else None
+        self.witnesses = Witnesses(space.dim, self._for_caller or self.files.autosave is not None)
+        self.task: StoredTask | None = None
+        """What is declared of the user's functions, where they are known."""
+        self.stored_record: dict[str, Any] | None = None
+        """What the restored checkpoint says of the run's record."""
+        self.restored = 0
+        """How many evaluations came from a checkpoint."""
+        self.asked = self.awaits_worker_check = False
+        self.direct = False
+        """Whether a whole batch of bare values needs nothing but passing to the search."""
+        self._turns = 0
+        """How many generations and proposals the callback has been told of."""
+        vars(self).pop("saver", None)
+        first = self.start.points(space, math.inf if stored else search.run.budget)
+        self.in_engine(self.flow.start, first, self.start.known is not None)
+        search.pauses = self.callback is not None
+
+    @functools.cached_property
+    def saver(self) -> "Saver":
+        from diffolve.run.saving import Saver
+
+        return Saver(self)
 
     def begin(self) -> None:
-        """Take over the checkpoint, and leave the search with points to ask for, or finished."""
-        search, budget = self.search, self._settings["budget"]
-        if budget > search.run.budget + search.run.reserved or search.run.stop_reason == "callback":
-            self.in_engine(self.flow.reopen, budget)
-        self._intake.check_record()
-        if self.autosave and search.phase != "done":
+        """Take over the run's files, and leave the search with points to ask for, or finished."""
+        search, stored = self.search, self.stored
+        if not (journal := self.files.journal):
+            self._reopen()
+        if stored:
+            self.saver.check_part_sources(stored)
+        try:
+            self.files.open(self)
+            if stored and journal:
+                self.saver.replay(stored, journal)
+                self._reopen()
+        except BaseException:
+            self.close()
+            raise
+        if stored:
+            self.restored = self.flow.nfev
+            self.flow.suggest_all_again()
+        if self.files.autosave and search.phase != "done":
             self.asked = False  # what was last handed out may be newer than the file
-            try:
-                self.autosave.begin(self._write)
-            except BaseException:
-                self.close()  # which unlocks the record
-                raise
-        if self._recorder and search.phase != "done":
-            self._recorder.file.open()
+            if self._for_caller:
+                self.files.begin_journal()
         self.begun = True
         if self._progress:
             from diffolve.run.progress import ProgressBar
 
             self._bar = ProgressBar(search.run)
-        if self.stored:
+        if stored:
             self._turns = search.run.generation + search.proposals
-            self._proceed()
+            self.proceed()
+
+    def _reopen(self) -> None:
+        """Let a stored run go on, if its budget has been raised or its callback stopped it."""
+        run = self.search.run
+        if self._budget > run.budget + run.reserved or run.stop_reason == "callback":
+            self.in_engine(self.flow.reopen, self._budget)
+
+    # Points go out, and values come in.
 
     def ask(self) -> Floats:
-        """All points that await values, in the user's units."""
+        """All points that await values."""
         self.asked = True
-        if not self.width:
+        if not (self.width or self.files.journal):
             return self.space.decode(self.flow.ask())
         with self._lock:
-            return self.space.decode(self.in_engine(self.flow.ask))
+            points = self.space.decode(self.in_engine(self.flow.ask))
+            self.files.note_hand_out(None, points, with_ids=self.width > 0)
+        return points
 
     def suggest(self, n: int) -> tuple[Rows, Floats]:
         """The ids of up to n points that have not been handed out, and those points."""
         with self._lock:
             ids = self.in_engine(self.flow.suggest, n)
-        x = self.flow.points(ids) if len(ids) else np.empty((0, self.space.dim))
-        return ids, self.space.decode(x)
+            points = self._points(ids) if len(ids) else np.empty((0, self.space.dim))
+            self.files.note_hand_out(n, points, with_ids=True)
+        return ids, points
 
     def tell(self, values: Values, ids: Rows | None = None) -> None:
         """Take the values of these open points, or else of the first that wait."""
-        search, flow, (f, details) = self.search, self.flow, values
-        plain = self.direct and details is None and ids is None and len(f) == len(search.points)  # type: ignore[arg-type]
-        if plain and not (self.autosave and time.monotonic() >= self.autosave.due):
+        search, autosave = self.search, self.files.autosave
+        save_is_due = autosave and time.monotonic() >= autosave.due
+        whole_batch = self.direct and ids is None and len(values.f) == len(search.points)  # type: ignore[arg-type]
+        if whole_batch and values.is_bare and not save_is_due:  # the usual case, by a short way
             with self._lock:
                 self.asked = False
-                self.in_engine(search.advance, -f if self.goal.maximize else f)
+                if self.files.journal:
+                    self.files.journal.note_telling(values, None)
+                if (nfev := search.run.nfev) + len(values.f) > self.witnesses.due:
+                    self.witnesses.offer(nfev, values, lambda rows: self._points(nfev + rows))
+                self.in_engine(search.advance, values)
             if self.watched:
                 self._publish()
             return
         with self._lock:
             self.direct = False
-            self._intake.take(values, flow.waiting()[: len(f)] if ids is None else ids)
+            self._take(values, self.flow.waiting()[: len(values.f)] if ids is None else ids)
+            if self.files.journal:
+                self.files.journal.note_telling(values, ids)
             # Before the components see a batch, so that no value is lost if one of them fails.
-            if self.autosave and time.monotonic() >= self.autosave.due:
-                self.autosave.try_to_save()
-        self._proceed()
+            if autosave and time.monotonic() >= autosave.due:
+                autosave.try_to_save()
+        self.proceed()
 
-    def _proceed(self) -> None:
+    def _take(self, values: Values, ids: Rows) -> None:
+        """Note what the search does not keep of these values, and pass them on to the flow."""
+        flow, ledger = self.flow, self.ledger
+        ledger.check_residuals(values)
+        if self.goal.objectives:
+            values = self.goal.checked_front(values)
+        if ledger.lacks_columns_of(values) and flow.tally().best.f == math.inf:
+            ledger.names = values.names
+            self.in_engine(flow.constrain, *map(len, values.names))
+        values = values.in_columns(ledger.names)
+        if self.start.known and 0 in ids and not self._confirms_known(values, ids):
+            flow.suggest_again(0)
+            others = np.flatnonzero(ids)
+            values, ids = values.take(others), ids[others]
+        if self.files.recorder and len(ids):
+            self.files.recorder.add(ids, values)
+        if self.archive:
+            self.archive.add(self.search, flow.points(ids), values)
+        self.witnesses.offer(self.search.run.nfev, values, lambda rows: self._points(ids[rows]))
+        if values.outputs:
+            ledger.keep_outputs(ids, values.outputs)
+        self.in_engine(flow.take, ids, values)
+
+    def _confirms_known(self, values: Values, ids: Rows) -> bool:
+        """Whether the best known point, which has id 0, gave its known value. It may be refused."""
+        row = values.rows()[ids.tolist().index(0)]
+        try:
+            return self.start.confirmed_by(row, self.ledger.names, self.search, self.space)
+        except ConfigError:
+            self.files.discard()
+            raise
+
+    def proceed(self) -> None:
         """Go on as far as the values allow, with a turn for the callback where one is due."""
         search, flow, counted = self.search, self.flow, self.search.run.nfev
         with self._lock:
             self.in_engine(flow.proceed)
             if self.ledger.outputs:
                 self.ledger.drop_outputs(search.tally.best_id, flow.uncounted)
-        if whole := search.run.nfev > counted:
+        if batch_ended := search.run.nfev > counted:
             self.asked = False
         turns = search.run.generation + search.proposals
         if self.callback and turns > self._turns:
@@ -208,103 +282,51 @@ class Driver:
                     self.in_engine(flow.proceed)
         if self.watched:
             self._publish()
-        if whole:
-            self.direct = not self.callback and self._intake.idle
+        if batch_ended:
+            self.direct = not (self.callback or self.files.recorder or search.run.constrained)
 
     def _publish(self) -> None:
         """Let the checkpoint and the progress bar follow a change."""
-        if self.autosave:
-            self.autosave.changed()
+        if self.files.autosave:
+            self.files.autosave.changed()
         if self.search.phase == "done":
             self.close()
         elif self._bar:
             self._bar.update(self.flow.nfev)
 
+    def _points(self, ids: Rows) -> Floats:
+        return self.space.decode(self.flow.points(ids))
+
+    # The end of a run, and what it has found.
+
     def close(self) -> None:
+        """End the progress bar, bring the run's files up to date, and leave them to other runs."""
         bar, self._bar = self._bar, None
         if bar:
             bar.close(self.flow.nfev)
-        if self._recorder:
-            self._recorder.file.close()
-        if self.autosave and self._ended_without_a_value():
-            self.autosave.discard()  # or the mended objective would find its budget spent
-        elif self.autosave:
-            self.autosave.close()
+        # After a run without any value, the mended objective must not find its budget spent.
+        self.files.close(keep_checkpoint=not self._ended_without_a_value())
 
     def _ended_without_a_value(self) -> bool:
-        run = self.search.run
-        ended = self.search.phase == "done" and run.stop_reason != "callback"
+        ended = self.search.phase == "done" and self.search.run.stop_reason != "callback"
         return ended and self.search.tally.best.f == math.inf
 
-    @property
-    def ledger(self) -> Ledger:
-        return self._intake.ledger
-
-    def witnesses(self) -> tuple[list[Witness], list[Witness]]:
-        return self._intake.witnesses()
-
     def result(self) -> Any:
-        """A `Result`, or else a `Front`."""
-        return self._intake.result(self.config)
+        """The `Result` so far, or the `Front` of a run with several objectives."""
+        return front_of(self, self.archive) if self.archive else result_of(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        from diffolve.storage import file
-
-        if self._recorder and self._recorder.file.path == file.checked_path(path):
-            raise ConfigError(f"{path} is the run's record; save to another file")
-        with self._lock:
-            if self.autosave and self.autosave.path == file.checked_path(path):
-                self.snapshot()
-                self.autosave.save(force=True)
-            else:
-                file.write(file.checked_path(path), *self.snapshot())
-
-    def snapshot(self) -> tuple[dict[str, Any], list[Any]]:
-        if self.search.phase == "busy":
-            raise RuntimeError("cannot save a run that is halfway through tell()")
-        own = {"asked": self.asked, "flow": self.flow.capture(), **self._intake.capture()}
-        return self._storage().take(own, self.task)
-
-    def _write(self, path: Path, writer: str) -> bool:
-        from diffolve.storage import file
-
-        if whole := self.search.phase != "busy":
-            file.write(path, *self.snapshot(), writer)
-        return whole
-
-    def _restore(self, stored: "Stored", known: Known | None, as_it_was: bool) -> None:
-        snapshots = self._storage()
-        with stored.refusing_surprises():
-            own = snapshots.restore(stored)
-            self.flow.restore(own["flow"], as_it_was)
-            self._intake.restore(own)
-            self.asked, self.task = own["asked"], stored.document["task"]
-        if known and len(known.f) and known.digest != self._intake.start.digest:
-            raise stored.refusal("it is from a run with other known points")
-
-    def _storage(self) -> "Snapshots":
-        from diffolve.storage import settings, snapshot
-
-        if self._snapshots is None:
-            now = settings.record(self.space, self.config, self.search, self.stored)
-            self._snapshots = snapshot.Snapshots(self.search, now | {"width": self.width})
-        return self._snapshots
-
-
-def checked_width(asynchronous: object, workers: int) -> int:
-    """`asynchronous=` as a number of points in flight, where True means one for each worker."""
-    if isinstance(asynchronous, bool | np.bool_):
-        return workers * bool(asynchronous)
-    width: int = convert(asynchronous, int, "asynchronous")
-    if not 1 <= width <= limits.MAX_IN_FLIGHT:
-        raise ConfigError(
-            f"asynchronous must be true, false or from 1 to {limits.MAX_IN_FLIGHT:,}, got {width}"
-        )
-    return width
+    def best_witness(self) -> Witness | None:
+        """The best point with what it gave, unless no point has a value."""
+        tally = self.flow.tally()
+        if tally.best.f == math.inf:
+            return None
+        objectives = np.empty(0) if tally.best_objectives is None else tally.best_objectives
+        row = np.array([self.goal.sign * tally.best.f, *objectives, *tally.constraints_at_best()])
+        return Witness(self.space.decode(tally.best.x[None])[0], row, picked=True)
 
 
 def _with_own_float_errors() -> Callable[..., Any]:
-    """A way to call the engine. NumPy raises on underflow and the like in the user's code only."""
+    """A way to call the engine, so that NumPy raises on underflow only in the user's code."""
     context = contextvars.copy_context()
     quiet = {kind for kind, mode in np.geterr().items() if mode == "ignore"} | {"under"}
     modes: dict[str, Any] = {kind: "ignore" if kind in quiet else "warn" for kind in np.geterr()}

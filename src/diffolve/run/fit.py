@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
 from diffolve.results.result import FitResult, Result
-from diffolve.run.minimize import optimize
+from diffolve.run.call import Call
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, StartLike
 
@@ -34,6 +34,8 @@ def fit(
     asynchronous: bool | int = False,
     known: Any = None,
     record: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    verify: bool = True,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> FitResult:
@@ -50,4 +52,30 @@ def fit(
 
     The other arguments are those of `minimize`.
     """
-    return cast(FitResult, optimize({**locals(), "objective": residuals}, Goal(residuals=True)))
+    call = Call(
+        objective=residuals,
+        bounds=bounds,
+        goal=Goal(residuals=True),
+        config=config,
+        budget=budget,
+        seed=seed,
+        vectorized=vectorized,
+        args=args,
+        x0=x0,
+        constraints=constraints,
+        equality_tolerance=equality_tolerance,
+        integrality=integrality,
+        workers=workers,
+        checkpoint=checkpoint,
+        on_error=on_error,
+        timeout=timeout,
+        cache=cache,
+        asynchronous=asynchronous,
+        known=known,
+        record=record,
+        overwrite=overwrite,
+        verify=verify,
+        callback=callback,
+        progress=progress,
+    )
+    return cast(FitResult, call.run())

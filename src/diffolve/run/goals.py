@@ -1,57 +1,67 @@
-"""What a goal adds to a config."""
+"""Completes a config with the parts that its goal needs.
+
+A fit, a noisy run and a front each have an entry point in the group `diffolve.goals`, under the
+name that `Goal.name` gives. It is a table with any of these keys:
+
+- `preset`: the algorithm of a config that names no preset.
+- `extras`: the names of parts that are added to any config.
+- `counterparts`: for some slots, the part that replaces the default one of a preset.
+- `stopping`: the rule of a run that has neither a budget nor a rule of its own.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 from diffolve import defaults
+from diffolve.config import registry
 from diffolve.config.choices import single
 from diffolve.config.config import Config, ConfigLike, given_settings, with_defaults
 from diffolve.config.names import canonical
+from diffolve.config.parts import Part
 from diffolve.space.goal import Goal
 
 
+def preset_for(goal: Goal) -> str | None:
+    """The preset of a config that names none, if the goal has one of its own."""
+    return _needs(goal).get("preset")
+
+
 def with_preset_for(given: ConfigLike, goal: Goal, **run: Any) -> Config:
-    """A preset that the config names itself still wins. `run` are the budget and the seed."""
-    if not goal.has_rows:
+    """The user's config, on top of the goal's preset. `run` are the budget and the seed."""
+    if not (preset := preset_for(goal)):
         return Config(given, **run)
-    base = {"preset": defaults.FIT_PRESET if goal.residuals else defaults.FRONT_PRESET}
     # A table may set options that only the preset's parts have.
     if isinstance(given, Mapping) and "algorithm" not in map(canonical, map(str, given)):
-        return with_defaults(Config(**run), base).replace(given)
-    return with_defaults(Config(given, **run), base)
+        return with_defaults(Config(**run), {"preset": preset}).replace(given)
+    return with_defaults(Config(given, **run), {"preset": preset})
 
 
 def with_parts_for(config: Config, goal: Goal) -> Config:
-    return _for_a_front(config) if goal.objectives else _with_extras(config, goal)
-
-
-def with_stop_for(config: Config, goal: Goal) -> Config:
-    """A fit that is told nothing of when to end does not spend the default budget for nothing."""
-    if not goal.residuals or config.budget or "stopping" in given_settings(config):
+    """The config with the goal's counterparts, extras and stopping rule."""
+    if not (needs := _needs(goal)):
         return config
-    if [part.name for part in config.parts if part.slot == "stopping"] != ["budget"]:
-        return config  # its preset has a rule
-    return config.replace(
-        {"stopping": [single("stopping", defaults.FIT_STOPPING, None, "diffolve")]}
-    )
-
-
-def _for_a_front(config: Config) -> Config:
-    """Where a preset for one objective has the plainest parts, their counterparts step in."""
     given = given_settings(config)
+    counterparts = needs.get("counterparts", {})
     changes = {
-        part.slot: defaults.FOR_FRONTS[part.slot]
+        part.slot: counterparts[part.slot]
         for part in config.parts
-        if part.slot in defaults.FOR_FRONTS.keys() - given.keys()
+        if part.slot in counterparts.keys() - given.keys()
         and part.name == defaults.ALGORITHM[part.slot]
     }
+    extras = _in_slot(config, "extras")
+    needed = (single("extras", name, None, "diffolve") for name in needs.get("extras", ()))
+    if missing := [part for part in needed if all(part.source is not e.source for e in extras)]:
+        changes["extras"] = [*missing, *extras]
+    rules = [part.name for part in _in_slot(config, "stopping")]
+    has_no_end = not config.budget and "stopping" not in given and rules == ["budget"]
+    if has_no_end and "stopping" in needs:
+        changes["stopping"] = [single("stopping", needs["stopping"], None, "diffolve")]
     return config.replace(changes) if changes else config
 
 
-def _with_extras(config: Config, goal: Goal) -> Config:
-    """They go first, unless the config has them already."""
-    names = [*defaults.FOR_FITS * goal.residuals, *defaults.FOR_NOISE * goal.noisy]
-    extras = [part for part in config.parts if part.slot == "extras"]
-    needed = (single("extras", name, None, "diffolve") for name in names)
-    missing = [part for part in needed if all(part.source is not e.source for e in extras)]
-    return config.replace({"extras": [*missing, *extras]}) if missing else config
+def _needs(goal: Goal) -> Mapping[str, Any]:
+    return registry.find("goals", goal.name, prefer="diffolve").load() if goal.name else {}
+
+
+def _in_slot(config: Config, slot: str) -> list[Part]:
+    return [part for part in config.parts if part.slot == slot]

@@ -23,7 +23,7 @@ from diffolve.space.goal import Goal
 from diffolve.space.labelled import as_columns
 from diffolve.space.returns import as_floats
 from diffolve.space.space import Space
-from diffolve.space.values import Details, Names, labels
+from diffolve.space.values import Names, Values, labels
 
 ROUNDING = 1e-5
 """How far a number that was printed with six digits may be off, relative to its size."""
@@ -56,12 +56,12 @@ class Known:
     def digest(self) -> str:
         return hashlib.sha256(self.x.tobytes() + self.f.tobytes()).hexdigest()
 
-    def add_constraints(self, compute: Callable[[Floats], Details | None]) -> None:
+    def add_constraints(self, compute: Callable[[Floats], Values | None]) -> None:
         """Call the functions of `constraints=` at the points, unless their values were given."""
         if not self.columns.keys() & {"g0", "h0"}:
-            details = compute(self.x.copy())
-            if details and details.constraints is not None:
-                self.columns |= zip(labels(details.names), details.constraints.T, strict=True)
+            values = compute(self.x.copy())
+            if values and values.constraints is not None:
+                self.columns |= zip(labels(values.names), values.constraints.T, strict=True)
 
     def choose_leader(self, sign: float, tolerance: float) -> Floats:
         """Make the best point the leader, and return it as a (1, d) array."""
@@ -78,14 +78,14 @@ class Known:
         self.leader = int(np.lexsort((sign * self.f, violation, sign * self.f == np.inf))[0])
         return self.x[[self.leader]]
 
-    def confirmed_by(self, row: Floats, names: Names) -> bool:
+    def confirmed_by(self, row: Floats, goal: Goal, names: Names) -> bool:
         """Whether `row`, the leader's new value and constraints, agrees with the known ones.
 
         False means that the leader must be evaluated once more, to tell noise from a difference.
         A difference that noise does not explain is a `ConfigError`.
         """
         self.tries = [*(each for each in self.tries if len(each) == len(row)), row]
-        table = self._table(names)
+        table = self._values(goal, names).rows()
         then, low, high = table[self.leader], np.fmin.reduce(self.tries), np.fmax.reduce(self.tries)
         with np.errstate(all="ignore"):
             finite = np.where(np.isfinite(table), table, then)
@@ -98,7 +98,10 @@ class Known:
         if len(self.tries) < (_NOISY_TRIES if (high > low).any() else _QUIET_TRIES):
             return False
         column = int(differs.argmax())
-        what, point = ("value", *labels(names))[column], reprlib.repr(self.x[self.leader].tolist())
+        what, point = (
+            ("value", *goal.labels, *labels(names))[column],
+            reprlib.repr(self.x[self.leader].tolist()),
+        )
         raise ConfigError(
             f"known is from another problem: at {point} it has {what} = {then[column]:.10g}, "
             f"but now that is {row[column]:.10g}. If it was saved with rounded numbers, save it "
@@ -107,33 +110,33 @@ class Known:
 
     def others(self, search: Search, space: Space, names: Names) -> Points | None:
         """All known points but the leader, as members of the population, or None if it is alone."""
-        table, run = np.delete(self._table(names), self.leader, 0), search.run
-        x, f = (
-            space.encode(np.delete(self.x, self.leader, 0)),
-            table[:, 0] * (-1 if run.maximize else 1),
-        )
+        run, rows = search.run, np.delete(np.arange(len(self.f)), self.leader)
+        values = self._values(search.goal, names)
+        x, f = space.encode(self.x[rows]), search.goal.sign * self.f[rows]
         if not run.constrained:
             return Points(x, f, f) if len(f) else None
-        columns = search.tally.columns(table[:, 1:], run.equality_tolerance)
+        columns = search.tally.columns(values.take(rows), run.equality_tolerance)
         if "violation" not in self.columns and any(names[0] + names[1]):
-            own = search.tally.columns(
-                self._table(names)[[self.leader], 1:], run.equality_tolerance
-            )
-            if (columns["violation"][f < np.inf] < own["violation"]).any():
+            leader = values.take(np.array([self.leader]))
+            least = search.tally.columns(leader, run.equality_tolerance)["violation"]
+            if (columns["violation"][f < np.inf] < least).any():
                 raise ConfigError(
                     "with named constraints, known needs a column 'violation', the sum of the "
                     "amounts by which a point breaks them, to tell which point is the best"
                 )
         return Points(x, f, f.astype(complex), columns) if len(f) else None
 
-    def _table(self, names: Names) -> Floats:
-        """A row for each point: its value, and then the constraints that have these names."""
+    def _values(self, goal: Goal, names: Names) -> Values:
+        """The known values, with the objectives and constraints that the run has."""
+        return Values(self.f, self._table(goal.labels), self._table(labels(names)), names=names)
+
+    def _table(self, titles: tuple[str, ...]) -> Floats | None:
         columns = {name.lower(): column for name, column in self.columns.items()}
-        found = [self.columns.get(name, columns.get(name.lower())) for name in labels(names)]
-        if missing := [name for name, at in zip(labels(names), found, strict=True) if at is None]:
+        found = [self.columns.get(name, columns.get(name.lower())) for name in titles]
+        if missing := [name for name, at in zip(titles, found, strict=True) if at is None]:
             lacking = f"known lacks the values of the constraints {', '.join(missing)}"
             raise ConfigError(self.unreadable.get(missing[0], lacking))
-        return np.column_stack([self.f, *(each for each in found if each is not None)])
+        return np.column_stack([each for each in found if each is not None]) if titles else None
 
 
 def read_known(given: Any, space: Space, goal: Goal) -> Known:
@@ -202,15 +205,11 @@ def _from_arrays(given: Any, space: Space, goal: Goal) -> tuple[Floats, Floats, 
                 table = table.T  # also as g0, g1, ..., for a problem that does not name them
                 named |= zip(found, table.reshape(len(x), -1).T, strict=True)
             tables.append(None if table is None else table.reshape(len(x), -1))
-        details = Details.unnamed(*tables or [None])
+        given_values = Values.with_unnamed(f, *tables or [None])
     except (TypeError, ValueError) as error:
         raise ConfigError(
             f"known needs a row of numbers for each of its {len(x)} points: {error}"
         ) from None
-    if details is None or details.constraints is None:
-        return x, f, columns
-    return (
-        x,
-        f,
-        columns | dict(zip(labels(details.names), details.constraints.T, strict=True)) | named,
-    )
+    if given_values.constraints is not None:
+        columns |= zip(labels(given_values.names), given_values.constraints.T, strict=True)
+    return x, f, columns | named

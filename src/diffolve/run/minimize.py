@@ -1,26 +1,16 @@
 """`minimize` and `maximize`."""
 
-import contextlib
 import os
-import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, cast
 
 from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
-from diffolve.config.values import convert
-from diffolve.errors import ConfigError
 from diffolve.results.result import Result
-from diffolve.run.driver import Driver, checked_width
-from diffolve.run.evaluator import Evaluator
-from diffolve.run.goals import with_preset_for
-from diffolve.run.known import read_known
-from diffolve.run.solve import solve
-from diffolve.space.constraints import read_constraints
+from diffolve.run.call import Call
 from diffolve.space.goal import Goal
-from diffolve.space.space import BoundsLike, Space, StartLike
-from diffolve.space.task import Task
+from diffolve.space.space import BoundsLike, StartLike
 
 
 def minimize(
@@ -45,6 +35,8 @@ def minimize(
     asynchronous: bool | int = False,
     known: Any = None,
     record: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    verify: bool = True,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
@@ -85,11 +77,40 @@ def minimize(
         known: Points whose values are known: the path of a record, a DataFrame, or
             `(points, values)`. They start the search, and only the best is evaluated again.
         record: A CSV file that gets a row for each evaluation, as it arrives.
+        overwrite: Start the `record` and the `checkpoint` anew, whatever they hold.
+        verify: Evaluate a few points again, outside `nfev`, to check that workers compute this
+            very function, and that a checkpoint is from this problem. False skips both checks.
         callback: Gets the `Result` so far after each generation, and after each proposal of a
             part such as a local search. Returning True stops the run.
         progress: Show a progress bar on standard error.
     """
-    return cast(Result, optimize(locals(), Goal.read(noisy=noisy)))
+    call = Call(
+        objective=objective,
+        bounds=bounds,
+        goal=Goal.read(noisy=noisy),
+        config=config,
+        budget=budget,
+        seed=seed,
+        vectorized=vectorized,
+        args=args,
+        x0=x0,
+        constraints=constraints,
+        equality_tolerance=equality_tolerance,
+        integrality=integrality,
+        workers=workers,
+        checkpoint=checkpoint,
+        on_error=on_error,
+        timeout=timeout,
+        cache=cache,
+        asynchronous=asynchronous,
+        known=known,
+        record=record,
+        overwrite=overwrite,
+        verify=verify,
+        callback=callback,
+        progress=progress,
+    )
+    return cast(Result, call.run())
 
 
 def maximize(
@@ -114,38 +135,36 @@ def maximize(
     asynchronous: bool | int = False,
     known: Any = None,
     record: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    verify: bool = True,
     callback: Callable[[Result], object] | None = None,
     progress: bool = False,
 ) -> Result:
     """Like `minimize`, for the greatest value. Results and `target` have the user's sign."""
-    return cast(Result, optimize(locals(), Goal.read(maximize=True, noisy=noisy)))
-
-
-def optimize(arguments: Mapping[str, Any], goal: Goal) -> Any:
-    """`arguments` has all those of `minimize`, but the goal alone tells of noise."""
-    take = arguments.__getitem__
-    objective, args = take("objective"), take("args")
-    if not callable(objective):
-        raise ConfigError(f"the objective must be a function, got {reprlib.repr(objective)}")
-    if not isinstance(args, tuple | list):
-        raise ConfigError(f"args must be a tuple, such as (data,), got {reprlib.repr(args)}")
-    space = Space(take("bounds"), take("integrality"), take("x0"))
-    config = with_preset_for(take("config"), goal, budget=take("budget"), seed=take("seed"))
-    constraints = read_constraints(take("constraints"), space.dim)
-    vectorized = convert(take("vectorized"), bool, "vectorized")
-    task = Task(
-        objective, tuple(args), constraints, vectorized, space, goal, take("record") is not None
+    call = Call(
+        objective=objective,
+        bounds=bounds,
+        goal=Goal.read(maximize=True, noisy=noisy),
+        config=config,
+        budget=budget,
+        seed=seed,
+        vectorized=vectorized,
+        args=args,
+        x0=x0,
+        constraints=constraints,
+        equality_tolerance=equality_tolerance,
+        integrality=integrality,
+        workers=workers,
+        checkpoint=checkpoint,
+        on_error=on_error,
+        timeout=timeout,
+        cache=cache,
+        asynchronous=asynchronous,
+        known=known,
+        record=record,
+        overwrite=overwrite,
+        verify=verify,
+        callback=callback,
+        progress=progress,
     )
-    known, asynchronous = take("known"), take("asynchronous")
-    if known is not None:
-        known = read_known(known, space, goal)
-        known.add_constraints(task.constraints_at)
-    if goal.noisy and take("cache"):
-        raise ConfigError("noisy=True evaluates points again, which cache=True would prevent")
-    evaluator = Evaluator(task, take("workers"), take("on_error"), take("timeout"), take("cache"))
-    with contextlib.closing(evaluator):
-        width = checked_width(asynchronous, evaluator.width)
-        names = ("equality_tolerance", "record", "checkpoint", "callback", "progress")
-        settings = {name: take(name) for name in names}
-        driver = Driver(space, config, goal, width=width, known=known, **settings)
-        return solve(driver, evaluator, follow=asynchronous is True)
+    return cast(Result, call.run())

@@ -13,7 +13,8 @@ from diffolve.authoring import Floats, Rows
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
 from diffolve.results.result import Result
-from diffolve.run.driver import Driver, checked_width
+from diffolve.run.call import checked_width
+from diffolve.run.driver import Driver
 from diffolve.run.goals import with_preset_for
 from diffolve.run.known import read_known
 from diffolve.space import evaluation
@@ -22,18 +23,12 @@ from diffolve.space.goal import Goal
 from diffolve.space.labelled import as_columns, labelled
 from diffolve.space.returns import as_floats, as_number
 from diffolve.space.space import BoundsLike, Space, StartLike
-from diffolve.space.values import (
-    Details,
-    Values,
-    beside,
-    stacked,
-    stacked_rows,
-)
+from diffolve.space.values import Values, stacked, stacked_rows
 
 
 @attrs.frozen(eq=False)
 class Trials:
-    """k points to evaluate."""
+    """The k points that `Optimizer.suggest` gives, to be evaluated and told under their ids."""
 
     ids: Rows
     """(k,) numbers, each of which names its point for the whole run."""
@@ -66,6 +61,7 @@ class Optimizer:
         known: Any = None,
         record: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
         callback: Callable[[Any], object] | None = None,
         progress: bool = False,
         maximize: bool = False,
@@ -85,8 +81,10 @@ class Optimizer:
             known=None if known is None else read_known(known, space, goal),
             record=record,
             checkpoint=checkpoint,
+            overwrite=overwrite,
             callback=callback,
             progress=progress,
+            for_caller=True,
         )
         self._driver.begin()
 
@@ -117,30 +115,44 @@ class Optimizer:
         optimizer = object.__new__(cls)
         given = Config(config, budget=budget)
         optimizer._driver = Driver(
-            space, given, **sense, width=None, record=record, callback=callback, stored=stored
+            space,
+            given,
+            **sense,
+            width=None,
+            record=record,
+            callback=callback,
+            stored=stored,
+            for_caller=True,
         )
         optimizer._driver.begin()
         return optimizer
 
     def __getstate__(self) -> dict[str, Any]:
         driver, run = self._driver, self._driver.search.run
-        document, arrays = driver.snapshot()
+        document, arrays = driver.saver.snapshot()
         settings: dict[str, Any] = {
             "equality_tolerance": run.equality_tolerance,
             "goal": driver.goal,
         }
         settings |= {"space": driver.space, "config": driver.config, "callback": driver.callback}
-        return {"settings": settings, "document": document, "arrays": b"".join(arrays)}
+        data = b"".join(arrays)  # type: ignore[arg-type]
+        return {
+            "settings": settings,
+            "document": document,
+            "arrays": data,
+            "restored": driver.restored,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from diffolve.storage.file import Stored
 
         stored = Stored(Path("a pickle"), state["document"], state["arrays"], "")
-        self._driver = Driver(**state["settings"], width=None, stored=stored, as_it_was=True)
+        self._driver = Driver(**state["settings"], width=None, stored=stored, for_caller=True)
+        self._driver.restored = state["restored"]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run to a file, with the values told so far. A callback may call this too."""
-        self._driver.save(path)
+        self._driver.files.save_to(path, self._driver)
 
     @property
     def config(self) -> Config:
@@ -165,10 +177,7 @@ class Optimizer:
     def ask(self) -> Floats:
         """The (n, d) points that await values. Asking again gives the same points."""
         self._check_running()
-        points = self._driver.ask()
-        if self._driver.width:
-            self._keep_ids()
-        return points
+        return self._driver.ask()
 
     def suggest(self, n: int = 1) -> Trials:
         """Up to n points that have not been handed out before, or not since the run was loaded.
@@ -180,10 +189,7 @@ class Optimizer:
             raise ValueError(f"n must be 0 or more, got {n}")
         if not self.done:
             self._check_running()
-        trials = Trials(*self._driver.suggest(n))
-        if len(trials):
-            self._keep_ids()
-        return trials
+        return Trials(*self._driver.suggest(n))
 
     def tell(
         self,
@@ -204,18 +210,16 @@ class Optimizer:
             self._check_running()
         if ids is None and not driver.asked:
             raise RuntimeError("tell() came before ask(); after suggest(), pass the ids")
-        (f, details), rows = (
-            _read_rows(values, driver.goal) if driver.goal.has_rows else (_read(values), None)
-        )
+        told = _read_rows(values, driver.goal) if driver.goal.has_rows else _read(values)
+        count = len(told.f)
         if ids is not None:
-            ids = self._open_ids(ids, len(f))
-        elif len(f) > (waiting := driver.flow.waiting_count):
-            raise ValueError(f"tell() got shape {f.shape}, but {waiting} points await a value")
-        if len(f):
+            ids = self._open_ids(ids, count)
+        elif count > (waiting := driver.flow.waiting_count):
+            raise ValueError(f"tell() got shape {told.f.shape}, but {waiting} points await a value")
+        if count:
             if inequalities is not None or equalities is not None:
-                details = beside(_constraints(f, inequalities, equalities), details)
-            told = f, details
-            driver.tell(driver.goal.joined(told, rows) if driver.goal.has_rows else told, ids)
+                told = told.after_constraints_of(_constraints(told.f, inequalities, equalities))
+            driver.tell(told, ids)
 
     def params(self, point: Floats) -> dict[str, Any]:
         """One row of `ask()` as a dict, for named variables."""
@@ -235,11 +239,6 @@ class Optimizer:
         if (phase := self._driver.search.phase) in ("done", "busy", "paused"):
             state = "is done" if phase == "done" else "was broken off by an error in tell()"
             raise RuntimeError(f"the run {state}; call result()")
-
-    def _keep_ids(self) -> None:
-        """Or after a kill, an id that is still in the caller's queue could go to another point."""
-        if self._driver.autosave:
-            self._driver.autosave.save(force=True)
 
     def _open_ids(self, given: ArrayLike, k: int) -> Rows:
         ids = np.atleast_1d(given)
@@ -268,30 +267,33 @@ def _read(given: Any) -> Values:
     f = as_floats(given, "tell() got", "one real number a point")
     if f.ndim != 1 and f.shape[1:] not in ((), (1,)):
         raise ValueError(f"tell() got shape {f.shape}; expected one value for each point")
-    return f if f.ndim == 1 else f.reshape(-1), None
+    return Values(f if f.ndim == 1 else f.reshape(-1))
 
 
-def _read_rows(given: Any, goal: Goal) -> tuple[Values, Floats | None]:
-    """A list has an item for each point, as the function would give it. An array has a row."""
+def _read_rows(given: Any, goal: Goal) -> Values:
+    """The values of a fit or a front that `tell` got.
+
+    A list has an item for each point, as the function would give it, and an array has a row.
+    """
     inner = given.value if isinstance(given, Evaluation) else given
     if goal.objectives and isinstance(columns := labelled(inner, "the values", True), Mapping):
         value, table = goal.split(given, *np.shape(next(iter(columns.values()), 0.0))[:1])
-        return _read(value), table
+        return goal.joined(_read(value), table)
     if isinstance(given, list | tuple):
         pairs = [goal.split(each) for each in given]
         items = [value if isinstance(value, Evaluation) else as_number(value) for value, _ in pairs]
-        return _read(items), stacked_rows([(1, table) for _, table in pairs])
+        return goal.joined(_read(items), stacked_rows([(1, table) for _, table in pairs]))
     shape = np.shape(inner)
     value, table = goal.split(given, *shape[: len(shape) > 1])
-    return _read(value), table
+    return goal.joined(_read(value), table)
 
 
-def _constraints(f: Floats, inequalities: Any, equalities: Any) -> Details | None:
+def _constraints(f: Floats, inequalities: Any, equalities: Any) -> Values:
     """The constraints that `tell` got beside the values `f`. Labelled ones keep their names."""
     g, h = _table(inequalities, "inequalities", len(f)), _table(equalities, "equalities", len(f))
     if isinstance(g, Mapping) or isinstance(h, Mapping):
-        return _read(Evaluation(f, g, h))[1]
-    return Details.unnamed(g, h)
+        return _read(Evaluation(f, g, h))
+    return Values.with_unnamed(f, g, h)
 
 
 def _table(given: Any, name: str, k: int) -> Any:

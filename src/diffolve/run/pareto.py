@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from diffolve.config.config import ConfigLike
 from diffolve.results.front import Front
-from diffolve.run.minimize import optimize
+from diffolve.run.call import Call
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, StartLike
 
@@ -36,6 +36,8 @@ def pareto(
     asynchronous: bool | int = False,
     known: Any = None,
     record: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    verify: bool = True,
     callback: Callable[[Front], object] | None = None,
     progress: bool = False,
 ) -> Front:
@@ -52,4 +54,30 @@ def pareto(
 
     The other arguments are those of `minimize`.
     """
-    return cast(Front, optimize(locals(), Goal.read(objectives, size)))
+    call = Call(
+        objective=objective,
+        bounds=bounds,
+        goal=Goal.read(objectives, size),
+        config=config,
+        budget=budget,
+        seed=seed,
+        vectorized=vectorized,
+        args=args,
+        x0=x0,
+        constraints=constraints,
+        equality_tolerance=equality_tolerance,
+        integrality=integrality,
+        workers=workers,
+        checkpoint=checkpoint,
+        on_error=on_error,
+        timeout=timeout,
+        cache=cache,
+        asynchronous=asynchronous,
+        known=known,
+        record=record,
+        overwrite=overwrite,
+        verify=verify,
+        callback=callback,
+        progress=progress,
+    )
+    return cast(Front, call.run())

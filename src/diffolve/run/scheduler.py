@@ -5,10 +5,7 @@ arrive, or as a failure. A job that fails as a whole is tried again point by poi
 """
 
 import contextlib
-import functools
 import math
-import os
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -19,7 +16,7 @@ import numpy as np
 
 from diffolve.authoring import Floats, Rows
 from diffolve.space.task import Task, note_point
-from diffolve.space.values import NOTHING, Values
+from diffolve.space.values import Values
 from diffolve.workers.pool import Pool, Reply
 
 Deliver: TypeAlias = Callable[[Values, Rows], None]
@@ -27,7 +24,6 @@ Deliver: TypeAlias = Callable[[Values, Rows], None]
 Fail: TypeAlias = Callable[[Values, Rows, BaseException], None]
 """Takes one point that failed: NaN with any constraint values, and the cause."""
 
-_PROGRAM_STARTS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn"}
 _POLL_SECONDS = 0.5
 _GRACE_SECONDS = 0.3
 _LEAST_JOB_SECONDS = 0.002
@@ -35,15 +31,15 @@ _ROW_BLOCK = 4
 """BLAS takes rows in blocks. Cutting a batch between blocks leaves its rounding as it was."""
 
 
-class Report(NamedTuple):
+class JobReport(NamedTuple):
+    """What a worker answers to a job."""
+
     values: Values | None
-    """For the job's first points. A job ends at an error, or when its time is up."""
+    """The values of the job's first points. A job ends at an error, or when its time is up."""
     seconds: float = 0.0
     error: BaseException | None = None
     culprit: str | None = None
-    """The "objective", a "constraint" or the "worker". Any other error cannot be skipped."""
-    uses_files: bool = False
-    """Whether it started a program or overwrote a file, and so may disturb another evaluation."""
+    """What caused `error`: the "objective", a "constraint" or the "worker". Else it is fatal."""
 
 
 class _Raised(Exception):
@@ -63,41 +59,25 @@ class _Marking:
 
 
 class JobRunner:
-    """The function that a pool calls."""
+    """The function that a pool calls for each job: it evaluates the job's points."""
 
-    def __init__(self, task: Task, parallel: bool) -> None:
-        self._parallel, self._first = parallel, True
+    def __init__(self, task: Task) -> None:
         marked = [
             attrs.evolve(c, function=_Marking(c.function, "constraint")) for c in task.constraints
         ]
         objective = _Marking(task.objective, "objective")
         self._task = attrs.evolve(task, objective=objective, constraints=tuple(marked))
 
-    def __call__(self, job: tuple[Floats, float, bool]) -> Report:
+    def __call__(self, job: tuple[Floats, float, bool]) -> JobReport:
         (points, seconds, with_objective), start = job, time.monotonic()
-        if self._first:  # a worker's generators get streams of their own after its first job
-            self._first, seconds = False, 1e-9
         task = self._task
         if not with_objective:
             task = task.without_objective()
         # A copy, because points may arrive read-only, and a retry must find them unchanged.
-        uses = file_uses() if self._parallel else [0]
-        before, (values, error), culprit = uses[0], task.evaluate(points.copy(), seconds), None
+        (values, error), culprit = task.evaluate(points.copy(), seconds), None
         if isinstance(error, _Raised):
             culprit, error = error.args[0], error.__cause__
-        return Report(values, time.monotonic() - start, error, culprit, uses[0] > before)
-
-
-@functools.cache
-def file_uses() -> list[int]:
-    """A live count of the programs that this process starts, and the files that it overwrites."""
-    count = [0]
-
-    def listen(event: str, details: tuple[Any, ...]) -> None:
-        count[0] += event in _PROGRAM_STARTS or (event == "open" and bool(details[2] & os.O_TRUNC))
-
-    sys.addaudithook(listen)
-    return count
+        return JobReport(values, time.monotonic() - start, error, culprit)
 
 
 def not_square(n: int, dim: int) -> int:
@@ -112,15 +92,18 @@ class _Job(NamedTuple):
     points: Floats
     batch: int
     """How many points were submitted with these."""
-    failure: Report | None = None
-    """How its one point has failed. The job then fetches the constraints, which still steer."""
+    failure: JobReport | None = None
+    """If set, the job's one point has failed so, and only its constraints are still wanted."""
 
     def part(self, rows: slice) -> "_Job":
         return _Job(self.ids[rows], self.points[rows], self.batch, self.failure)
 
 
 class Scheduler:
-    """`job_seconds` is the work in one job: enough to hide its overhead, and little to lose."""
+    """Keeps a pool busy with the points that were submitted.
+
+    `job_seconds` is the work in one job: enough to hide its overhead, and little to lose.
+    """
 
     def __init__(self, pool: Pool, task: Task, job_seconds: float) -> None:
         self._pool, self._task, self._job_seconds = pool, task, job_seconds
@@ -129,11 +112,12 @@ class Scheduler:
         self._replies: deque[Reply] = deque()
         self._in_flight = 0
         self.load = 0
-        """The points that were submitted, and have not ended."""
-        self.uses_files = False
+        """The number of points that were submitted, and have not ended."""
+        self.slowest = 0.0
+        """The most seconds that one call of the task has taken so far."""
 
     def submit(self, ids: Rows, points: Floats, apart: bool = False) -> None:
-        """With `apart`, no point waits for another in its job."""
+        """Queue these points. With `apart`, no point waits for another in its job."""
         self._queue.append(_Job(ids, points, 1 if apart else len(ids)))
         self.load += len(ids)
 
@@ -161,7 +145,7 @@ class Scheduler:
                 while self._replies:
                     job, report = self._next_report()
                     if report.values is not None and job.failure is None:
-                        deliver(report.values, job.ids[: len(report.values[0])])
+                        deliver(report.values, job.ids[: len(report.values.f)])
                 patience = deadline - time.monotonic()
                 if self._in_flight <= 0 or patience <= 0:
                     return
@@ -180,21 +164,21 @@ class Scheduler:
         share = max(math.ceil(left / width), _LEAST_JOB_SECONDS / self._point_seconds)
         return max(1, int(min(size, share, self._job_seconds / self._point_seconds)))
 
-    def _next_report(self) -> tuple[_Job, Report]:
+    def _next_report(self) -> tuple[_Job, JobReport]:
         reply = self._replies.popleft()
         self._in_flight -= 1
-        report = Report(None, math.nan, reply.death, "worker") if reply.death else reply.value
+        report = JobReport(None, math.nan, reply.death, "worker") if reply.death else reply.value
         return reply.ticket, report
 
-    def _settle(self, job: _Job, report: Report, deliver: Deliver, fail: Fail | None) -> None:
-        self.uses_files |= report.uses_files
+    def _settle(self, job: _Job, report: JobReport, deliver: Deliver, fail: Fail | None) -> None:
         error, done = report.error, 0
         if job.failure and fail and (error is None or report.culprit):
             self._fail(job, job.failure, report.values, fail)
             return
         if report.values is not None:
-            done = len(report.values[0])
+            done = len(report.values.f)
             self._point_seconds, self.load = max(report.seconds / done, 1e-9), self.load - done
+            self.slowest = max(self.slowest, report.seconds)
             deliver(report.values, job.ids[:done])
         if error is not None:
             job, done = job.part(slice(done, None)), 1
@@ -213,13 +197,13 @@ class Scheduler:
         if done < len(job.ids):
             self._queue.append(job.part(slice(done, None)))
 
-    def _fail(self, job: _Job, report: Report, constraints: Values | None, fail: Fail) -> None:
+    def _fail(self, job: _Job, report: JobReport, constraints: Values | None, fail: Fail) -> None:
         assert report.error is not None
-        before = ((report.values and report.values[1]) or NOTHING).seconds
+        before = report.values.seconds if report.values else None
         seconds = np.full(1, report.seconds - (0.0 if before is None else before.sum()))
         cause = f"{type(report.error).__name__}: {report.error}"
-        details = attrs.evolve(
-            (constraints and constraints[1]) or NOTHING, seconds=seconds, failure=cause
-        )
+        failed = Values(np.full(1, np.nan), seconds=seconds, failure=cause)
+        if constraints:
+            failed = failed.after_constraints_of(constraints)
         self.load -= 1
-        fail((np.full(1, np.nan), details), job.ids[:1], report.error)
+        fail(failed, job.ids[:1], report.error)

@@ -15,11 +15,14 @@ from diffolve.space.values import Names
 
 @attrs.define(eq=False)
 class Start:
+    """The known points of a run. Their best is its first evaluation, and is called the leader."""
+
     known: Known | None = None
-    """Until its best point has been confirmed."""
+    """The known points, until the leader has been confirmed."""
     digest: str | None = None
+    """Tells on resuming whether the call has the same known points."""
     leader: Floats | None = None
-    """That point, which must decode to the same bits after a resume."""
+    """The leader in the user's units. It must decode to the same bits after a resume."""
 
     @classmethod
     def of(cls, known: Known | None, search: Search) -> "Start":
@@ -29,7 +32,7 @@ class Start:
         return cls(known, known.digest, leader)
 
     def points(self, space: Space, budget: float) -> Floats | None:
-        """Those that lead the first population."""
+        """The points that lead the first population: the leader, and then `x0`."""
         first = space.x0
         if self.leader is not None:
             first = np.vstack([space.pin(self.leader), *([] if first is None else [first])])
@@ -41,7 +44,7 @@ class Start:
     def confirmed_by(self, row: Floats, names: Names, search: Search, space: Space) -> bool:
         """Judge the leader's value and constraints. If they agree, the search gets the others."""
         assert self.known is not None
-        if confirmed := self.known.confirmed_by(row, names):
+        if confirmed := self.known.confirmed_by(row, search.goal, names):
             search.known, self.known = self.known.others(search, space, names), None
         return confirmed
 

@@ -10,7 +10,7 @@ import numpy as np
 from diffolve.authoring import Floats
 from diffolve.space.labelled import as_columns, labelled
 from diffolve.space.returns import as_batch_values, as_floats, as_number
-from diffolve.space.values import NO_NAMES, Details, Values, labels
+from diffolve.space.values import NO_NAMES, Values, labels
 
 _STORABLE_KINDS = "biufcUS"
 
@@ -34,11 +34,13 @@ class Evaluation:
 
 
 def at_point(evaluation: Evaluation) -> Values:
+    """The values of one point."""
     outputs = {name: _output(name, each) for name, each in _outputs(evaluation, batch=False)}
-    return np.array([as_number(evaluation.value)]), _details(evaluation, None, [outputs])
+    return _values(np.array([as_number(evaluation.value)]), evaluation, None, [outputs])
 
 
 def at_batch(evaluation: Evaluation, points: Floats) -> Values:
+    """The values of these points, from a vectorized objective."""
     f, n = as_batch_values(evaluation.value, points), len(points)
     outputs: list[dict[str, Any]] = [{} for _ in f]
     for name, column in _outputs(evaluation, batch=True):
@@ -49,7 +51,7 @@ def at_batch(evaluation: Evaluation, points: Floats) -> Values:
             raise ValueError(f"the output {name!r} needs a row for each of the {n} points")
         for row, each in zip(outputs, column, strict=True):
             row[name] = _output(name, each)
-    return f, _details(evaluation, n, outputs)
+    return _values(f, evaluation, n, outputs)
 
 
 def _outputs(evaluation: Evaluation, batch: bool) -> Any:
@@ -57,14 +59,16 @@ def _outputs(evaluation: Evaluation, batch: bool) -> Any:
     return _named(given if hasattr(given, "shape") else given or {}, "outputs")
 
 
-def _details(evaluation: Evaluation, n: int | None, outputs: list[dict[str, Any]]) -> Details:
+def _values(
+    f: Floats, evaluation: Evaluation, n: int | None, outputs: list[dict[str, Any]]
+) -> Values:
     (g, g_names), (h, h_names) = (
         _columns(getattr(evaluation, kind), kind, n) for kind in ("inequalities", "equalities")
     )
     names = g_names, h_names
     labels(names)  # refuses a name that is used twice
     table = None if names == NO_NAMES else np.concatenate([*g, *h], axis=1)
-    return Details(table, names, outputs if any(outputs) else None)
+    return Values(f, constraints=table, names=names, outputs=outputs if any(outputs) else None)
 
 
 def _columns(given: Any, kind: str, n: int | None) -> tuple[list[Floats], tuple[str | None, ...]]:
@@ -108,13 +112,17 @@ def _named(given: Any, kind: str) -> Any:
 
 
 def _output(name: str, value: Any) -> Any:
-    """A private copy, of a kind that a checkpoint and a record can hold."""
+    return value if type(value) is float else plain_copy(value, f"the output {name!r}")
+
+
+def plain_copy(value: Any, what: str) -> Any:
+    """A private copy of `value`, of a kind that a checkpoint, a record and JSON can hold."""
     if type(value) in (float, int, bool, str) or value is None:
         return value
     if isinstance(value, list | tuple):
-        return [_output(name, item) for item in value]
+        return [plain_copy(item, what) for item in value]
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _output(name, item) for key, item in value.items()}
+        return {key: plain_copy(item, what) for key, item in value.items()}
     array = (
         np.array(value)
         if hasattr(value, "__array__") or isinstance(value, float | int | str)
@@ -125,6 +133,6 @@ def _output(name: str, value: Any) -> Any:
     if hasattr(value, "__float__"):
         return float(value)
     raise TypeError(
-        f"the output {name!r} is {reprlib.repr(value)}; expected a number, text, a truth value, "
+        f"{what} is {reprlib.repr(value)}; expected a number, text, a truth value, "
         "None, or an array of those"
     )

@@ -1,10 +1,10 @@
 """What is sought: a least or greatest value, a fit, or a front; and how its numbers are read.
 
-A fit's residuals and a front's objectives are both a row of numbers for each point. Residuals go
-along in `Details.residuals`. Objectives travel as the first named columns of the constraints'
-table, so that workers, the cache, the record and checkpoints need to know nothing of them.
+A fit's function returns a row of residuals for each point, and a front's a row of objectives. The
+goal puts those in their fields of `Values`, and works out the one value `f` that goes with them.
 """
 
+import functools
 import math
 import reprlib
 from collections.abc import Mapping
@@ -20,13 +20,15 @@ from diffolve.errors import ConfigError
 from diffolve.space.evaluation import Evaluation
 from diffolve.space.labelled import in_order, labelled
 from diffolve.space.returns import as_floats
-from diffolve.space.values import NOTHING, Details, Names, Values, beside
+from diffolve.space.values import Values, labels
 
 _DIRECTIONS = Literal["min", "max"]
 
 
 @attrs.frozen
 class Goal:
+    """What a run seeks. The default is the least value of one objective."""
+
     maximize: bool = False
     residuals: bool = False
     noisy: bool = False
@@ -37,7 +39,7 @@ class Goal:
 
     @classmethod
     def read(cls, objectives: Any = None, size: Any = None, **flags: Any) -> "Goal":
-        """From the user's arguments."""
+        """The goal that the user's arguments ask for, once they are checked."""
         flags = {name: convert(value, bool, name) for name, value in flags.items()}
         chosen = [name for name, value in flags.items() if value]
         if objectives is not None:
@@ -54,9 +56,15 @@ class Goal:
         return cls(objectives=_objectives(objectives), size=size)
 
     def arguments(self) -> dict[str, Any]:
-        """As plain data, with None for what was not given."""
+        """The arguments of `read` as plain data, with None for what was not given."""
         named = [[*pair] for pair in self.objectives] or None
         return attrs.asdict(self) | {"objectives": named, "size": self.size or None}
+
+    @property
+    def name(self) -> str | None:
+        """The entry point in `diffolve.goals` that names the parts which this goal needs."""
+        kinds = {"front": self.objectives, "fit": self.residuals, "noisy": self.noisy}
+        return next((name for name, chosen in kinds.items() if chosen), None)
 
     @property
     def sign(self) -> float:
@@ -75,22 +83,20 @@ class Goal:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The names of a front's objectives."""
         return tuple(name for name, _ in self.objectives)
 
-    @property
-    def names(self) -> Names:
-        """The columns that every table of constraints begins with."""
-        return self.labels, ()
-
-    @property
+    @functools.cached_property
     def signs(self) -> tuple[float, ...]:
+        """For each of a front's objectives, the factor that makes it one to minimize."""
         return tuple(-1.0 if direction == "max" else 1.0 for _, direction in self.objectives)
 
     def split(self, returned: Any, n: int | None = None) -> tuple[Any, Floats | None]:
-        """What a plain objective would have returned for n points, or for one; and (n, m) rows.
+        """Split what a fit's or a front's function returned for n points, or else for one.
 
-        A mere NaN marks a failed point, and gives no rows. Among several objectives the value is
-        the first, or inf if any is infinite.
+        The first part is what a plain objective would have returned: a fit's sum of squares, or
+        a front's first objective, or inf if any is infinite. The second is the (n, m) residuals
+        or objectives, or None where a mere NaN marks failed points.
         """
         usual = n is None and type(returned) is np.ndarray and returned.dtype == float
         if usual and self.residuals and returned.size > 1:  # the checks below would all pass
@@ -111,15 +117,18 @@ class Goal:
         return f.item() if n is None else f, table
 
     def joined(self, values: Values, table: Floats | None) -> Values:
-        """Values with the rows that `split` took from them."""
-        f, details = values
+        """The values with the rows that `split` took from them, as residuals or objectives."""
         if self.residuals:
-            return f, (details or NOTHING).having(residuals=table)
-        if table is None:
-            table = np.full((len(f), len(self.objectives)), np.nan)
-        if details and (clash := {*details.names[0], *details.names[1]} & {*self.labels}):
+            return values.having(residuals=table)
+        return self.checked_front(values.having(objectives=table))
+
+    def checked_front(self, values: Values) -> Values:
+        """The values of a front, with objectives of NaN if all the points failed."""
+        if clash := {*labels(values.names)}.intersection(self.labels):
             raise ValueError(f"{clash.pop()!r} names both an objective and a constraint")
-        return f, beside(Details(table, self.names), details)
+        if values.objectives is None:
+            return values.having(objectives=np.full((len(values.f), len(self.objectives)), np.nan))
+        return values
 
     def in_order(self, given: Any, what: str, batch: bool = False) -> Any:
         """Labelled objectives as a tuple in this goal's order, and anything else as it is.
@@ -154,7 +163,7 @@ class Goal:
 
 
 def _residuals(returned: Any) -> Floats:
-    """A complex one counts as two."""
+    """The residuals as real numbers. A complex residual counts as two."""
     if getattr(getattr(returned, "dtype", None), "kind", "") == "c":
         returned = np.ma.stack([returned.real, returned.imag], axis=-1)
     return as_floats(returned, "the function of the fit returned", "an array of residuals")

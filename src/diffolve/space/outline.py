@@ -6,9 +6,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Floats, Mask
-
-_NEAR = 1e-9
-_NEAR_ZERO = 1e-12
+from diffolve.authoring.units import Units
 
 
 @attrs.frozen
@@ -43,18 +41,8 @@ class Outline:
         )
 
     def sides(self, x: Floats) -> tuple[Mask, Mask]:
-        """Which numbers are on their lower bound, and which on their upper one.
-
-        Many repairs approach a bound without ever reaching it, so that counts too.
-        """
-        width = np.where(self.whole, 0.0, self.greatest - self.least)
-        with np.errstate(under="ignore"):
-            low, high = (
-                abs(x - end)
-                <= np.where(end, _NEAR * width.clip(max=abs(end)), _NEAR_ZERO * width.clip(max=1))
-                for end in (self.least, self.greatest)
-            )
-        return low, high
+        """Which numbers of `x` are on their lower bound, and which on their upper one."""
+        return Units(self.least, self.greatest, self.whole).on_bounds(x)
 
 
 def label(name: str, index: tuple[int, ...]) -> str:

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike
 from diffolve import limits
 from diffolve.authoring.arrays import Floats, Mask, Rows
 from diffolve.authoring.box import Box
+from diffolve.authoring.units import Units
 from diffolve.errors import ConfigError
 from diffolve.space.bounds import BoundsLike, blaming, read_bounds, read_integrality, row_labels
 from diffolve.space.conditions import read_conditions
@@ -99,6 +100,10 @@ class Space:
         return Outline(
             (ShownVariable("x", 0, (self.dim,)),), least, greatest, self.whole, tuple(details)
         )
+
+    @property
+    def units(self) -> Units:
+        return Units(self.outline.least, self.outline.greatest, self.whole, self.decode)
 
     def decode(self, x: Floats) -> Floats:
         """A copy of (n, d) searched points, in the user's units."""

@@ -21,21 +21,15 @@ from diffolve.space.evaluation import Evaluation
 from diffolve.space.goal import Goal
 from diffolve.space.returns import as_batch_values, as_number
 from diffolve.space.space import Batch, Space
-from diffolve.space.values import (
-    NOTHING,
-    Details,
-    Values,
-    at_rows,
-    beside,
-    stacked,
-    stacked_rows,
-)
+from diffolve.space.values import Values, stacked, stacked_rows
 
 _RESIDUAL_BYTES = 8 << 20  # beyond this, a batch is handed on in pieces
 
 
 @attrs.frozen(eq=False)
 class Task:
+    """The user's functions, with all that is needed to call them and read their answers."""
+
     objective: Callable[..., Any]
     args: tuple[Any, ...]
     constraints: tuple[Constraint, ...]
@@ -79,19 +73,20 @@ class Task:
                         break
         except BaseException as error:
             return self._gathered(f, found) if f else None, error
-        return self._gathered(f, found) if found else (array(f), None), None
+        return self._gathered(f, found) if found else Values(array(f)), None
 
     def without_objective(self) -> "Task":
         """The task whose values are all NaN, for the sake of its constraints."""
         return attrs.evolve(self, objective=self._no_values, args=())
 
-    def constraints_at(self, points: Floats) -> Details | None:
+    def constraints_at(self, points: Floats) -> Values | None:
+        """The values of the `constraints` functions alone, or None if there are none."""
         if not (self.constraints and len(points)):
             return None
         values, error = attrs.evolve(self.without_objective(), goal=Goal()).evaluate(points)
         if error is not None or values is None:
             raise error or AssertionError
-        return values[1]
+        return values
 
     def _no_values(self, given: Any) -> Any:
         if not self.vectorized:
@@ -129,22 +124,21 @@ class Task:
                 return
 
     def _gathered(self, f: list[float], found: "_Found | None") -> Values:
-        values, n, details = np.array(f), len(f), None
+        values, n = Values(np.array(f)), len(f)
         if found is None:
-            return values, None
+            return values
         if found.evaluations:
-            details = stacked(
-                [found.evaluations.get(i) or (values[i, None], None) for i in range(n)]
-            )[1]
+            each = (found.evaluations.get(i) or Values(values.f[i, None]) for i in range(n))
+            values = stacked([*each])
         if self.constraints:
             tables = [np.array(column) for column in zip(*found.rows[:n], strict=True)]
-            details = beside(self._joined(tables), details)
+            values = self._with_constraints(values, tables)
         if self.timed:
-            details = (details or NOTHING).having(seconds=np.array(found.seconds[:n]))
+            values = values.having(seconds=np.array(found.seconds[:n]))
         if self.goal.has_rows:
             table = stacked_rows([(1, found.tables.get(i)) for i in range(n)])
-            return self.goal.joined((values, details), table)
-        return values, details
+            values = self.goal.joined(values, table)
+        return values
 
     def _at_batch(self, points: Floats) -> Values:
         n, start = len(points), time.monotonic()
@@ -153,7 +147,7 @@ class Task:
         forbidden = np.zeros(n, bool)
         for each, table in early.items():
             forbidden |= each.forbids(table)
-        pieces: list[Values] = [(np.full(np.count_nonzero(forbidden), self.goal.worst), None)]
+        pieces = [Values(np.full(np.count_nonzero(forbidden), self.goal.worst))]
         found = None
         if len(given := points[~forbidden] if early else points):
             returned = self.objective(self._own(given), *self.args)
@@ -161,19 +155,18 @@ class Task:
                 returned, found = self.goal.split(returned, len(given))
             pieces.insert(0, _read_batch(returned, given))
         order = forbidden.argsort(kind="stable").argsort() if early else None
-        f, details = pieces[0] if order is None else at_rows(stacked(pieces), order)
+        values = pieces[0] if order is None else stacked(pieces).take(order)
         if self.constraints:
             tables = [
                 early[c] if c in early else c.at_batch(self._own(points, c), n)
                 for c in self.constraints
             ]
-            details = beside(self._joined(tables), details)
+            values = self._with_constraints(values, tables)
         if self.timed:
-            seconds = np.full(n, (time.monotonic() - start) / n)
-            details = (details or NOTHING).having(seconds=seconds)
+            values = values.having(seconds=np.full(n, (time.monotonic() - start) / n))
         if found is not None and order is not None:
             found = np.pad(found, ((0, n - len(found)), (0, 0)), constant_values=np.nan)[order]
-        return self.goal.joined((f, details), found) if self.goal.has_rows else (f, details)
+        return self.goal.joined(values, found) if self.goal.has_rows else values
 
     def _own(self, points: Floats, taker: Constraint | None = None) -> Floats | dict[str, Any]:
         """One point or a batch, as a function gets it: a copy, or a dict for named variables."""
@@ -183,15 +176,15 @@ class Task:
             return np.where(np.isnan(points), 0.0, points)
         return self.space.params(points) if points.ndim == 1 else self.space.columns(points.copy())
 
-    def _joined(self, tables: Sequence[Floats]) -> Details | None:
+    def _with_constraints(self, values: Values, tables: Sequence[Floats]) -> Values:
+        """The values with what the `constraints` functions gave, which is a table from each."""
         pairs = [each.split(table) for each, table in zip(self.constraints, tables, strict=True)]
-        return Details.unnamed(
-            *(np.concatenate(parts, axis=1) for parts in zip(*pairs, strict=True))
-        )
+        g, h = (np.concatenate(parts, axis=1) for parts in zip(*pairs, strict=True))
+        return values.after_constraints_of(Values.with_unnamed(values.f, g, h))
 
 
 class _Found:
-    """What point after point gave besides its value."""
+    """Collects what the points of a batch gave besides their values, while each is evaluated."""
 
     def __init__(self) -> None:
         self.evaluations: dict[int, Values] = {}
@@ -202,14 +195,14 @@ class _Found:
     def number(self, returned: Any, index: int) -> float:
         if isinstance(returned, Evaluation):
             values = self.evaluations[index] = evaluation.at_point(returned)
-            return values[0].item()
+            return values.f.item()
         return as_number(returned)
 
 
 def _read_batch(returned: Any, points: Floats) -> Values:
     if isinstance(returned, Evaluation):
         return evaluation.at_batch(returned, points)
-    return as_batch_values(returned, points), None
+    return Values(as_batch_values(returned, points))
 
 
 def _check_same_widths(

@@ -15,43 +15,45 @@ from diffolve.storage.describe import describe
 from diffolve.storage.file import Stored
 
 
-def record(space: Space, search: Search) -> dict[str, Any]:
-    """`problem` is for comparing, and `declarations` for a run that is loaded without its call."""
+def declarations(space: Space) -> dict[str, Any] | None:
+    """The variables as a literal, for a run that is loaded without its call."""
+    return literal({key: kind.declaration() for key, kind in space.declared.items()})
+
+
+def described(space: Space, search: Search) -> dict[str, Any]:
+    """The problem as plain data, to compare with that of a later call."""
     x0 = None
     if space.x0 is not None:
         points = space.decode(space.x0)
         x0 = np.where(np.isnan(points), np.array(None), points).tolist()
-    declarations = {key: kind.declaration() for key, kind in space.declared.items()}
-    problem = {
-        "variables": [[key, _described(table)] for key, table in declarations.items()],
+    return {
+        "variables": [[key, _described(v.declaration())] for key, v in space.declared.items()],
         "bounds": np.column_stack([space.lower, space.upper]).tolist(),
         "integrality": space.box.integers.tolist(),
         "x0": x0,
         **search.goal.arguments(),
         "equality_tolerance": search.run.equality_tolerance,
     }
-    return {"problem": problem, "declarations": literal(declarations)}
 
 
 def _described(declaration: dict[str, Any]) -> dict[str, Any]:
-    """Without the bounds, which are compared entry by entry, however they were broadcast."""
+    """A variable without its bounds. Those are compared entry by entry, however broadcast."""
     return {
         key: describe(value) for key, value in declaration.items() if key not in ("low", "high")
     }
 
 
 def compare(stored: Stored, now: dict[str, Any]) -> None:
+    """Refuse a stored run whose problem is not the one `described` as `now`."""
     then = stored.document["settings"]["problem"]
-    for (name, old), (same, new) in zip(
-        then["variables"], now["problem"]["variables"], strict=False
-    ):
+    for (name, old), (same, new) in zip(then["variables"], now["variables"], strict=False):
         for option in sorted(old.keys() | new.keys(), key="type".__ne__) if name == same else ():
             if old.get(option) != new.get(option):
                 what = f"another problem, with other variables: {name!r} has {option}"
                 raise stored.differs(what, old.get(option), new.get(option))
     for key, value in then.items():
-        if now["problem"][key] != value:
-            raise stored.differs(f"another problem, with {key}", value, now["problem"][key])
+        if now[key] != value:
+            raise stored.differs(f"another problem, with {key}", value, now[key])
 
 
 def stored_problem(stored: Stored) -> tuple[Space, dict[str, Any]]:

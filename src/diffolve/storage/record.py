@@ -28,7 +28,7 @@ from typing import Any, BinaryIO, NamedTuple
 from diffolve.authoring import Floats, Rows
 from diffolve.errors import ConfigError
 from diffolve.space.space import Space
-from diffolve.space.values import NOTHING, Values
+from diffolve.space.values import Values
 from diffolve.storage import cells, disk, file, rows
 from diffolve.storage.lock import InUseError, WriteLock, close_holder
 from diffolve.storage.table import long_cells
@@ -188,7 +188,7 @@ class Record:
         self._claim(nfev)
         # The flag stays set if this is interrupted, so that the next rows still get their columns.
         stale, self._header_is_stale = self._header_is_stale, True
-        stale |= self._columns.extend([*constraints], (values[1] or NOTHING).outputs)
+        stale |= self._columns.extend([*constraints], values.outputs)
         data = self._columns.lines(ids, points, values, violation, constraints, sources)
         if self._ascii and not (data.isascii() and (not stale or self._header().isascii())):
             self._ascii, stale = False, True

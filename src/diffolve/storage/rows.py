@@ -15,7 +15,7 @@ import numpy as np
 
 from diffolve.authoring import Floats, Rows
 from diffolve.space.space import Space
-from diffolve.space.values import NOTHING, Values
+from diffolve.space.values import Values
 from diffolve.storage import cells
 
 
@@ -65,17 +65,17 @@ class RecordColumns:
         sources: list[str],
     ) -> bytes:
         """A line of the record for each of these evaluations."""
-        n, f, details = len(ids), values[0], values[1] or NOTHING
+        n, f = len(ids), values.f
         numbers: list[Floats | Rows] = [ids, f, np.zeros(n) if violation is None else violation]
         numbers += [constraints[name] for name in self.constraints]
         id_cells, *number_cells = map(_number_cells, numbers)
-        seconds = details.seconds
-        failure = _text_cell(details.failure or "returned NaN")
+        seconds = values.seconds
+        failure = _text_cell(values.failure or "returned NaN")
         return _joined(
             id_cells,
             map(self._point_cells, points.tolist()),
             *number_cells,
-            *self._output_cells(details.outputs or [{}] * n),
+            *self._output_cells(values.outputs or [{}] * n),
             map(_text_cell, sources),
             [""] * n if seconds is None else [f"{each:.9f}" for each in seconds.tolist()],
             [failure if math.isnan(value) else "" for value in f.tolist()],

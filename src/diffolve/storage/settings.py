@@ -21,20 +21,30 @@ from diffolve.storage.classes import Classes
 from diffolve.storage.codec import from_literal, literal
 from diffolve.storage.describe import describe
 from diffolve.storage.file import Stored
+from diffolve.storage.schema import StoredSettings
+from diffolve.storage.sources import source_digest
 
 
-def record(space: Space, config: Config, search: Search, stored: Stored | None) -> dict[str, Any]:
-    """Refuses a `stored` run with other settings."""
+def record(
+    space: Space, config: Config, search: Search, width: int, stored: Stored | None
+) -> StoredSettings:
+    """The settings of this run. A `stored` run with other settings is refused."""
+    assert config.seed is not None and config.budget is not None
     given, parts = given_settings(config), [*_with_tops(config.parts)]
-    preset = {"name": given.get("preset"), "slots": [slot for slot in SLOTS if slot not in given]}
-    now = {
-        "seed": config.seed,
-        "budget": config.budget,
-        **problem.record(space, search),
-        "algorithm": [_part(*each) for each in parts],
-        "options": literal([part.own_options for _, part in parts]),
-        "preset": preset,
-    }
+    foreign = [
+        part.source for _, part in parts if not part.entry or part.entry.package != "diffolve"
+    ]
+    now = StoredSettings(
+        seed=config.seed,
+        budget=config.budget,
+        width=width,
+        problem=problem.described(space, search),
+        declarations=problem.declarations(space),
+        algorithm=[_part(*each) for each in parts],
+        options=literal([part.own_options for _, part in parts]),
+        preset={"name": given.get("preset"), "slots": [s for s in SLOTS if s not in given]},
+        part_sources=source_digest(foreign) if foreign else None,
+    )
     if stored:
         with stored.refusing_surprises():
             _compare(stored, now)
@@ -58,10 +68,10 @@ def _part(slot: str, part: Part) -> dict[str, Any]:
     return found | inside | ({"children": children} if children else {})
 
 
-def _compare(stored: Stored, now: dict[str, Any]) -> None:
-    """Only the budget may change, and only upwards."""
+def _compare(stored: Stored, now: StoredSettings) -> None:
+    """Refuse a stored run whose settings differ in anything but a smaller budget."""
     then = stored.document["settings"]
-    problem.compare(stored, now)
+    problem.compare(stored, now["problem"])
     for slot in SLOTS:
         old, new = ([p for p in each["algorithm"] if p["slot"] == slot] for each in (then, now))
         names = [", ".join(part["name"] for part in parts) for parts in (old, new)]
@@ -105,7 +115,7 @@ def completed(config: Config, stored: Stored) -> Config:
 
 
 def width(stored: Stored, given: int | None) -> int:
-    """The number of points in flight may change, but not whether the run is asynchronous."""
+    """The number of points in flight for a resumed run. Whether it is 0 must not change."""
     with stored.refusing_surprises():
         then = int(stored.document["settings"]["width"])
     if given is not None and bool(given) != bool(then):

@@ -1,6 +1,6 @@
 """A whole run as the content of a checkpoint, and back."""
 
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -11,12 +11,13 @@ from diffolve.errors import ConfigError
 from diffolve.storage import file, migrations
 from diffolve.storage.classes import ALLOWED, Classes, unstorable_annotation
 from diffolve.storage.codec import Decoder, Encoder, Unstorable
+from diffolve.storage.schema import Document, DriverState, StoredSettings, StoredTask
 
 
 class Snapshots:
     """Writes and restores one search. Refuses components that declare state of another kind."""
 
-    def __init__(self, search: Search, settings: dict[str, Any]) -> None:
+    def __init__(self, search: Search, settings: StoredSettings) -> None:
         self._search, self._settings = search, settings
         self._components: list[Any] = search.hooks.components
         self._classes = Classes([Run, Outcome, *map(type, self._components)])
@@ -27,24 +28,24 @@ class Snapshots:
                 if kind := not field.init and unstorable_annotation(part.cls, field):
                     raise self._refusal(number, f"{field.name}, which holds a {kind.__qualname__}")
 
-    def take(self, driver: dict[str, Any], task: Any) -> tuple[dict[str, Any], list[Array]]:
-        """A document and its arrays. `task` is what is declared of the user's functions."""
+    def take(self, driver: DriverState, task: StoredTask | None) -> tuple[Document, list[Array]]:
+        """The search and the driver's state as a document, and the arrays that it refers to."""
         encoder = Encoder(self._classes, self._anchors)
         try:
             plain = encoder.encode({"engine": state.capture(self._search), "driver": driver})
         except Unstorable as error:
             raise ConfigError(f"cannot save what a hook has drawn ahead: {error}") from None
-        document = {
-            "version": file.VERSION,
-            "settings": self._settings,
-            "task": task,
-            "state": plain,
-            "components": [self._fields(encoder, i) for i in range(len(self._components))],
-            "blocks": [len(block) for block in encoder.blocks],
-        }
+        document = Document(
+            version=file.VERSION,
+            settings=self._settings,
+            task=task,
+            state=plain,
+            components=[self._fields(encoder, i) for i in range(len(self._components))],
+            blocks=[len(block) for block in encoder.blocks],
+        )
         return document, encoder.blocks
 
-    def restore(self, stored: file.Stored) -> dict[str, Any]:
+    def restore(self, stored: file.Stored) -> DriverState:
         """Put the search in its stored state, and return the driver's."""
         document = stored.document
         decoder = Decoder(self._classes, self._anchors, stored.arrays, document["blocks"])
@@ -52,7 +53,7 @@ class Snapshots:
         state.restore(self._search, plain["engine"])
         for component, fields in zip(self._components, document["components"], strict=True):
             decoder.fill(component, fields)
-        return dict(plain["driver"])
+        return cast(DriverState, plain["driver"])
 
     def _fields(self, encoder: Encoder, number: int) -> dict[str, Any]:
         component = self._components[number]

@@ -9,10 +9,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve import defaults
 from diffolve.config.config import Config, given_settings
 from diffolve.config.names import canonical, match
 from diffolve.errors import ConfigError
+from diffolve.run.goals import preset_for
+from diffolve.space.goal import Goal
 from diffolve.study import arguments
 from diffolve.study.labels import checked_name, label, level_of
 from diffolve.study.layout import VARIANT, Contrast, Level
@@ -151,7 +152,7 @@ def _named_config(given: Any, base: Config, earlier: dict[str, Config]) -> Confi
     if isinstance(given, str):
         given = {"preset": given}
     if not isinstance(given, Mapping):
-        implied = ("preset", defaults.FRONT_PRESET)
+        implied = ("preset", preset_for(Goal.read(objectives=2)))
         _refuse_to_mix([each[0] for each in given_settings(base).items() if each != implied])
         return Config(given)
     changes, keys = dict(given), {canonical(str(key)): key for key in given}

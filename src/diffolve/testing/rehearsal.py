@@ -20,6 +20,7 @@ from diffolve.authoring.outcome import outcome_of, params_at
 from diffolve.engine import checks
 from diffolve.engine.search import Search
 from diffolve.run.suitability import may_confuse_points
+from diffolve.space.values import Values
 
 _GENERATIONS = 12
 _COLUMN = "Return that from control as a column, and read it from outcome.params."
@@ -125,7 +126,7 @@ class _Rehearsal:
         width = sum(stage.tally.constraint_counts)
         g = self._rng.random((len(x), width)) - 0.5 if stage.run.constrained else None
         with self._step("after_evaluation"):
-            return stage.shown(stage.count(x, f, g))
+            return stage.shown(stage.count(x, Values(f, constraints=g)))
 
     @contextlib.contextmanager
     def _step(

@@ -23,6 +23,8 @@ NOISE_TEST_EVALUATIONS = 40
 _STORED_TOLERANCE = 1e-9
 _WORKER_TOLERANCE = 1e-6  # a worker may have another processor, or other numerical libraries
 _SINGLE_PRECISION_TOLERANCE = 1e-5
+_GREATEST_SIZE = 1e3  # or in a very wide box, rounding would explain any change near the optimum
+_MOST_NOISE_WIDTHS = 1000
 _POINTS_PER_ROUND = 4
 _FEWEST_REPEATS, _MOST_REPEATS, _RARE_NOISE_SECONDS = 12, 1000, 2.0
 _FALSE_ALARM_RATE = 1e-4
@@ -132,7 +134,7 @@ class _Comparison:
         objectives: int,
     ) -> None:
         self._witnesses, self._probe, self._objectives = witnesses, probe, objectives
-        self._sizes, self._tolerance = sizes, tolerance
+        self._sizes, self._tolerance = np.minimum(sizes, _GREATEST_SIZE), tolerance
         self._fresh: list[list[Floats]] = [[] for _ in witnesses]
         self._errors: dict[int, BaseException] = {}
         self._other_constraints = False
@@ -149,14 +151,13 @@ class _Comparison:
         return valued and not self._other_constraints
 
     def shows_noise(self, differing: Rows, may_be_rare: bool) -> bool:
-        """Repeat these witnesses until one gives two different rows, or enough have not."""
+        """Repeat these witnesses until one varies, or enough repeats have not."""
         numbers = differing[:_POINTS_PER_ROUND].tolist()
         deadline = time.monotonic() + _RARE_NOISE_SECONDS * may_be_rare
         while not self._other_constraints:
             self._evaluate(numbers)
             self._repeats += len(numbers)
-            pairs = ((self._fresh[number][0], self._fresh[number][-1]) for number in numbers)
-            if any(self._differ(*pair).any() for pair in pairs):
+            if any(map(self._varies, numbers)):
                 return True
             gives_values = not all(np.isnan(self._fresh[number][0][0]) for number in numbers)
             patient = gives_values and time.monotonic() < deadline
@@ -227,6 +228,16 @@ class _Comparison:
             elif not np.isnan(answer[0]):  # a failed point may lack its constraints
                 self._other_constraints = True
             self._fresh[number].append(row)
+
+    def _varies(self, number: int) -> bool:
+        """Whether a witness's latest row shows noise that is not tiny beside its mismatch."""
+        stored, first, latest = (
+            self._witnesses[number].row,
+            self._fresh[number][0],
+            self._fresh[number][-1],
+        )
+        tiny = self._gap(first, latest) < self._gap(stored, first) / _MOST_NOISE_WIDTHS
+        return bool((self._changed_columns(number) & self._differ(first, latest) & ~tiny).any())
 
     def _changed_columns(self, number: int) -> Mask:
         stored = self._witnesses[number].row

@@ -141,8 +141,9 @@ def state(document: dict[str, Any], decoder: Decoder, search: Search) -> dict[st
     names = (None,) * gate["inequality_count"], (None,) * gate["equality_count"]
     driver = {
         "asked": handed > run["nfev"],
-        "flow": {"told": told, "handed": handed},
-        "ledger": {"names": names, "first": witnesses},
+        "flow": {"told": told, "handed": handed, "suggested": 0, "again": []},
+        "ledger": {"names": names, "first": witnesses, "violating": None},
+        "archive": None,
         "start": {"known": None, "digest": None, "leader": None},
         "record": None,
     }
@@ -153,7 +154,12 @@ def _told(batch: dict[str, Any], first: int) -> dict[str, Any]:
     waiting = [] if batch["waiting"] is None else batch["waiting"]
     rows = np.delete(np.arange(len(batch["x"])), waiting)
     table = None if batch["constraints"] is None else batch["constraints"][rows]
-    return {"ids": first + rows, "f": batch["values"][rows], "constraints": table}
+    return {
+        "ids": first + rows,
+        "f": batch["values"][rows],
+        "constraints": table,
+        "residuals": None,
+    }
 
 
 def _fields(instance: Any) -> dict[str, Any]:

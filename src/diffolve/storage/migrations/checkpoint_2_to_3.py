@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from diffolve.authoring import Floats
 from diffolve.engine.search import Search
 
 _OUR_PACKAGES = (
@@ -19,7 +22,12 @@ _STILL_NAMED = {
 
 
 def document(old: dict[str, Any]) -> dict[str, Any]:
-    return old | {"components": _without_private_names(old["components"])}
+    """The document without the digests of source code, which were worked out in another way."""
+    return old | {
+        "settings": old["settings"] | {"part_sources": None},
+        "task": old["task"] and old["task"] | {"sources": None},
+        "components": _without_private_names(old["components"]),
+    }
 
 
 def _without_private_names(data: Any) -> Any:
@@ -37,4 +45,51 @@ def _without_private_names(data: Any) -> Any:
 
 
 def state(old: dict[str, Any], search: Search) -> dict[str, Any]:
+    """The engine's and the driver's state, with a front's objectives in fields of their own.
+
+    In format 2, a front's m objectives were the first m of its constraints.
+    """
+    m, engine, driver = len(search.goal.objectives), old["engine"], old["driver"]
+    inequalities, equalities = engine["constraint_counts"]
+    engine["constraint_counts"] = inequalities - m, equalities
+    engine["best_objectives"], engine["best_constraints"] = _split(engine["best_constraints"], m)
+
+    flow = driver["flow"]
+    if told := flow.get("told"):
+        told["f"] = search.goal.sign * told["f"]  # which was the value to minimize
+        told["objectives"], told["constraints"] = _split(told["constraints"], m)
+    if "newcomers" in flow:
+        flow["newcomers"] = [(x, f, *_split(row, m)) for x, f, row in flow["newcomers"]]
+        for proposal in flow["proposals"].values():
+            arrivals = proposal["arrivals"].items()
+            proposal["arrivals"] = {n: (x, f, *_split(row, m)) for n, (x, f, row) in arrivals}
+    if archive := driver["archive"]:
+        tables = archive.pop("tables")
+        archive["objectives"] = [table[:, :m] for table in tables]
+        archive["constraints"] = [table[:, m:] for table in tables]
+
+    ledger = driver["ledger"]
+    ledger["names"] = ledger["names"][0][m:], ledger["names"][1]
+    ledger.pop("witness_due", None)
+    first, violating = ledger.pop("first"), ledger.pop("violating")
+    rows = [_signed_row(witness, search.goal.sign) for witness in first]
+    driver["witnesses"] = {
+        "table": np.array(rows),
+        "due": 0.0,
+        "violating": violating and _signed_row(violating, search.goal.sign),
+    }
+    driver["awaits_worker_check"] = True
     return old
+
+
+def _split(numbers: Floats | None, m: int) -> tuple[Floats | None, Floats | None]:
+    """The objectives and the constraints in a row or a table of both. None stands for none."""
+    if numbers is None:
+        return None, None
+    return numbers[..., :m] if m else None, numbers[..., m:] if numbers.shape[-1] > m else None
+
+
+def _signed_row(witness: tuple[Floats, Floats], sign: float) -> Floats:
+    """A witness as one row, whose value has the user's sign in place of that of minimizing."""
+    x, numbers = witness
+    return np.concatenate([x, sign * numbers[:1], numbers[1:]])

@@ -11,10 +11,11 @@ import numpy as np
 from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.run.ledger import Ledger
-from diffolve.space.values import NO_NAMES, NOTHING, covers, table_of
+from diffolve.space.values import NO_NAMES, Values
 from diffolve.study.cases import sorted_names, task_of
 from diffolve.study.history import Milestones
 from diffolve.study.store import RunRecord
+from diffolve.verification.witnesses import Witnesses
 
 _TRACE_STEP = 1.03
 
@@ -42,7 +43,7 @@ class Meter:
         self._best = (True, math.inf, math.inf)  # has no value, violation, value
         self._best_x = np.full(space.dim, np.nan)
         self._best_row = np.empty(0)
-        self._ledger = Ledger()
+        self._ledger, self._witnesses = Ledger(), Witnesses(space.dim)
         self._trace: list[tuple[int, float]] = []
         self._milestones = Milestones(problem)
         self._free = np.flatnonzero(space.box.width > 0)
@@ -95,7 +96,7 @@ class Meter:
 
     def outcome(self) -> RunRecord:
         failed, violation, f = self._best
-        others = [*self._ledger.first, *filter(None, [self._ledger.violating])]
+        others = [each[:2] for each in self._witnesses.few()]
         witnesses = [] if failed else [(self._best_x, self._best_row), *others]
         return RunRecord(
             fun=self._sign * f,
@@ -110,32 +111,32 @@ class Meter:
 
     def _evaluate(self, x: Floats) -> tuple[Floats, Floats]:
         x = x[: self._budget - self.nfev]
-        values, table = self._call(self._space.decode(x))
-        f = np.where(np.isnan(values), np.inf, self._sign * values)
+        values = self._call(self._space.decode(x))
+        f, table = np.where(np.isnan(values.f), np.inf, self._sign * values.f), values.constraints
         excess = np.empty((len(x), 0))
         if table is not None:
             g, h = np.split(table, [len(self._ledger.names[0])], axis=1)
             excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
             excess[np.isnan(excess)] = np.inf
-        if self.nfev >= self._ledger.witness_due:
-            self._ledger.offer_witnesses(self._space.decode(x), self.nfev, values, table)
+        self._witnesses.offer(
+            self.nfev, Values(values.f, constraints=table), lambda rows: self._space.decode(x[rows])
+        )
         self._record(x, f, excess.sum(axis=1), table)
         self.nfev += len(x)
         if self.nfev == self._budget:
             raise BudgetSpent
         return f, excess
 
-    def _call(self, points: Floats) -> tuple[Floats, Floats | None]:
+    def _call(self, points: Floats) -> Values:
         """The values and constraint values at these points. Failed ones may lack constraints."""
         with np.errstate(**self._errors):  # not those that a driver sets for its library
             values, error = self._task.evaluate(points)
         if error is not None:
             raise error
         assert values is not None
-        names, ledger = (values[1] or NOTHING).names, self._ledger
-        if self._best[0] and covers(names, ledger.names) and not covers(ledger.names, names):
-            ledger.names, ledger.violating = sorted_names(names), None
-        return values[0], table_of(values, ledger.names)
+        if self._best[0] and self._ledger.lacks_columns_of(values):
+            self._ledger.names = sorted_names(values.names)
+        return values.in_columns(self._ledger.names)
 
     def _record(self, x: Floats, f: Floats, violation: Floats, table: Floats | None) -> None:
         row = int(np.lexsort((f, violation, f == np.inf))[0])

@@ -22,7 +22,7 @@ from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.evaluator import Evaluator
 from diffolve.space.task import Task
-from diffolve.space.values import NOTHING, labels, table_of
+from diffolve.space.values import labels
 from diffolve.study.baselines import run_baseline
 from diffolve.study.cases import driver_for, sorted_names, task_of
 from diffolve.study.history import Milestones, thinned
@@ -111,8 +111,8 @@ def row_at(task: Task, x: Floats) -> Floats | str:
     if error is not None:
         return headline(error)
     assert values is not None
-    table = table_of(values, sorted_names((values[1] or NOTHING).names))
-    return np.append(values[0], [] if table is None else table)
+    row: Floats = values.in_columns(sorted_names(values.names)).rows()[0]
+    return row
 
 
 def perform(problems: dict[str, bytes], order: Order) -> Any:
@@ -171,9 +171,12 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Run
             outcome = _outcome(solving.solve(driver, evaluator), milestones, fronts, budget)
         except Exception as error:
             outcome = _failed(error)
-    names = driver.ledger.names
-    order = [0, *(1 + labels(names).index(name) for name in labels(sorted_names(names)))]
-    witnesses = [np.append(x, row[order]) for group in driver.witnesses() for x, row in group]
+    names, m = driver.ledger.names, 1 + len(task.goal.objectives)
+    order = [*range(m), *(m + labels(names).index(name) for name in labels(sorted_names(names)))]
+    best = driver.best_witness()
+    witnesses = [
+        np.append(x, row[order]) for x, row, _ in filter(None, [best, *driver.witnesses.few()])
+    ]
     return attrs.evolve(outcome, witnesses=np.array(witnesses))
 
 

@@ -1,35 +1,18 @@
 """The last step of a fit: measuring the slopes from which its standard errors follow."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from diffolve.authoring import Box, Floats, Points, Rows, Run, component, hookimpl
-from diffolve.errors import ConfigError
+from diffolve import Box, ConfigError, Floats, Points, Rows, Run, component, hookimpl
+from diffolve_fit.slopes import Slopes, derivatives
+from diffolve_fit.uncertainty import uncertainty_of
 
 MAX_VARIABLES = 2000
 _SIZING_ROUNDS = 3
 _MOST_BEND = 0.05
 _MOST_RETRIES, _NEARER = 5, 0.9
-
-
-@attrs.frozen(eq=False)
-class Slopes:
-    """What was measured at `x` in the k variables that are `free`. Its size is free of m."""
-
-    x: Floats
-    free: Rows
-    offsets: Floats
-    """(2, k) the two probes of each variable, from `x`."""
-    factor: Floats
-    """The triangle R of [J r] = Q·R, for the (m, k) Jacobian J and the residuals r."""
-    doubt: Floats
-    """The same for the change in J between two step sizes."""
-    count: int
-    """m."""
-    cramped: bool
-    """Whether a probe broke a constraint."""
 
 
 @component
@@ -50,7 +33,7 @@ class ErrorBars:
     probed: Floats | None = attrs.field(init=False, default=None)
     """The round's (2·k, d) points, while some of them are being tried again."""
     at_probes: Floats | None = attrs.field(init=False, default=None)
-    """Their residuals."""
+    """The residuals at the `probed` points."""
     failed: Rows = attrs.field(init=False)
     retries: int = attrs.field(init=False, default=0)
     cramped: bool = attrs.field(init=False, default=False)
@@ -122,6 +105,12 @@ class ErrorBars:
             self._end_round(run, self.probed, self.at_probes)
             self.probed, self.at_probes, self.retries = None, None, 0
 
+    @hookimpl
+    def conclude(self, run: Run) -> dict[str, Any] | None:
+        if not run.least_squares:
+            return None
+        return uncertainty_of(run, self.slopes if run.closing else None)._asdict()
+
     def _retries(self, run: Run, count: int, rounds_to_come: int) -> bool:
         self.retries += 1
         spare = run.remaining - rounds_to_come * 2 * len(run.box.smooth_rows)
@@ -150,7 +139,11 @@ class ErrorBars:
             self.coarse, self.offsets = jacobian, self.offsets / 2
 
     def _wanted_steps(self, box: Box, probed: Floats, at_probes: Floats) -> Floats:
-        """By each probe's own change: probes on both sides of a narrow peak show no slope."""
+        """The step for each variable in the next round.
+
+        It goes by each probe's own change, since probes on both sides of a narrow peak show no
+        slope between them.
+        """
         assert self.x is not None and self.residuals is not None
         free, r, steps = box.smooth_rows, self.residuals, abs(self.offsets[0])
         offsets = (probed - self.x).sum(axis=1, keepdims=True)  # each has one that is not 0
@@ -171,7 +164,7 @@ class ErrorBars:
         return limited
 
     def _choose_offsets(self, box: Box, steps: Floats) -> None:
-        """To both sides where the box allows, and else twice to one."""
+        """Probe each variable on both sides where the box allows, and else twice on one side."""
         assert self.x is not None
         free = box.smooth_rows
         x, steps = self.x[free], np.maximum(steps, 1024 * np.spacing(abs(self.x[free])))
@@ -182,12 +175,3 @@ class ErrorBars:
 
 def _needed(box: Box) -> int:
     return 2 * (_SIZING_ROUNDS + 1) * len(box.smooth_rows) + 1
-
-
-def derivatives(x: Floats, free: Rows, at_x: Floats, probed: Floats, at_probes: Floats) -> Floats:
-    """(m, k) slopes at x of the parabolas through its m values and those at two probes."""
-    k = len(free)
-    a, b = probed.reshape(2, k, -1)[:, np.arange(k), free] - x[free]
-    to_a, to_b = (at_probes - at_x).reshape(2, k, -1).swapaxes(1, 2)
-    slopes: Floats = b / (b - a) * (to_a / a) - a / (b - a) * (to_b / b)
-    return slopes

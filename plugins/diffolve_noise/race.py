@@ -1,13 +1,16 @@
-"""The last step with a noisy objective: choosing the answer, and then measuring it afresh."""
+"""The last step with a noisy objective: choosing the answer, and then measuring it afresh.
+
+During the search, the race only remembers the best points. It spends its reserved evaluations once
+the search has ended. Those that choose the winner never enter its reported value.
+"""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from diffolve.authoring import Floats, Points, Run, component, hookimpl, option
-from diffolve.errors import ConfigError
+from diffolve import ConfigError, Floats, Points, Run, component, hookimpl, option
 
 _LEAST_BUDGET = 40
 _REMEMBERED, _MOST_FINALISTS = 64, 16
@@ -18,11 +21,12 @@ _NOMINATED, _AVERAGED, _LUCKY = 0.0, 1.5, 2.5
 
 
 @attrs.define(eq=False)
-class Sample:
+class Finalist:
     """The mean and scatter of one point's value and constraint values, without its failures."""
 
     x: Floats
     handicap: float = 0.0
+    """By how many standard errors of a difference the point must lead, to count as ahead."""
     tries: int = 0
     count: int = 0
     mean: Floats = attrs.field(factory=lambda: np.full(1, np.inf))
@@ -69,15 +73,16 @@ class Race:
     levels: Floats = attrs.field(init=False, factory=lambda: np.zeros(0))
     """The two least distinct values of the search."""
     jump: float = attrs.field(init=False, default=math.inf)
-    """The least of any finalist."""
+    """The least `jump` of any finalist."""
     served_budget: int = attrs.field(init=False, default=0)
-    finalists: list[Sample] = attrs.field(init=False, factory=list)
+    """The budget for which the last race was held. A run that is extended gets another."""
+    finalists: list[Finalist] = attrs.field(init=False, factory=list)
     fresh: int = attrs.field(init=False, default=0)
-    """How many evaluations are for the winner."""
+    """How many evaluations are kept for measuring the winner."""
     wanted: int = attrs.field(init=False, default=0)
     """How many `tries` each finalist has at the end of this round."""
     per_round: int = attrs.field(init=False, default=0)
-    winner: Sample | None = attrs.field(init=False, default=None)
+    winner: Finalist | None = attrs.field(init=False, default=None)
     asynchronous: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
 
@@ -129,8 +134,17 @@ class Race:
         else:
             self._begin_round(_ranked(self.finalists, run)[: math.ceil(len(self.finalists) / 2)])
 
-    def error_of(self, winner: Sample) -> float:
-        """The standard error of its mean value.
+    @hookimpl
+    def conclude(self, run: Run) -> dict[str, Any] | None:
+        if not run.noisy:
+            return None
+        if not (run.closing and (winner := self.winner) and winner.count):
+            return {"fun_error": math.nan}
+        estimate = {"x": winner.x, "f": winner.mean.item(0), "constraints": winner.mean[1:]}
+        return {"estimate": estimate, "fun_error": self._error_of(winner)}
+
+    def _error_of(self, winner: Finalist) -> float:
+        """The standard error of the winner's mean value.
 
         Values that repeat, as of a rare event, scatter too little in a short sample, or not at all.
         So two jumps count as seen (after Agresti and Coull 1998). If no point gave two different
@@ -153,41 +167,41 @@ class Race:
         self.served_budget, self.winner, self.jump = run.budget, None, math.inf
         self.fresh = min(allowance // 2, max(20, allowance // 4))
         room = min(max((allowance - self.fresh) // 8, 2), _MOST_FINALISTS)
-        distinct: dict[bytes, Sample] = {}
+        distinct: dict[bytes, Finalist] = {}
         for each in _candidates(run, self.best, [*self.nominees.values()]):
             distinct.setdefault(run.box.snap(each.x).tobytes(), each)
         finalists = [*distinct.values()][:room]
         self.per_round = (allowance - self.fresh) // max(math.ceil(math.log2(len(finalists))), 1)
         self._begin_round(finalists)
 
-    def _begin_round(self, finalists: list[Sample]) -> None:
+    def _begin_round(self, finalists: list[Finalist]) -> None:
         if len(finalists) == 1:
-            self.finalists, self.wanted = [Sample(finalists[0].x)], self.fresh
+            self.finalists, self.wanted = [Finalist(finalists[0].x)], self.fresh
         else:
             self.finalists = finalists
             self.wanted = finalists[0].tries + self.per_round // len(finalists)
 
 
-def _candidates(run: Run, best: Points, nominees: list[Floats]) -> list[Sample]:
-    """In the order in which they get a place."""
+def _candidates(run: Run, best: Points, nominees: list[Floats]) -> list[Finalist]:
+    """The points that may enter the race, in the order in which they get a place."""
     box, members = run.box, run.population
     ranked = members.x[members.key.argsort(kind="stable")]
     groups = [each for each in (ranked, best.x[:8], best.x) if len(each)]
     centres = [np.where(box.smooth, box.from_unit(box.to_unit(g).mean(0)), g[0]) for g in groups]
     lucky = [x for pair in zip(best.x, ranked, strict=False) for x in pair]
-    found = [Sample(box.clip(x), _NOMINATED) for x in nominees]
-    found += [Sample(x, _AVERAGED) for x in centres]
-    found.insert(1, Sample(run.best.x, _LUCKY))
-    return found + [Sample(x, _LUCKY) for x in lucky]
+    found = [Finalist(box.clip(x), _NOMINATED) for x in nominees]
+    found += [Finalist(x, _AVERAGED) for x in centres]
+    found.insert(1, Finalist(run.best.x, _LUCKY))
+    return found + [Finalist(x, _LUCKY) for x in lucky]
 
 
-def _ranked(finalists: list[Sample], run: Run) -> list[Sample]:
-    """Best first. An inequality must hold by two standard errors."""
+def _ranked(finalists: list[Finalist], run: Run) -> list[Finalist]:
+    """The finalists, best first. An inequality must hold by two standard errors."""
     split = 1 + run.population.inequalities.shape[1]
     better = sorted(finalists, key=lambda each: each.mean[0])[: len(finalists) // 2 + 1]
     difference = math.sqrt(2 * np.mean([np.nan_to_num(each.error[0]) ** 2 for each in better]))
 
-    def standing(each: Sample) -> tuple[float, ...]:
+    def standing(each: Finalist) -> tuple[float, ...]:
         g = each.mean[1:split] + 2 * np.nan_to_num(each.error[1:split])
         excess = np.append(g, abs(each.mean[split:]) - run.equality_tolerance).clip(0).sum()
         return not each.count, excess, each.mean[0] + each.handicap * difference

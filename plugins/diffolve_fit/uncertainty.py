@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffolve.authoring import Floats, Mask
-from diffolve.defaults.error_bars import Slopes, derivatives
-from diffolve.space.space import Space
+from diffolve import Floats, Mask, Run
+from diffolve_fit.slopes import Slopes, derivatives
 
 
 class Uncertainty(NamedTuple):
+    """The fields of a `FitResult` that the error bars fill."""
+
     covariance: Floats
     remarks: tuple[str, ...]
     dof: int | None = None
@@ -21,17 +22,18 @@ class Uncertainty(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def uncertainty_of(space: Space, x: Floats, least: float, slopes: Slopes | None) -> Uncertainty:
-    """`x` is the best point, decoded, and `least` its sum of squares."""
-    outline = space.outline
-    fixed, (low, high) = outline.least == outline.greatest, outline.sides(x)
+def uncertainty_of(run: Run, slopes: Slopes | None) -> Uncertainty:
+    """The uncertainty of the run's best point. Without `slopes`, it is not measured."""
+    x = run.units.decode(run.best.x[None])[0] if run.nfev else run.best.x
+    ends, least = np.array([run.units.least, run.units.greatest]), run.best.f
+    fixed, (low, high) = ends[0] == ends[1], run.units.on_bounds(x)
     covariance, dof, converged = np.full((len(x), len(x)), np.nan), None, False
     undetermined = np.zeros(len(x), bool)
     if slopes is not None:
-        units = _units(space, slopes)
-        covariance, undetermined, dof = _covariance(space, slopes, units)
+        units = _units(run, slopes)
+        covariance, undetermined, dof = _covariance(run, slopes, units)
         # The fit's own scale overrules the box's on what is near a bound.
-        gaps = abs(x - [outline.least, outline.greatest])
+        gaps = abs(x - ends)
         errors = np.where(undetermined, np.nan, np.sqrt(covariance.diagonal()))
         clear = np.maximum(2 * np.sqrt(dof) * errors, abs(units) @ abs(slopes.offsets[0]))
         low, high = ([low, high] & ~(gaps > clear)) | (gaps < errors / 100)
@@ -40,7 +42,7 @@ def uncertainty_of(space: Space, x: Floats, least: float, slopes: Slopes | None)
     cases = {
         "fixed": fixed,
         "absent": np.isnan(x),
-        "discrete": ~space.box.smooth,
+        "discrete": ~run.box.smooth,
         "at lower bound": low,
         "at upper bound": high,
         "not measured": np.full(len(x), slopes is None),
@@ -54,15 +56,15 @@ def uncertainty_of(space: Space, x: Floats, least: float, slopes: Slopes | None)
     return Uncertainty(covariance, tuple(remarks.tolist()), dof, converged)
 
 
-def _units(space: Space, slopes: Slopes) -> Floats:
+def _units(run: Run, slopes: Slopes) -> Floats:
     """(d, k) how the user's numbers change with the free coordinates."""
-    probed = space.box.one_at_a_time(slopes.x, slopes.x[slopes.free] + slopes.offsets / 100)
-    at_x, at_probes = space.decode(slopes.x[None])[0], space.decode(probed)
+    probed = run.box.one_at_a_time(slopes.x, slopes.x[slopes.free] + slopes.offsets / 100)
+    at_x, at_probes = run.units.decode(slopes.x[None])[0], run.units.decode(probed)
     return np.nan_to_num(derivatives(slopes.x, slopes.free, at_x, probed, at_probes))
 
 
-def _covariance(space: Space, slopes: Slopes, units: Floats) -> tuple[Floats, Mask, int]:
-    """Also which variables are undetermined, and the degrees of freedom."""
+def _covariance(run: Run, slopes: Slopes, units: Floats) -> tuple[Floats, Mask, int]:
+    """The covariance, which variables are undetermined, and the degrees of freedom."""
     jacobian, r, k = slopes.factor[:, :-1], slopes.factor[:, -1], len(slopes.free)
     norms = _lengths(jacobian)
     _, singular, directions = np.linalg.svd(jacobian / norms)
@@ -74,7 +76,7 @@ def _covariance(space: Space, slopes: Slopes, units: Floats) -> tuple[Floats, Ma
     variance = r @ r / dof if dof > 0 else np.inf
     covariance = variance * spreads @ spreads.T
     vague, firm = (np.square(spreads[:, each]).sum(axis=1) for each in (flat, ~flat))
-    within_bounds = np.sqrt(covariance.diagonal()) < abs(units) @ space.box.width[slopes.free]
+    within_bounds = np.sqrt(covariance.diagonal()) < abs(units) @ run.box.width[slopes.free]
     return covariance, (vague > firm / 10) | ~within_bounds, dof
 
 

@@ -1,0 +1,6 @@
+"""What a run with several objectives changes in any config."""
+
+FRONT_GOAL = {
+    "preset": "pareto",
+    "counterparts": {"constraint_handling": "dominance", "selection": "non-dominated"},
+}

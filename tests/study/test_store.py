@@ -13,7 +13,7 @@ from diffolve.study import Study, load_results, store
 from support.processes import wait_until
 from support.studies import comparison, fill, noise, stored
 
-FORMAT_1 = Path(__file__).parent / "format-1" / "study.sqlite"
+FORMAT_1 = Path(__file__).parent / "migrations" / "format-1" / "study.sqlite"
 
 
 def test_a_store_of_format_1_opens(tmp_path):

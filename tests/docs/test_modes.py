@@ -112,7 +112,7 @@ def check(row, column):
 
 
 def cells():
-    page = Path(__file__).parents[1] / "docs" / "modes.md"
+    page = Path(__file__).parents[2] / "docs" / "modes.md"
     table = page.read_text(encoding="utf-8").split("\n\n| With ")[1].split("\n\n")[0]
     header, _, *rows = ([c.strip() for c in line.split("|")[1:-1]] for line in table.split("\n"))
     columns = [title.partition("]")[0].lstrip("[") for title in header]

@@ -41,7 +41,7 @@ class Hooks(Protocol):
 
     @_event
     def on_start(self, run: Run, rng: Generator) -> None:
-        """A population is about to be drawn: at the start, and at each restart.
+        """Called before a population is drawn: at the start, and at each restart.
 
         Reset state here. Raise `ConfigError` to refuse a run that the component cannot serve.
         """
@@ -55,7 +55,7 @@ class Hooks(Protocol):
 
     @_question
     def initialize(self, run: Run, size: int, rng: Generator) -> Floats:
-        """At least `size` points in the box. All are evaluated, and the best are kept."""
+        """At least `size` new members in the box. All are evaluated, and the best are kept."""
 
     @_question
     def choose_targets(self, run: Run, rng: Generator) -> Rows:
@@ -118,7 +118,7 @@ class Hooks(Protocol):
 
     @_event
     def after_evaluation(self, run: Run, points: Points, rng: Generator) -> None:
-        """A batch was evaluated and counted: new members, trials or a proposal."""
+        """Called once a batch of new members, trials or proposed points has been counted."""
 
     @_question
     def select(
@@ -135,7 +135,7 @@ class Hooks(Protocol):
 
     @_event
     def after_generation(self, run: Run, outcome: Outcome, rng: Generator) -> None:
-        """A generation's winners were installed. Adaptation learns here."""
+        """Called once a generation's winners are installed. Adaptive components learn here."""
 
     @_question
     def trials_of(self, run: Run, child: Child, outcome: Outcome) -> Mask:
@@ -166,8 +166,8 @@ class Hooks(Protocol):
     def receive(self, run: Run, points: Points, rng: Generator) -> Rows | None:
         """Take this component's proposal back, evaluated, and cut short if the budget ended.
 
-        Returns None or, like `select`, the population row that each point takes. Its `control`
-        columns are NaN there, as for a new member.
+        Returns None or, like `select`, the population row that each point takes. The `control`
+        columns of such a row become NaN, as for a new member.
         """
 
     @_question

@@ -1,4 +1,4 @@
-"""Array type names, and the operations that the whole engine leans on."""
+"""Names for array types, and small array operations that the whole engine uses."""
 
 import contextvars
 import functools
@@ -23,12 +23,12 @@ _QUIET.run(np.seterr, all="ignore")
 
 
 def quietly(function: Callable[..., _A], *arguments: Any) -> _A:
-    """Call it without NumPy's warnings, in a tenth of the time that `np.errstate` takes."""
+    """Call a function without NumPy's warnings, in a tenth of the time that `np.errstate` takes."""
     return _QUIET.copy().run(function, *arguments)
 
 
 def extent(array: Array) -> tuple[float, float]:
-    """The least and greatest entry; both are NaN if any entry is."""
+    """The least and the greatest entry of an array. Both are NaN if any entry is."""
     # On small arrays argmin costs a third of min.
     return array.item(array.argmin()), array.item(array.argmax())
 
@@ -46,4 +46,4 @@ def all_rows(n: int) -> Rows:
 
 
 REJECTED: Rows = locked(np.array(-1))
-"""The -1 of `select`. NumPy takes it twice as fast as the Python number."""
+"""The -1 with which `select` rejects a trial, as an array, which NumPy takes twice as fast."""

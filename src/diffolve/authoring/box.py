@@ -35,20 +35,23 @@ class Box:
     simplexes: tuple[tuple[slice, int], ...] = ()
     """The coordinates of each `Simplex`, and how many of its entries may be above 0.
 
-    Those with the greatest coordinates are, in proportion to how far they exceed both 0 and all
-    the others.
+    The entries with the greatest coordinates get the shares, in proportion to how far they exceed
+    both 0 and all the other coordinates.
     """
     smooth: Mask = attrs.field(init=False)
-    """Where a small step can change the point: not fixed, whole, an order or a lone share."""
+    """The coordinates in which a small step changes the point.
+
+    Those of fixed and whole variables, of a permutation, and of a simplex with one share are not.
+    """
     smooth_rows: Rows = attrs.field(init=False)
-    """The numbers of those variables."""
+    """The indices of the `smooth` coordinates."""
     width: Floats = attrs.field(init=False)
     unit: Floats = attrs.field(init=False)
     """`width`, but 1 for a fixed variable, so that it can be divided by."""
     low: float | Floats = attrs.field(init=False)
     """`lower`, as one number if all are equal: NumPy broadcasts that much faster."""
     high: float | Floats = attrs.field(init=False)
-    """`upper`, likewise."""
+    """`upper`, as one number if all are equal: NumPy broadcasts that much faster."""
     _has_choices: bool = attrs.field(init=False)
     _shared: tuple[float, float] = attrs.field(init=False)
     _limits: tuple[Floats, Floats] = attrs.field(init=False)
@@ -74,7 +77,7 @@ class Box:
             object.__setattr__(self, name, value)
 
     def contains(self, x: Floats) -> bool:
-        """Whether every point is inside. NaN is outside."""
+        """Whether every point is inside the box. A point with NaN is outside."""
         low, high = self._shared
         if x.item(x.argmin()) >= low and x.item(x.argmax()) <= high:
             return True
@@ -85,14 +88,14 @@ class Box:
         return (x < self.low) | (x > self.high)
 
     def clip(self, x: Floats) -> Floats:
-        """The nearest points inside. Also mends a formula's last-digit overshoot."""
+        """The nearest points inside the box. Use it also to mend a formula's rounding error."""
         low, high = self._limits  # NumPy takes arrays faster than Python's numbers
         if x.size > _FEW_COORDINATES:
             return x.clip(low, high)
         return minimum(maximum(x, low), high)
 
     def round_the_ring(self, x: Floats) -> Floats:
-        """A copy in which an unordered coordinate that left at one end comes in at the other."""
+        """A copy of x in which an unordered coordinate beyond one end comes in at the other."""
         wrapped = self.clip(self.lower + (x - self.lower) % self.unit)
         return np.where(self.unordered & self.outside(x), wrapped, x)
 
@@ -129,7 +132,7 @@ class Box:
         return shares.item(shares.argmax())  # type: ignore[no-any-return]
 
     def snap(self, x: Floats) -> Floats:
-        """A copy with the integer variables rounded to their nearest valid value."""
+        """A copy of x with the integer variables rounded to their nearest valid value."""
         whole, logs = self.integers, self.log_integers
         x = x.copy()
         if np.count_nonzero(logs):

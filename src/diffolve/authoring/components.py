@@ -22,8 +22,8 @@ def option(
 ) -> Any:
     """Declare an option with a description and a valid interval, such as `"[0, 2)"`.
 
-    With `slot`, it holds components of that slot, and its type is `Child`, `Child | None` or
-    `tuple[Child, ...]`. Its default is written as in a config.
+    With `slot`, the option holds components of that slot. Its type is then `Child`,
+    `Child | None` or `tuple[Child, ...]`, and its default is written as in a config.
     """
     return attrs.field(
         default=default,
@@ -45,9 +45,9 @@ class Child:
 
     def __init__(self, name: str, component: Any) -> None:
         self.name = name
-        """Its registered name, or that of its class or function."""
+        """The child's registered name, or else the name of its class or function."""
         self.component = component
-        """The component itself."""
+        """The child's instance, with its options and its state."""
         self.__call__: Callable[..., Any] = self._refuse
 
     def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:

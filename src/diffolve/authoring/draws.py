@@ -1,4 +1,8 @@
-"""Random draws for components: their streams, and draws made ahead in bulk."""
+"""The random streams of components, and samplers that draw for many generations in one call.
+
+What was drawn ahead is kept in the stream under the sampler's name, so a checkpoint holds it and a
+resumed run goes on with the same numbers. No row is handed out twice.
+"""
 
 import contextlib
 import functools
@@ -43,7 +47,7 @@ def drawn_ahead(sampler: _Sampler) -> _Sampler:
 
 
 def _identity(sampler: Callable[..., Array]) -> tuple[str, list[object]]:
-    """A name that is the same in every process, and the captured objects that it leaves out."""
+    """A name for the sampler that holds in every process, and the captured objects it omits."""
     if not isinstance(sampler, types.FunctionType):
         return type(sampler).__name__, [sampler]
     name, code = f"{sampler.__module__}:{sampler.__qualname__}", sampler.__code__
@@ -63,7 +67,10 @@ def _identity(sampler: Callable[..., Array]) -> tuple[str, list[object]]:
 def buffered(
     name: str, owner: list[object] | None = None, writable: bool = False
 ) -> Callable[[_Sampler], _Sampler]:
-    """`drawn_ahead`, under a given name. Of two owners of a name, only the first draws ahead."""
+    """A decorator like `drawn_ahead` that keeps its rows under the given name.
+
+    `owner` tells samplers of one name apart. Only the first that uses a stream draws ahead.
+    """
 
     def decorate(sampler: _Sampler) -> _Sampler:
         @functools.wraps(sampler)
@@ -114,7 +121,7 @@ def distinct_donors(rng: np.random.Generator, size: int, targets: Rows, k: int) 
 
 @functools.lru_cache(maxsize=4)
 def _twice_round(size: int) -> Rows:
-    """Looking a number up here takes a fraction of the time of `% size`."""
+    """A table of `i % size` for i below twice the size, which is much faster than the division."""
     return np.tile(all_rows(size), 2)
 
 

@@ -19,7 +19,7 @@ def add_differences(
 ) -> Floats:
     """base + F·(x[donors[0]] - x[donors[1]] + x[donors[2]] - x[donors[3]] + ...).
 
-    Given the box, it goes the shorter way round the ring of a choice.
+    If `box` is given, the difference in a `Choice` goes the shorter way round its ring.
     """
     step: Floats = x.take(donors[0], 0)
     step -= x.take(donors[1], 0)
@@ -36,7 +36,10 @@ def add_differences(
 def binomial_mask(
     rng: np.random.Generator, n: int, d: int, CR: PerTrial, always_force: bool = True
 ) -> Mask:
-    """(n, d) flags, each True with chance CR, and one forced: in every row, or in empty ones."""
+    """The (n, d) mask of binomial crossover, in which each flag is True with chance CR.
+
+    One random flag is set for certain in every row or, without `always_force`, in each empty row.
+    """
     if type(CR) is float or not isinstance(CR, np.ndarray):
         return _draw_mask_ahead(rng, n, d, CR, always_force)
     if not always_force:

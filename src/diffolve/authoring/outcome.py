@@ -27,7 +27,7 @@ class Outcome:
     """(n,) how much an accepted trial improved on its parent's key, else 0. Always finite."""
 
     def take(self, rows: Rows) -> "Outcome":
-        """A read-only copy for some of the trials."""
+        """The outcome of the given trials alone, as a read-only copy."""
         pair = self.parents.take(rows), self.trials.take(rows)
         accepted, gain = locked(self.accepted[rows]), locked(self.gain[rows])
         return Outcome(

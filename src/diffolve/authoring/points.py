@@ -27,7 +27,7 @@ class Points:
     by real part first and imaginary part second.
     """
     columns: Mapping[str, Floats] = attrs.field(factory=dict)
-    """What else travels with the rows. A `control` column is NaN where a member has none yet."""
+    """Further arrays with a row for each point. A `control` column is NaN for a new member."""
 
     @property
     def violation(self) -> Floats:
@@ -51,7 +51,10 @@ class Points:
 
     @property
     def residuals(self) -> Floats:
-        """(n, m) in `receive`, for a component that `needs_residuals`. m is 0 if all n failed."""
+        """(n, m) residuals of a fit, given to `receive` if the component `needs_residuals`.
+
+        m is 0 if all n evaluations failed.
+        """
         return self._column("residuals", 0)
 
     def _column(self, name: str, *width: int) -> Floats:
@@ -76,7 +79,7 @@ class Points:
         return view
 
     def copy(self) -> "Points":
-        """A read-only copy."""
+        """A read-only copy of the points, which later changes to the population leave alone."""
         f, columns = locked(self.f.copy()), {}
         for name, column in self.columns.items():
             columns[name] = locked(column.copy())
@@ -120,5 +123,5 @@ def joined(parts: Sequence[Points]) -> Points:
 
 
 def table_of(points: Points) -> dict[str, Any]:
-    """As plain data, which `Points` takes back."""
+    """The points as plain data, from which `Points(**table)` makes them again."""
     return {"x": points.x, "f": points.f, "key": points.key, "columns": points.columns}

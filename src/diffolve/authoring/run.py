@@ -1,4 +1,8 @@
-"""The state of a run, as components see it."""
+"""The state of a run, as components see it.
+
+A search has one `Run` from start to end. It is frozen for components, while the engine changes its
+fields in place, so a hook always reads the current state.
+"""
 
 import time
 from typing import Any, NoReturn
@@ -20,11 +24,11 @@ class Best:
     f: float
     violation: float
     generation: int
-    """The generation that found it, counting from 1; 0 for the first population."""
+    """The generation that found the point, counting from 1; 0 for the first population."""
 
     @property
     def feasible(self) -> bool:
-        """Whether it has a value and meets every constraint."""
+        """Whether the point has a value and meets every constraint."""
         return self.violation == 0 and self.f < float("inf")
 
 
@@ -41,14 +45,14 @@ class NoBest:
 
 @attrs.define(eq=False, kw_only=True, slots=False, frozen=True)
 class Run:
-    """What components may read. Only the engine writes to it."""
+    """The problem and the progress of a run, for components to read. Only the engine writes it."""
 
     box: Box
     """The coordinates that components search, and their limits."""
     units: Units = attrs.Factory(
         lambda run: Units(run.box.lower, run.box.upper, run.box.integers), takes_self=True
     )
-    """The map from those coordinates to the user's numbers, for a component that `conclude`s."""
+    """The map from the box's coordinates to the user's numbers, for use in `conclude`."""
     budget: int
     """The evaluations that may be spent, without those that are still `reserved`."""
     equality_tolerance: float

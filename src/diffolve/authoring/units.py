@@ -18,7 +18,7 @@ class Units:
     least: Floats
     """(d,) the least value that each of the user's numbers can have."""
     greatest: Floats
-    """(d,) the greatest value that each can have."""
+    """(d,) the greatest value that each of the user's numbers can have."""
     whole: Mask
     """(d,) which of the user's numbers are whole."""
     decode: Callable[[Floats], Floats] = np.copy
@@ -27,7 +27,7 @@ class Units:
     def on_bounds(self, numbers: Floats) -> tuple[Mask, Mask]:
         """Which of the user's (d,) numbers are on their lower bound, and which on their upper one.
 
-        Many repairs approach a bound without ever reaching it, so that counts too.
+        Many repairs approach a bound without ever reaching it, so being very near counts too.
         """
         width = np.where(self.whole, 0.0, self.greatest - self.least)
         with np.errstate(under="ignore"):

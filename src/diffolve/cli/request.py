@@ -57,7 +57,7 @@ class RunRequest:
 
 
 def parse_change(text: str) -> Change:
-    """`KEY=VALUE`, with the value read as TOML or else as a bare name."""
+    """Parse `KEY=VALUE`. The value is read as TOML, or else as a bare name."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals and value):
         raise ConfigError(f"--set takes KEY=VALUE, such as repair=reflect; got {text!r}")
@@ -74,10 +74,10 @@ def parse_change(text: str) -> Change:
 
 
 def load_request(target: str, changes: Sequence[Change]) -> RunRequest:
-    """The request for a TOML file or an objective's name. Moves to the file's folder.
+    """The request for a TOML file or an objective's name. It moves to the file's folder.
 
-    There, relative paths mean the same from wherever the command was given, also those in the
-    objective's own code.
+    Relative paths, including those in the objective's own code, then mean the same from wherever
+    the command was given.
     """
     start = Path.cwd()
     file = _file_named(target)
@@ -136,7 +136,7 @@ def _tables(document: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _keyed(name: str, table: Any) -> dict[str, Any]:
-    """The table with its keys in their valid spelling; a key in the wrong table is sent home."""
+    """The table with its keys in their valid spelling. A key of another table is refused."""
     if name == "algorithm" and isinstance(table, str):
         return {"preset": table}
     if not isinstance(table, Mapping):
@@ -152,7 +152,10 @@ def _keyed(name: str, table: Any) -> dict[str, Any]:
 
 
 def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Config) -> Config:
-    """Change one of `tables`, or return a changed config. Keys need not name their table."""
+    """Apply one change to `tables` or to the config, and return the config.
+
+    The key need not name its table.
+    """
     refuse_control_option(key)
     path = key.split(".")
     if len(path) > 1 and canonical(path[0]) in _KEYS.keys() - {_TOP}:

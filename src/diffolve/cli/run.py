@@ -27,7 +27,7 @@ _CALLING_MODULES = tuple(
 
 
 def _absolute(path: str) -> Path:
-    """As the run moves to its file's folder."""
+    """The path made absolute now, before the run moves to the folder of its TOML file."""
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
@@ -150,7 +150,7 @@ def _has_value(result: Result | Front, problem: Problem) -> bool:
 
 
 def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | Front | None, int]:
-    """The result, even of a run that was cut short, and the exit status."""
+    """Do the run. Return its result, even if it was cut short, and the exit status."""
     interrupt_on_signals()
     try:
         final = request.problem.solve(config=request.config, **request.settings, **watchers)
@@ -177,7 +177,7 @@ def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | Front | None,
 
 
 def _print_traceback(error: BaseException) -> None:
-    """Without the frames that only lead up to the user's code."""
+    """Print the error's traceback, without diffolve's frames that lead up to the user's code."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(_CALLING_MODULES):
         frames = frames.tb_next
@@ -185,7 +185,7 @@ def _print_traceback(error: BaseException) -> None:
 
 
 def _text(result: Result | Front, problem: Problem) -> str:
-    """An abridged answer would be lost work."""
+    """The result as text. What its summary abridges follows in full, or the work would be lost."""
     if isinstance(result, Front):
         return result._display(whole=True).text(sys.stdout.encoding)
     display, lines = result._display(), []

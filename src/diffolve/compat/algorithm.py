@@ -30,7 +30,7 @@ _INITIALIZERS = {
 
 
 def variation(strategy: str, mutation: Any, recombination: float) -> dict[str, Any]:
-    """The slots that make a trial."""
+    """The mutation, crossover and control that SciPy's arguments stand for."""
     if strategy not in _STRATEGIES:
         raise ConfigError(
             f"Please select a valid mutation strategy: {', '.join(_STRATEGIES)} or a callable; "
@@ -62,7 +62,7 @@ def initializer(init: Any) -> str:
 
 
 def is_whole(config: ConfigLike) -> bool:
-    """Whether it stands for a whole algorithm, rather than for changes to SciPy's."""
+    """Whether `config` stands for a whole algorithm, rather than for changes to SciPy's."""
     if isinstance(config, Mapping):
         return any(canonical(str(key)) in ("preset", "algorithm") for key in config)
     return config is not None
@@ -71,7 +71,7 @@ def is_whole(config: ConfigLike) -> bool:
 def assemble(
     slots: Mapping[str, Any], config: ConfigLike, constrained: bool, tol: float, atol: float
 ) -> Config:
-    """`slots` and the rest of SciPy's algorithm, as far as `config` leaves them."""
+    """The config to run: SciPy's algorithm with these `slots`, changed or replaced by `config`."""
     # Without crossover, trials stay in the members' plane. Constraints may be why they lie in one.
     control = slots["control"] if config is None and not constrained else {}
     planar = control.get("name") == "dither" and control["CR"] == 1

@@ -36,7 +36,7 @@ def population_size(space: Space, popsize: int, init: Any) -> int:
 
 
 def with_start(space: Space, init: Any, x0: Any) -> Space:
-    """It starts from the rows of an `init` array, with `x0` as the first, or from `x0` alone."""
+    """The space with its starting points: the rows of an `init` array, with `x0` as the first."""
     if isinstance(init, str):
         if x0 is None:
             return space
@@ -57,7 +57,7 @@ def with_start(space: Space, init: Any, x0: Any) -> Space:
 
 
 def random_state(rng: Any, seed: Any) -> Random:
-    """What a callable strategy gets as `rng`, and what the engine's seed is drawn from."""
+    """The generator that a callable strategy gets as `rng`, and that draws the engine's seed."""
     if rng is not None and seed is not None:
         raise TypeError("got multiple values for argument now known as `rng`: give rng or seed")
     given = seed if rng is None else rng

@@ -13,7 +13,10 @@ from diffolve.errors import ConfigError
 
 
 class Constraints:
-    """All components of all constraints, in one row. Their number shows at the first call."""
+    """Evaluates SciPy's constraints, and joins their M components into one row.
+
+    M and the limits `lower` and `upper` are known from the first evaluation on.
+    """
 
     def __init__(self, given: Any, vectorized: bool) -> None:
         is_list = hasattr(given, "__len__") and not (isinstance(given, Mapping) and given)
@@ -36,7 +39,7 @@ class Constraints:
         self.upper: Floats = np.empty(0)
 
     def values(self, x: Floats) -> Floats:
-        """(M,) at one point."""
+        """The (M,) values of all components at one point."""
         return self._joined([_values(item, x).ravel() for item in self.items])
 
     def excess(self, x: Floats) -> list[float]:
@@ -55,14 +58,14 @@ class Constraints:
         return np.concatenate([values[low] - self.lower[low], self.upper[high] - values[high]])
 
     def excess_of_each(self, x: Floats) -> list[Floats]:
-        """An array for each constraint."""
+        """The `excess` at one point, split into an array for each constraint."""
         return np.split(np.array(self.excess(x)), np.cumsum(self._counts)[:-1])
 
     def worst(self, x: Floats) -> float:
         return max(self.excess(x), default=0.0) if self.items else 0.0
 
     def at_batch(self, points: Floats) -> Floats:
-        """(S, M), with the `excess` of each point."""
+        """The `excess` at each of S points, as an (S, M) array."""
         if not self._vectorized:
             return np.array([*map(self.excess, points)])
         values = self._joined([_table(item, points) for item in self.items]).T
@@ -87,7 +90,7 @@ def _values(item: Any, x: Floats) -> Floats:
 
 
 def _table(item: Any, points: Floats) -> Floats:
-    """(M, S) values from one vectorized call."""
+    """The (M, S) values of one constraint at S points, from one vectorized call."""
     values = _values(item, points.T)
     if values.ndim < 2:
         values = values.reshape((-1, 1) if len(points) == 1 else (1, -1))
@@ -97,7 +100,7 @@ def _table(item: Any, points: Floats) -> Floats:
 
 
 def _limits(item: Any, count: int) -> Floats:
-    """(2, M) lower and upper limits."""
+    """The lower and upper limits of one constraint, as a (2, count) array."""
     lower, upper = (np.asarray(each, float).ravel() for each in (item.lb, item.ub))
     if not {lower.size, upper.size} <= {1, count}:
         raise _wrong_shape(f"{count} values for {max(lower.size, upper.size)} limits")

@@ -1,4 +1,10 @@
-"""SciPy's `tol` and `atol`, and the evidence of gathering that must come with them."""
+"""The stopping rule of the SciPy interface.
+
+SciPy stops once the members' values agree within `tol` and `atol`, which also happens on a plateau
+or under a large offset. This rule also needs evidence that the members have gathered at a minimum.
+It collects that between generations, and evaluates nothing. A restart forgets how the values have
+closed in, but not how much of the box has been covered.
+"""
 
 import math
 
@@ -77,7 +83,7 @@ class _Coverage:
 
     @property
     def blind(self) -> bool:
-        """Whether they have seen only one spot, where all values are equal."""
+        """Whether the members have seen only one spot, where all values are equal."""
         return self.tied and 0 < self.reach.size == np.count_nonzero(self.reach < _NEAR)
 
     def supports(self, shares: Floats) -> bool:
@@ -106,7 +112,7 @@ class Converged:
     coverage: _Coverage | None = attrs.field(init=False, default=None)
     descent: _Descent = attrs.field(init=False, factory=_Descent)
     rare_level: float | None = attrs.field(init=False, default=None)
-    """A lower value than this is found in only a small region, going by the first members."""
+    """The value below which only a small part of the box lies, going by the first members."""
     informed: bool = attrs.field(init=False, default=False)
     """Whether gathering means anything: among equal values, members also drift together."""
     members: Floats | None = attrs.field(init=False, default=None)
@@ -185,13 +191,13 @@ class Converged:
         return _widest(shares) <= (_NEAR if self.descent.falls_within_tolerance < 2 else _VERY_NEAR)
 
     def _along_equal_minima(self) -> bool:
-        """Values that close in step by step belong to a line or to separate points, no plateau."""
+        """Whether the values closed in step by step, as at equal minima but on no plateau."""
         descent = self.descent
         settled = descent.tied_for > 0 or descent.falls_within_tolerance >= _FALLS_WITHIN_TOLERANCE
         return settled and descent.falls >= _FALLS
 
     def _on_a_small_floor(self, shares: Floats, level: float) -> bool:
-        """The lowest step of a staircase, such as an objective of whole numbers has."""
+        """Whether the members tie on a small, low step, as an objective of whole numbers has."""
         if not self.descent.tied_for:
             return False
         # Mildly narrow ranges do not count, or many variables would make any region tiny.
@@ -208,7 +214,7 @@ def _shares(run: Run, x: Floats) -> Floats:
 
 
 def _snapped(run: Run, x: Floats) -> Floats:
-    """Likewise, as the objective sees them."""
+    """Points with their integers rounded, in the unit cube of the variables that can vary."""
     return _shares(run, run.box.snap(x))
 
 

@@ -36,7 +36,7 @@ def _evaluate_one(driver: Driver, objective: Objective, constraints: Constraints
 
 
 def _evaluate_batch(driver: Driver, objective: Objective, constraints: Constraints) -> None:
-    """The values found before an exception are told too."""
+    """Evaluate the open batch and tell the driver. After an exception, tell what was found."""
     points = driver.ask()
     excess = constraints.at_batch(points) if constraints.items else None
     f = np.full(len(points), np.inf)

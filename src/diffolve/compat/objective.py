@@ -1,4 +1,8 @@
-"""Calls `func` in SciPy's three ways, and counts the calls as SciPy's `nfev` does."""
+"""Calls the user's `func`: point by point, vectorized, through a map, or on workers.
+
+It counts as SciPy's `nfev` does, so a vectorized call counts once, and the calls that check the
+workers do not count.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable
@@ -80,13 +84,16 @@ class Objective:
         return value if isinstance(value, float) else _number(value)
 
     def at_point(self, x: Floats) -> float:
-        """The value of one point, found as those of a batch are."""
+        """The value of one point, evaluated as a batch of one, and so on any workers."""
         found: list[float] = []
         self.evaluate(x[None], lambda values, _: found.append(values.f[0]))
         return found[0]
 
     def evaluate(self, points: Floats, deliver: Deliver) -> None:
-        """As in SciPy, a TypeError or ValueError from `func` here becomes a RuntimeError."""
+        """Evaluate a batch, and pass the values to `deliver` as they are found.
+
+        As in SciPy, a TypeError or ValueError from `func` becomes a RuntimeError.
+        """
 
         def counted(values: Values, rows: Rows) -> None:
             self.nfev += 1 if self.vectorized else len(rows)
@@ -149,7 +156,7 @@ def _number(returned: Any) -> float:
 
 
 def has_mask(returned: Any) -> bool:
-    """Whether it is a masked array, or a list with one, whose mask `np.asarray` would drop."""
+    """Whether a value is a masked array or a list with one, whose mask `np.asarray` would drop."""
     items = returned if isinstance(returned, list | tuple) else [returned]
     return any(isinstance(item, np.ma.MaskedArray) for item in items)
 

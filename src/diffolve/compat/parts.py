@@ -52,7 +52,7 @@ class RoundAndRedraw(_Rounding):
 
 @component
 class RoundTrials(_Rounding):
-    """The rounding alone, for use with any other repair. As a wrapper, it costs more."""
+    """Rounds the trials as SciPy does, where a repair other than `RoundAndRedraw` is in use."""
 
     @hookimpl(wrapper=True)
     def crossover(self) -> Generator[None, Floats, Floats]:

@@ -35,7 +35,7 @@ class _Confined:
     lower: Floats
     upper: Floats
     args: tuple[Any, ...] = ()
-    """Passed on unless the local method brings its own."""
+    """The function's extra arguments, unless the local method passes its own."""
     failed: bool = False
 
     def __call__(self, x: Floats, *args: Any) -> Any:
@@ -106,7 +106,7 @@ def _by_suited_method(
 def _by_polisher(
     polisher: Callable[..., Any], function: _Confined, x: Floats, constraints: Constraints
 ) -> Mapping[str, Any]:
-    """Call it as `minimize` is called."""
+    """Call a polisher as SciPy's `minimize` is called. The result is empty if NaN broke it."""
     box = function.lower, function.upper
     guards, items = [function], [copy.copy(item) for item in constraints.items]
     for index, item in enumerate(items):
@@ -137,7 +137,7 @@ def _by_slsqp(
     upper: Floats,
     constraints: Constraints,
 ) -> Mapping[str, Any]:
-    """On the free variables, scaled so that the user's units do not matter.
+    """Run SLSQP on the free variables, scaled so that the user's units do not matter.
 
     SLSQP ends on a limit, and by rounding as often beyond it as not. So it aims just inside.
     """

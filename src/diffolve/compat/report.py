@@ -1,4 +1,4 @@
-"""`OptimizeResult`s, and what `disp` and `callback` see of them."""
+"""Turns diffolve's results into `OptimizeResult`s, for the caller, `disp` and `callback`."""
 
 import inspect
 from collections.abc import Callable
@@ -74,7 +74,7 @@ class Reporter:
             result["message"] += " No evaluation gave a finite value."
 
     def report(self, run: Result) -> bool:
-        """After a generation or a proposal: whether the user's callback asks to stop."""
+        """Print and call back after a generation or a proposal. True means to stop."""
         if self.disp and run.nit > self._printed_generation:
             self._printed_generation = run.nit
             print(f"differential_evolution step {run.nit}: f(x)= {run.fun}")

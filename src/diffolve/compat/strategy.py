@@ -30,7 +30,7 @@ def users_exceptions() -> Iterator[None]:
 
 @component
 class CallableStrategy:
-    """Shows the strategy a population whose best member has been swapped into row 0."""
+    """A mutation that asks the user's strategy, and shows it the best member in row 0."""
 
     trial: Callable[[int, Floats], Floats]
     order: Rows = attrs.field(init=False, factory=lambda: np.arange(0))

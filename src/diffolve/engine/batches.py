@@ -45,9 +45,9 @@ class Batches:
         self.search = search
         self._filling: _Filling | None = None
         self._handed = 0
-        """Ids below this have been handed out, so their values may be told."""
+        """Points with an id below this have been handed out, so their values may be told."""
         self._suggested = 0
-        """Ids below this are not suggested again, unless they are in `_again`."""
+        """Points with an id below this are not suggested again, unless they are in `_again`."""
         self._again: list[int] = []
 
     def start(self, x0: Floats | None, alone: bool) -> None:
@@ -55,7 +55,7 @@ class Batches:
 
     @property
     def nfev(self) -> int:
-        """The number of values that have arrived, also of the open batch."""
+        """The number of values that have arrived, including those of the open batch."""
         arrived = int(np.count_nonzero(self._filling.arrived)) if self._filling else 0
         return self.search.run.nfev + arrived
 
@@ -96,7 +96,7 @@ class Batches:
         self._suggested, self._again = 0, []
 
     def ask(self) -> Floats:
-        """Hand out all points that wait."""
+        """Hand out all points of the open batch that have no value yet."""
         x = self.search.points
         assert x is not None
         self._handed = self._suggested = self.search.run.nfev + len(x)
@@ -132,7 +132,7 @@ class Batches:
         self._filling = filling
 
     def proceed(self) -> None:
-        """Go on if the batch is complete, or if the search has paused."""
+        """Let the search go on if the open batch is complete, or if the search has paused."""
         if self.search.phase == "paused":
             self.search.plan()
         elif (batch := self._filling) and np.count_nonzero(batch.arrived) == len(batch.f):

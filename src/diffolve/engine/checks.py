@@ -40,7 +40,7 @@ def _array(hook: Hook, answer: Any, dtype: np.dtype[Any], kinds: str, wanted: st
 
 
 def shaped(hook: Hook, answer: Any, shape: tuple[int, ...]) -> Floats:
-    """Real numbers of exactly this shape."""
+    """The hook's answer as an array of floats, which must have exactly this shape."""
     if type(answer) is not ndarray or answer.dtype is not _FLOAT:
         answer = _array(hook, answer, _FLOAT, "fiub", f"numbers with shape {shape}")
     if answer.shape != shape:
@@ -66,7 +66,7 @@ def inside(hook: Hook, x: Floats, box: Box) -> Floats:
 
 
 def new_points(hook: Hook, answer: Any, box: Box, at_least: int) -> Floats:
-    """A private, read-only copy of `at_least` or more points in the box."""
+    """A read-only copy of the hook's answer, which must be `at_least` so many points in the box."""
     wanted = f"shape (n, {len(box.lower)}) with n >= {at_least}"
     x = _array(hook, answer, _FLOAT, "fiu", wanted)
     if x.ndim != 2 or x.shape[1] != len(box.lower) or len(x) < at_least:
@@ -75,7 +75,7 @@ def new_points(hook: Hook, answer: Any, box: Box, at_least: int) -> Floats:
 
 
 def rows(hook: Hook, answer: Any, count: int = 0) -> Rows:
-    """One or more row numbers, and `count` of them if given."""
+    """The hook's answer as row numbers. There must be `count` of them, or else at least one."""
     if type(answer) is not ndarray or answer.dtype is not _INDEX:
         answer = _array(hook, answer, _INDEX, "iu", "row numbers")
     if answer.shape != (count or answer.size or 1,):
@@ -131,7 +131,7 @@ def sort_key(hook: Hook, run: Run, points: Points) -> Array:
 
 
 def params(hook: Hook, answer: Any, n: int) -> dict[str, PerTrial]:
-    """Finite numbers and read-only (n, 1) columns, `F` and `CR` among them."""
+    """The answer of `control` as finite numbers and read-only (n, 1) columns, with `F` and `CR`."""
     if not (
         (type(answer) is dict or isinstance(answer, Mapping)) and "F" in answer and "CR" in answer
     ):
@@ -160,7 +160,7 @@ def _parameter(hook: Hook, name: str, value: Any, n: int) -> PerTrial:
 
 
 def survivors(hook: Hook, answer: Any, n: int, size: int) -> Rows:
-    """The numbers of `size` different points out of n, in rising order."""
+    """The hook's answer as the numbers of `size` different points out of n, in rising order."""
     chosen = np.unique(within(hook, rows(hook, answer, size), 0, n))
     if len(chosen) < size:
         raise hook.mistake("returned a row twice")

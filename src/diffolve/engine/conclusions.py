@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
     f: float
     """The value to minimize."""
     constraints: Floats
-    """The inequalities, and then the equalities."""
+    """The expected values of the inequalities, followed by those of the equalities."""
 
 
 def conclusions_of(search: Search, tally: Tally, nfev: int) -> dict[str, Any]:

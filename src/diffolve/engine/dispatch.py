@@ -1,4 +1,7 @@
-"""Calls hooks. Pluggy finds, checks and orders them; calling through it would take 5 µs each time.
+"""Makes the components of a run, and binds their methods into one callable for each hook.
+
+Pluggy finds, checks and orders the methods. They are then called directly, since a call through
+pluggy takes 5 µs. A component is known by its number, which is its index in `components`.
 
 Each component has a random stream of its own for each hook. A stream's name says nothing of the
 other components, so adding, removing or moving one leaves their draws as they were.
@@ -26,7 +29,7 @@ class _Method(NamedTuple):
     component: int
     attribute: str
     parameters: tuple[str, ...]
-    """Those that it needs, and then those with a default, which are passed by name."""
+    """The method's `required` parameters, then those with a default, which are passed by name."""
     required: int
     wraps: bool
 
@@ -37,13 +40,13 @@ class Dispatcher:
     def __init__(self, parts: Sequence[Part], seed: int, noisy: bool) -> None:
         self._family, self._seed, self._noisy = list(family(parts)), seed, noisy
         self.parts = [member.part for member in self._family]
-        """With those inside other parts, which have a `place`."""
+        """All parts of the run, including those inside other parts, which have a `place`."""
         self.components = [member.component for member in self._family]
         self.streams: dict[str, Stream] = {}
         self.busy: set[int | None] = set()
         """The components that are not to be asked for a proposal."""
         self.closers: set[int] = set()
-        """Those that keep evaluations back. In the end, no other is asked."""
+        """The components that reserve evaluations. Only they may propose while the run closes."""
         self._proposer: int | None = None
         try:
             self._all_methods = _methods_of(tuple(map(type, self.components)))
@@ -53,7 +56,7 @@ class Dispatcher:
         self.wire(constrained=False)
 
     def wire(self, constrained: bool) -> None:
-        """Bind the hooks. A component that lacks what it needs only fills its slot."""
+        """Bind the hooks. A component with an unmet need keeps `on_start` and its slot's hook."""
         unmet = ["needs_constraints"] * (not constrained) + ["needs_exact_values"] * self._noisy
         idle = [any(getattr(c, need, False) is True for need in unmet) for c in self.components]
         self._methods = methods = {
@@ -94,7 +97,7 @@ class Dispatcher:
                     child.__call__ = getattr(CheckedCalls(own, method.parameters), name)
 
     def parameters(self, number: int, hook: str) -> set[str] | None:
-        """Those that a component takes in a hook, or None if it has no part in it."""
+        """The parameters that a component takes in a hook, or None if it has no part in it."""
         methods = [each for each in self._all_methods[hook] if each.component == number]
         return {name for each in methods for name in each.parameters} if methods else None
 
@@ -123,7 +126,7 @@ class Dispatcher:
         return self._sorters(above) + ([(hook, child)] if hook else [])
 
     def _hook(self, name: str, only: int | None = None) -> Hook:
-        """The hook's wrappers, round all its implementations or `only` one component's."""
+        """A hook that calls all implementations, or `only` one component's, inside all wrappers."""
         methods = [m for m in self._methods[name] if m.wraps or only in (None, m.component)]
         if len(methods) == 1 and not methods[0].wraps:  # as for most hooks
             return Hook(name, self._bound(name, methods[0]), self.parts[methods[0].component].label)
@@ -191,7 +194,10 @@ _SPECS = {name: caller.spec for name, caller in vars(_manager().hook).items()}
 
 @functools.lru_cache(maxsize=64)
 def _methods_of(classes: tuple[type, ...]) -> dict[str, list[_Method]]:
-    """Each hook's methods in the order of calling. Blank instances let later runs reuse this."""
+    """Each hook's methods in the order of calling.
+
+    Pluggy is given blank instances of the classes, so that later runs can reuse the answer.
+    """
     manager = _manager()
     # Pluggy calls the last registered first, and the config's order should hold.
     for number in reversed(range(len(classes))):
@@ -227,8 +233,8 @@ def bind(function, rng, who):
 def _adapter(hook: str, parameters: tuple[str, ...], required: int) -> Any:
     """Binds a function that takes some of a hook's parameters into one that takes them all.
 
-    Compiled, because picking from *args costs four times as much. All names are the
-    specification's own: pluggy has refused any others.
+    The adapter is compiled from text, because picking from *args costs four times as much. All
+    names in that text are the specification's own, since pluggy has refused any others.
     """
     offered = _SPECS[hook].argnames
     optional = [f"{name}={name}" for name in parameters[required:] if name in offered]

@@ -1,4 +1,4 @@
-"""Parts inside parts.
+"""Lays out the parts inside other parts as components of the run, and checks calls to them.
 
 A child is a component of the run like any other, with two differences. Only its parent asks for
 its slot's hook. And its outcome holds only the trials that its parent says were its own.
@@ -22,11 +22,11 @@ class Member(NamedTuple):
     part: Part
     component: Any
     identity: str
-    """Names its random streams. It does not change when other parts come or go."""
+    """The name of the component's random streams, which stays when other parts come or go."""
     child: Child | None = None
-    """How its parent holds it."""
+    """The `Child` through which the parent calls this component, if it has a parent."""
     parent: Any = None
-    """That parent's component."""
+    """The component that holds this one, if any does."""
 
 
 def family(parts: Sequence[Part]) -> Iterator[Member]:
@@ -129,7 +129,10 @@ def _at(value: PerTrial, rows: Rows) -> PerTrial:
 def on_own_trials(
     after_generation: Callable[..., Any], sorters: Sequence[tuple[Hook, Child]]
 ) -> Callable[..., Any]:
-    """`sorters` are the `trials_of` of its ancestors from the top down, each with its child."""
+    """Wrap a child's `after_generation`, so that its outcome holds only the child's own trials.
+
+    `sorters` are the `trials_of` hooks of its ancestors from the top down, each with its child.
+    """
 
     def call(run: Run, outcome: Outcome) -> None:
         for hook, child in sorters:

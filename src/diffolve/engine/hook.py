@@ -1,4 +1,4 @@
-"""One hook of one run."""
+"""`Hook`: the callable for one hook of one run, and the names to blame for a wrong answer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +12,9 @@ from diffolve.errors import PluginError
 class Hook:
     name: str
     call: Callable[..., Any]
-    """Takes the arguments of the specification in order, without `rng`."""
+    """Calls the hook. It takes the arguments of the specification in order, without `rng`."""
     providers: str
-    """Who takes part in a call, for messages. Empty if nobody does."""
+    """The labels of the parts that implement or wrap the hook. It is empty if none does."""
 
     def mistake(self, what: str) -> PluginError:
         return PluginError(f"{self.providers}: {self.name} {what}")

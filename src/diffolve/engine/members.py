@@ -1,4 +1,8 @@
-"""The population's own arrays, which components see only through a read-only view."""
+"""Holds the population's arrays, and writes the winners of selection into them.
+
+Components see the arrays only through a read-only view. Installing changes rows in place, so that
+view stays current. Any other change, such as one of size, makes a new `Members`.
+"""
 
 from typing import Any, cast
 
@@ -16,11 +20,11 @@ _INDEX = np.dtype(np.intp)
 
 
 class Members:
-    """`install` changes rows in place. Any other change makes new `Members`."""
+    """The population: its writable `store`, and the read-only `view` that components get."""
 
     def __init__(self, store: Points, kept: Rows = _NONE) -> None:
         self.store, self.kept = store, kept
-        """If they are the best of earlier members, their rows among those."""
+        """After the population has shrunk, the row that each member had before."""
         self.view = store.read_only()
         self.size, dim = store.x.shape
         # With each row as one item, rows are written twice as fast.
@@ -62,7 +66,7 @@ class Members:
         return winners
 
     def install_one(self, hook: Hook, claim: Any, point: Points, params: Params, at: int) -> bool:
-        """The same for one point, at row `at` of `params`. Numbers index faster than arrays."""
+        """A faster `install` for one point, whose parameters are at row `at` of `params`."""
         if type(claim) is not ndarray or claim.dtype is not _INDEX or claim.shape != (1,):
             claim = checks.rows(hook, claim, 1)
         if (row := claim.item()) == -1:
@@ -75,7 +79,7 @@ class Members:
         return True
 
     def still_fair(self, hook: Hook, claims: Any, points: Points, seen: Array) -> Rows:
-        """Without the claims on a member that has improved since, and now beats the claimant."""
+        """The claims, but for those on a member that has improved on `seen` and now wins."""
         rows = checks.within(hook, checks.rows(hook, claims, len(points)), -1, self.size)
         now = self.store.key[rows]
         return np.where((now < seen[rows]) & (now < points.key), REJECTED, rows)
@@ -103,7 +107,7 @@ class Members:
 
 
 def _settled(claims: Rows, winners: Rows, points: Points) -> tuple[Rows, Rows]:
-    """Of the points that claim a row, the best for each row; and those rows."""
+    """The number of the best claimant of each claimed row, and those rows."""
     rows = claims[winners]
     if len(set(rows.tolist())) == len(rows):
         return winners, rows
@@ -115,7 +119,7 @@ def _settled(claims: Rows, winners: Rows, points: Points) -> tuple[Rows, Rows]:
 def keep_heap_for(coordinates: int) -> None:
     """Stop glibc from returning a generation's scratch memory, only to fault it in again.
 
-    It keeps twice the largest block freed so far, counting blocks up to 32 MiB. Without this
+    glibc keeps twice the largest block freed so far, counting blocks up to 32 MiB. Without this
     untouched block, large populations run at half speed.
     """
     np.empty(min(max(5 * coordinates, 200_000), 4_000_000))

@@ -181,7 +181,7 @@ class Overlap(Tickets):
         self._breed(max(n, len(self.open) // _OPEN_PER_TRIAL_AHEAD))
 
     def _breed(self, n: int) -> None:
-        """Trials beyond the generation's last begin again with its first target."""
+        """Make up to n trials ready. After the generation's last target, its first comes again."""
         assert self.search.generation is not None
         targets, _, params = self.search.generation
         first = self._bred % len(targets)
@@ -221,7 +221,7 @@ class Overlap(Tickets):
         self._review()
 
     def _review(self) -> None:
-        """Between generations: resize, and ask whether to stop."""
+        """Between generations, resize the population and ask whether to stop."""
         search, before = self.search, self.search.members
         size = search.review()
         if search.members.size < before.size:

@@ -15,7 +15,7 @@ class Reserves:
         self._split(run.budget, 0)
 
     def hand_out(self) -> bool:
-        """After a stop. False if there is nothing to hand out."""
+        """Add the reserves to the budget of a search that has ended. False if none are due."""
         run = self._run
         if not run.reserved or run.stop_reason == "callback":
             return False
@@ -30,7 +30,10 @@ class Reserves:
         self._split(budget, run.budget)
 
     def _split(self, budget: int, spent: int) -> None:
-        """The search keeps what it may have `spent`, and goes on only if it gets more."""
+        """Divide the budget between the search and the components that reserve some of it.
+
+        The search keeps what it may have `spent`, and goes on only if it gets more than that.
+        """
         run, hooks = self._run, self._hooks
         reserves = {
             number: checks.count(hook, hook.call(run, budget), 0)

@@ -45,7 +45,7 @@ class Search:
     def __init__(
         self, parts: Sequence[Part], box: Box, seed: int, goal: Goal, **settings: Any
     ) -> None:
-        """`settings` are further fields of the `Run`, such as its budget and equality tolerance."""
+        """Make a search that is yet to `start`. `settings` are more fields of the `Run`."""
         self.hooks, self.goal = Dispatcher(parts, seed, goal.noisy), goal
         needs = map(checks.min_population, self.hooks.parts, self.hooks.components)
         self.tally = Tally.empty(len(box.lower), goal)
@@ -98,7 +98,7 @@ class Search:
         self.open("members", x if x0 is None else locked(np.concatenate([x0, x[len(x0) :]])))
 
     def plan(self) -> None:
-        """Between generations: resize; then stop, refill, propose, restart or breed."""
+        """Resize the population, and then stop, refill, propose, restart or begin a generation."""
         run, hooks, self.phase = self.run, self.hooks, "busy"
         size = self.review()
         if run.nfev >= run.budget:
@@ -174,7 +174,7 @@ class Search:
         return generation
 
     def breed(self, targets: Rows, parents: Points, params: Params) -> Floats:
-        """Mutate, repair and cross. The trials are read-only, and in the box."""
+        """Make a trial for each target by mutation, repair and crossover. All are in the box."""
         run, hooks, ring, shape = self.run, self.hooks, self._ring, parents.x.shape
         x = hooks.mutate.call(run, targets, parents, params["F"], params)
         x = finite(hooks.mutate, shaped(hooks.mutate, x, shape))
@@ -231,7 +231,7 @@ class Search:
             self.facts["best"] = self.tally.best
 
     def shown(self, points: Points) -> Points:
-        """Counted points with their keys, after the components have seen them."""
+        """Give counted points their keys, show them to `after_evaluation`, and return them."""
         if self.run.constrained:
             points = self._keyed(points)
         self.hooks.after_evaluation.call(self.run, points)
@@ -280,7 +280,7 @@ class Search:
             self.members.install(hook, claims, points, {})
 
     def review(self) -> int:
-        """Key the members anew, drop any that are too many, and ask whether to stop."""
+        """Key the members anew, drop any surplus, ask whether to stop, and return the due size."""
         run, hooks = self.run, self.hooks
         if run.constrained:
             self.set_members(self.members.keyed(self._keyed(run.population)))
@@ -316,7 +316,7 @@ class Search:
         return "wrapper" if proposer is None else parts[proposer].short_name
 
     def open(self, phase: Phase, batch: Floats) -> None:
-        """Hand out read-only points that are known to be in the box."""
+        """Make these points the open batch. They must be read-only, and in the box."""
         self.points, self.beyond, self.phase = batch, None, phase
         if len(batch) > (room := self.run.budget - self.run.nfev):
             self.points, self.beyond = batch[:room], batch[room:]
@@ -336,7 +336,7 @@ class Search:
             self.open(self.phase, locked(self.whole_batch()))
 
     def constrain(self, inequalities: int, equalities: int) -> None:
-        """From now on, each point has so many constraint values."""
+        """Make the run a constrained one, in which each point has so many constraint values."""
         self.tally.constraint_counts, self.facts["constrained"] = (inequalities, equalities), True
         self.hooks.wire(constrained=True)
         if self.members.size:  # all of which failed before they could reveal the constraints

@@ -1,7 +1,7 @@
 """The engine's state as plain data: dicts, lists, arrays, numbers and text.
 
-The keys are those of the checkpoint's format, so a change here needs a migration. Arrays are shared
-with the search, not copied. The components' own state is not part of it.
+The keys are those of the checkpoint's format, so renaming or removing one needs a migration. Arrays
+are shared with the search, not copied. The components' own state is not included.
 """
 
 import time
@@ -82,7 +82,7 @@ def capture(search: Search) -> dict[str, Any]:
 
 
 def restore(search: Search, state: dict[str, Any]) -> None:
-    """Undo `capture`, on a search with the same parts and box."""
+    """Put a captured state into a new search that has the same parts and box."""
     best = Best(**state["best"])
     search.facts.update({name: state["run"][name] for name in _FACTS})
     kept = {

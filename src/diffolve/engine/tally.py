@@ -31,7 +31,7 @@ class Tally:
     constraint_counts: tuple[int, int] = (0, 0)
     """How many of a point's constraint values are inequalities, and how many equalities follow."""
     history: list[tuple[int, float]] = attrs.field(factory=list)
-    """The number of evaluations at each improvement, and the value to minimize."""
+    """For each improvement, the number of evaluations so far and the new value to minimize."""
 
     @classmethod
     def empty(cls, dim: int, goal: Goal) -> "Tally":

@@ -1,4 +1,8 @@
-"""The single points of an asynchronous run, and the batches that components see in their place."""
+"""Tracks the single points of an asynchronous run, and joins them into batches for components.
+
+Each point has a ticket, which is first ready, then open under an id, and gone once its value has
+arrived. Ids count up in the order in which points go out, and none is used twice.
+"""
 
 from collections import deque
 from typing import Any, NamedTuple
@@ -49,7 +53,7 @@ class Ticket:
     """What the point belongs to: "members", "trials", a "proposal", or the "pipelined" points."""
     x: Floats
     row: int = 0
-    """A trial's row of the population, -1 if that is gone; or the row in its proposal."""
+    """A trial's row of the population (-1 once that is gone), or a point's row in its proposal."""
     params: dict[str, float] = attrs.field(factory=dict)
     columns: tuple[str, ...] = ()
     """The names of the `params` that travel with the trial into the population."""
@@ -108,7 +112,7 @@ class Proposal:
     """The residuals of the `arrivals`. Both are keyed by the row in the proposal."""
 
     def batch(self, search: Search) -> tuple[Points, Floats | None]:
-        """The points that have arrived, and their residuals."""
+        """The proposal's points that have arrived, and their residuals."""
         rows = range(len(self.arrivals))
         points = batch_of(search, [self.arrivals[row] for row in rows])
         return points, stacked_rows([(1, self.residuals[row]) for row in rows])

@@ -1,4 +1,8 @@
-"""Numbers that describe the search, sampled as it goes."""
+"""Samples numbers that describe the search, for `result.traces`.
+
+A sample is due after 2% of the budget, or sooner once the evaluations have grown by 25%. The spread
+of a large population is slow to compute, so its samples lie up to ten generations apart.
+"""
 
 from array import array
 from collections.abc import Mapping
@@ -12,17 +16,14 @@ from diffolve.engine.dispatch import Dispatcher
 
 
 class Traces:
-    """A sample is due after 2% of the budget, or sooner once the evaluations have grown by 25%.
-
-    The spread of a large population is dear, so its samples lie up to ten generations apart.
-    """
+    """The samples so far by name, and the number of evaluations at which the next is `due`."""
 
     def __init__(self, rows: Mapping[str, Floats], due: int = 0) -> None:
         self._rows = {name: array("d", table.ravel()) for name, table in rows.items()}
         self.due = due
 
     def sample(self, run: Run, hooks: Dispatcher, params: Params, success_rate: float) -> None:
-        """At the end of a generation. A part's number takes the place of the engine's namesake."""
+        """Sample the generation that has ended. A part's trace replaces the engine's namesake."""
         numbers: dict[str, float] = {}
         for part, hook in hooks.tracers:
             for name, number in checks.numbers(hook, hook.call(run)).items():
@@ -48,7 +49,7 @@ class Traces:
         self.due = min(nfev + max(min(nfev // 4, run.budget // 50), least), run.budget)
 
     def tables(self) -> dict[str, Floats]:
-        """For each name, rows of (evaluations, number)."""
+        """The samples of each trace, as rows of (evaluations, number)."""
         return {name: np.array(rows).reshape(-1, 2) for name, rows in self._rows.items()}
 
 

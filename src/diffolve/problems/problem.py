@@ -31,7 +31,7 @@ class Problem:
     """Whether the objective returns residuals, as for `fit`."""
     noisy: bool = False
     objectives: Any = None
-    """As for `pareto`, if there are several."""
+    """The number or the names of the objectives, as for `pareto`. None if there is only one."""
     size: int | None = None
     optimum: float | None = None
     """The best known value, if there is one."""

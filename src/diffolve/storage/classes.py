@@ -29,21 +29,24 @@ def annotated_classes(cls: type, field: str) -> tuple[type, ...]:
 
 
 def stored_name(cls: type, annotated: tuple[type, ...]) -> str | None:
-    """None for the only annotated class, a bare name for one of several, else `module:name`."""
+    """The name under which a checkpoint refers to a class, in a field with these `annotated` ones.
+
+    It is None for the only annotated class, a bare name for one of several, else `module:name`.
+    """
     if annotated == (cls,):
         return None
     return cls.__name__ if cls in annotated else _full_name(cls)
 
 
 def _full_name(cls: type) -> str:
-    """A class that its package exports is named by that package, and not by its private module."""
+    """The class as `module:name`, where the module is its top package if that exports it."""
     package = cls.__module__.partition(".")[0]
     home = package if _lookup(package, cls.__qualname__) is cls else cls.__module__
     return f"{home}:{cls.__qualname__}"
 
 
 class Classes:
-    """The attrs classes that the `roots` name in their annotations, and those already imported."""
+    """Finds stored attrs classes among those that the `roots` annotate, and in imported modules."""
 
     def __init__(self, roots: Iterable[type]) -> None:
         self._annotated = list(dict.fromkeys(roots))
@@ -54,7 +57,7 @@ class Classes:
         self._found: dict[str, type | None] = {}
 
     def find(self, name: str | None, annotated: tuple[type, ...]) -> type | None:
-        """The class with this `stored_name`, in a field whose annotation mentions those."""
+        """The class with this `stored_name`, in a field with these `annotated` classes."""
         if name is None:
             return annotated[0] if len(annotated) == 1 else None
         if ":" not in name:
@@ -111,7 +114,7 @@ def _may_be_storable(kind: type) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _declared(cls: type) -> tuple[type, ...]:
-    """The classes in the annotations of all its fields."""
+    """The classes that the field annotations of an attrs class mention."""
     return tuple(kind for field in attrs.fields(cls) for kind in _kinds(field_type(cls, field)))
 
 

@@ -1,4 +1,4 @@
-"""State as JSON data and array bytes, and back, bit for bit.
+"""Turns state into JSON data and array bytes, and back, bit for bit.
 
 What was one object is one object again, and arrays that shared memory share it again, with the
 same layout and write flag. JSON's own values stand for themselves; all else is a tagged table.
@@ -24,7 +24,10 @@ class Unstorable(Exception):
 
 
 class Encoder:
-    """Turns state into JSON data and `blocks`. The decoder has the `anchors` too, by name."""
+    """Turns state into JSON data and `blocks` of bytes.
+
+    `anchors` are objects that the decoder has too, so only their names are stored.
+    """
 
     def __init__(self, classes: Classes, anchors: Mapping[str, object]) -> None:
         self.blocks: list[Array] = []
@@ -35,7 +38,7 @@ class Encoder:
         self._alive: list[object] = []  # or an id could be used again
 
     def encode(self, value: Any, annotated: tuple[type, ...] = ()) -> Any:
-        """`annotated` are the attrs classes that the value's field is declared to hold."""
+        """The value as JSON data. `annotated` are the attrs classes that its field declares."""
         kind = type(value)
         if value is None or kind is bool or kind is str:
             return value
@@ -57,7 +60,7 @@ class Encoder:
         return {"id": name, **self._mutable(value, annotated)}
 
     def fields(self, instance: Any, names: Iterable[str] | None = None) -> dict[str, Any]:
-        """The given fields of an attrs instance, or all of them, as far as they are set."""
+        """Encode the named fields of an attrs instance, or all, leaving out any that is unset."""
         cls: type = type(instance)
         declared = attrs.fields_dict(cls)
         for name in getattr(instance, "__dict__", {}).keys() - declared.keys():
@@ -124,7 +127,7 @@ def _address(array: Array) -> int:
 
 
 class Decoder:
-    """Turns JSON data and bytes back into state. It must get them in the order of encoding."""
+    """Turns JSON data and bytes back into state. Values must come in the order of encoding."""
 
     def __init__(
         self, classes: Classes, anchors: Mapping[str, object], data: bytes, sizes: Iterable[int]
@@ -194,7 +197,7 @@ class Decoder:
 
 
 def _add_defaults(instance: Any) -> None:
-    """For the fields that the class has gained since the file was written."""
+    """Give their defaults to the fields that the class has gained since the file was written."""
     for field in attrs.fields(type(instance)):
         default = field.default
         if default is not attrs.NOTHING and not hasattr(instance, field.name):
@@ -204,7 +207,7 @@ def _add_defaults(instance: Any) -> None:
 
 
 def literal(value: object) -> dict[str, Any] | None:
-    """The value itself, where the format can hold it."""
+    """The value as JSON data that includes its arrays, or None if the format cannot hold it."""
     encoder = Encoder(Classes([]), {})
     try:
         data = encoder.encode(value)

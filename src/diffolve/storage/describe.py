@@ -1,6 +1,6 @@
-"""Data as a short JSON value for comparisons, which is the same in every process and release.
+"""Describes data as a short JSON value, which is the same in every process and release.
 
-It holds no code: a function or a foreign object appears by its name.
+A description holds no code: a function or a foreign object appears by its name.
 """
 
 import dataclasses
@@ -20,7 +20,10 @@ _MAX_DEPTH = 40
 
 
 def describe(value: Any, depth: int = 0, seen: dict[tuple[int, int], Any] | None = None) -> Any:
-    """A long description is replaced by its hash. An object that many hold is described once."""
+    """A short JSON value by which to compare `value`. A long one is replaced by its hash.
+
+    `seen` holds the descriptions so far, so that an object with many holders is described once.
+    """
     if isinstance(value, np.integer | np.bool_):
         return value.item()
     if isinstance(value, float | np.floating):

@@ -1,4 +1,4 @@
-"""What a run was started with: to compare with the next call, or to do without that call."""
+"""Stores the settings of a run, compares them with a later call's, and fills in what it omits."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ def record(
 
 
 def _with_tops(parts: Sequence[Part]) -> Iterator[tuple[str, Part]]:
-    """Each part, followed by those inside it; and the slot that the outermost one fills."""
+    """Each part and the parts inside it, paired with the slot that the outermost one fills."""
     return ((part.slot, each) for part in parts for each in part.family())
 
 
@@ -125,7 +125,7 @@ def width(stored: Stored, given: int | None) -> int:
 
 
 def _stored_parts(stored: Stored, slots: list[str], given: dict[str, Any]) -> dict[str, Any]:
-    """These slots as they were stored. The file is not trusted to name any but registered code."""
+    """The stored parts of these slots, as a config. A file may name only registered code."""
     settings = stored.document["settings"]
     parts, sources = settings["algorithm"], []
     for part in parts:

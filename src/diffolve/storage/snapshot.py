@@ -1,4 +1,8 @@
-"""A whole run as the content of a checkpoint, and back."""
+"""Turns a whole run into the content of a checkpoint, and back.
+
+The engine's and the driver's state are encoded first, and then each component's fields, all by one
+encoder. An object that several of them hold is therefore one object again after a restore.
+"""
 
 from typing import Any, cast
 
@@ -15,7 +19,7 @@ from diffolve.storage.schema import Document, DriverState, StoredSettings, Store
 
 
 class Snapshots:
-    """Writes and restores one search. Refuses components that declare state of another kind."""
+    """Encodes and restores one search. It refuses a component whose state could not be saved."""
 
     def __init__(self, search: Search, settings: StoredSettings) -> None:
         self._search, self._settings = search, settings
@@ -57,7 +61,7 @@ class Snapshots:
 
     def _fields(self, encoder: Encoder, number: int) -> dict[str, Any]:
         component = self._components[number]
-        # Options too, where they can be: one may be an object with state of its own.
+        # Options are saved too where possible, since one may be an object with state of its own.
         names = [
             field.name
             for field in attrs.fields(type(component))

@@ -34,7 +34,7 @@ _OF_THE_GROUP = ("rule", "shares", "window", "floor", "start")
 
 
 @component
-class _Pool:
+class _StrategyPool:
     parts: tuple[Child, ...] = attrs.field(init=False)  # each kind of pool makes it an option
     group: str | None = option(
         None, doc="Pools of one group choose together. Any one of them may set the options below"
@@ -93,7 +93,7 @@ class _Pool:
                 each.stride, stride = stride, stride * each.size
         for child in self.parts:
             inner = child.component
-            if isinstance(inner, _Pool) and (inner.group or inner.rule == "all"):
+            if isinstance(inner, _StrategyPool) and (inner.group or inner.rule == "all"):
                 raise ConfigError('a pool inside a pool can have no group, nor the rule "all"')
 
     def _agree_with_the_group(self) -> None:
@@ -150,7 +150,7 @@ class _Pool:
 
 
 @component
-class _BreedingPool(_Pool):
+class _BreedingPool(_StrategyPool):
     @hookimpl(wrapper=True)
     def control(self, run: Run, parents: Points, rng: Generator) -> Wrapper[None, Params, Params]:
         params = yield
@@ -196,7 +196,7 @@ class CrossoverPool(_BreedingPool):
 
 
 @component
-class ControlPool(_Pool):
+class ControlPool(_StrategyPool):
     """Take each trial's F and CR from one of several controls.
 
     A further parameter that only some of them give is 0 for the other trials.

@@ -35,7 +35,7 @@ def deviation_and_size(values: Floats) -> tuple[float, float]:
 
 
 @attrs.define
-class _Descent:
+class _GapHistory:
     """How the gap from the best value to the median has closed.
 
     It is counted in tenfold falls, a greater one counting once. That needs no scale, so neither
@@ -110,7 +110,7 @@ class Converged:
     needs_full_rank: bool = False
     """Whether trials stay in the plane through the members, as they do without crossover."""
     coverage: _Coverage | None = attrs.field(init=False, default=None)
-    descent: _Descent = attrs.field(init=False, factory=_Descent)
+    descent: _GapHistory = attrs.field(init=False, factory=_GapHistory)
     rare_level: float | None = attrs.field(init=False, default=None)
     """The value below which only a small part of the box lies, going by the first members."""
     informed: bool = attrs.field(init=False, default=False)
@@ -126,7 +126,7 @@ class Converged:
             best, shares = _snapped(run, run.best.x[None]), _snapped(run, self.members)
             if max(_widest(shares), abs(shares.mean(axis=0) - best).max(initial=0)) <= _NEAR:
                 self.settled_at = run.best.f
-        self.descent, self.rare_level = _Descent(), None
+        self.descent, self.rare_level = _GapHistory(), None
 
     @hookimpl
     def should_stop(self, run: Run) -> str | None:

@@ -14,7 +14,7 @@ from diffolve.engine.tally import Tally
 from diffolve.space.evaluation import plain_copy
 
 
-class Estimate(NamedTuple):
+class ReportedPoint(NamedTuple):
     """A point that a component reports in place of the best one, with what it expects there."""
 
     x: Floats
@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
 
 
 def conclusions_of(search: Search, tally: Tally, nfev: int) -> dict[str, Any]:
-    """What the components conclude, by name. One named "estimate" becomes an `Estimate`.
+    """What the components conclude, by name. One named "estimate" becomes a `ReportedPoint`.
 
     `tally` and `nfev` include the values of an unfinished batch, which the search has not seen.
     """
@@ -55,7 +55,7 @@ def _checked(hook: Hook, answer: Any) -> dict[str, Any]:
         raise hook.mistake(f"returned data that is not plain: {error}") from None
 
 
-def _estimate(hook: Hook, given: Any, run: Run, tally: Tally) -> Estimate:
+def _estimate(hook: Hook, given: Any, run: Run, tally: Tally) -> ReportedPoint:
     if run.objectives > 1:
         raise hook.mistake("returned an estimate, but a front has no best point to replace")
     try:
@@ -67,4 +67,4 @@ def _estimate(hook: Hook, given: Any, run: Run, tally: Tally) -> Estimate:
             'returned an estimate without a point "x", a value "f", and a number for each of the '
             'run\'s constraints in "constraints"'
         ) from None
-    return Estimate(checks.inside(hook, x, run.box)[0], f, constraints)
+    return ReportedPoint(checks.inside(hook, x, run.box)[0], f, constraints)

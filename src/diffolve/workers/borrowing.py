@@ -14,7 +14,7 @@ from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from diffolve.errors import ConfigError
-from diffolve.workers.by_value import ByValuePickler, Call, closure_values
+from diffolve.workers.by_value import ByValuePickler, DeferredCall, closure_values
 from diffolve.workers.modules import imported
 
 _NEW_LOCK = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
@@ -34,13 +34,13 @@ class StandIns:
         for module_name, module in users_modules.items():
             for name, value in list(object.__getattribute__(module, "__dict__").items()):
                 self.homes.setdefault(id(value), (module_name, name))
-        self.found: dict[int, Call] = {}
+        self.found: dict[int, DeferredCall] = {}
         """The stand-in for each object that has one, by its id."""
         self.locks: list[object] = []
         """Kept alive so that no other object takes one's id: a `__reduce__` may have made it."""
         self._examined: set[int] = set()
 
-    def get(self, item: object, borrow: bool) -> Call | None:
+    def get(self, item: object, borrow: bool) -> DeferredCall | None:
         """The stand-in for this object, or None if it is sent as it is.
 
         Without `borrow`, a global that cannot be copied becomes an `Uncopyable`.
@@ -50,7 +50,7 @@ class StandIns:
             if borrow:
                 self._borrow_faulty_parts(item, module_name, (name,))
             elif not self._can_copy(item):
-                self.found[id(item)] = Call(Uncopyable)
+                self.found[id(item)] = DeferredCall(Uncopyable)
             self._examined.add(id(item))
         return self.found.get(id(item))
 
@@ -63,7 +63,7 @@ class StandIns:
                 self._borrow_faulty_parts(part, module_name, (*path, key))
         if not self._can_copy(item):
             file = self.users_modules[module_name].__file__
-            self.found[id(item)] = Call(_borrowed, module_name, file, path, _outline(item))
+            self.found[id(item)] = DeferredCall(_borrowed, module_name, file, path, _outline(item))
 
     def _is_plain(self, item: object) -> bool:
         """Whether a class or an instance is no more than its attributes, unlike a library's."""
@@ -72,13 +72,13 @@ class StandIns:
 
     def _can_copy(self, item: object) -> bool:
         try:
-            _Trial(self, item).dump(item)
+            _TrialPickler(self, item).dump(item)
         except Exception:
             return False
         return True
 
 
-class _Trial(ByValuePickler):
+class _TrialPickler(ByValuePickler):
     """Pickles one object into nothing. It skips other globals, which have trials of their own."""
 
     def __init__(self, stand_ins: StandIns, subject: object) -> None:
@@ -89,7 +89,7 @@ class _Trial(ByValuePickler):
     def reducer_override(self, item: Any) -> Any:
         if type(item) in _NEW_LOCK:
             self._stand_ins.locks.append(item)
-            self._stand_ins.found[id(item)] = Call(_NEW_LOCK[type(item)])
+            self._stand_ins.found[id(item)] = DeferredCall(_NEW_LOCK[type(item)])
         is_other_global = item is not self._subject and id(item) in self._stand_ins.homes
         is_module = isinstance(item, ModuleType) and item.__name__ in self.users_modules
         if item is not tuple and (

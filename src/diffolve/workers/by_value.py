@@ -36,7 +36,7 @@ _MADE_WITH_A_CLASS = ("__module__", "_abc_impl", "__annotate_func__", "__annotat
 _ENUM_OPTIONS = ("_missing_", "_boundary_")
 
 
-class Call:
+class DeferredCall:
     """A stand-in that is unpickled as `function(*arguments)`."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
@@ -54,9 +54,9 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.users_modules = users_modules
         self._class_holders: dict[int, list[type]] = {}
 
-    def namespace_of(self, module: ModuleType) -> Call:
+    def namespace_of(self, module: ModuleType) -> DeferredCall:
         """A stand-in for the globals of this module's functions."""
-        return Call(vars, module)
+        return DeferredCall(vars, module)
 
     def globals_sent_with(self, function: FunctionType) -> dict[str, Any]:
         """The globals that must arrive with a module's function, since unpickling may call it."""

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from diffolve.config.references import FILE_MODULE_PREFIX
 from diffolve.workers import generators
 from diffolve.workers.borrowing import StandIns
-from diffolve.workers.by_value import ByValuePickler, Call
+from diffolve.workers.by_value import ByValuePickler, DeferredCall
 from diffolve.workers.modules import SCRIPT_NAMES, users_modules
 
 _IDENTITY = ("__name__", "__file__", "__package__")
@@ -48,7 +48,7 @@ class Packer(ByValuePickler):
         self._stand_ins = StandIns(self.users_modules)
         self._script = sys.modules["__main__"]
         self._script_globals = {id(value): name for name, value in vars(self._script).items()}
-        self._copies: dict[ModuleType, Call] = {}
+        self._copies: dict[ModuleType, DeferredCall] = {}
         self._whole: dict[str, ModuleType] = {}
         """The modules that are sent whole. A closure alone brings only the globals it reads."""
         self._names = set(_ALWAYS_NEEDED)
@@ -97,10 +97,10 @@ class Packer(ByValuePickler):
                 if wanted and name not in _NEVER_SENT and (module, name) not in self._sent:
                     yield module, name
 
-    def _copy_of(self, module: ModuleType) -> Call:
+    def _copy_of(self, module: ModuleType) -> DeferredCall:
         if module not in self._copies:
             identity = {name: vars(module)[name] for name in _IDENTITY if name in vars(module)}
-            self._copies[module] = Call(_empty_module, identity)
+            self._copies[module] = DeferredCall(_empty_module, identity)
         return self._copies[module]
 
     def _send_whole(self, name: Any) -> None:
@@ -109,9 +109,9 @@ class Packer(ByValuePickler):
             self._whole[name] = self.users_modules[name]
             self._new.append((name, self._copy_of(self._whole[name])))
 
-    def namespace_of(self, module: ModuleType) -> Call:
+    def namespace_of(self, module: ModuleType) -> DeferredCall:
         is_users = module.__name__ in self.users_modules
-        return Call(vars, self._copy_of(module) if is_users else module)
+        return DeferredCall(vars, self._copy_of(module) if is_users else module)
 
     def globals_sent_with(self, function: FunctionType) -> dict[str, Any]:
         namespace = function.__globals__
@@ -146,10 +146,10 @@ class Packer(ByValuePickler):
             self._new.append(item)
         if id(item) in self._script_globals:  # pickle, and so multiprocessing, look it up there
             script, name = self._copy_of(self._script), self._script_globals[id(item)]
-            self._new.append(Call(setattr, script, name, item))
+            self._new.append(DeferredCall(setattr, script, name, item))
 
 
-def _as(stand_in: Call) -> tuple[Any, ...]:
+def _as(stand_in: DeferredCall) -> tuple[Any, ...]:
     """A reduction to the very object that `stand_in` becomes, wherever else that is used."""
     return operator.getitem, ([stand_in], 0)
 

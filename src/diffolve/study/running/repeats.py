@@ -24,7 +24,7 @@ from diffolve.study.store import NEVER_CONFIRMED, RunRecord, Store, StoredRun
 from diffolve.study.variants import Variant
 
 
-class _Outcome(enum.Enum):
+class _RepeatFinding(enum.Enum):
     REPEATS = enum.auto()
     DIFFERS = enum.auto()
     UNREPEATABLE = enum.auto()
@@ -120,16 +120,16 @@ class Repeats:
         )
         outcomes, fresh = self._outcomes(groups, pool)
         _refuse_outage([group for group in groups if group.is_migrated], fresh)
-        changed = {group.variant for group in groups if outcomes[group] is _Outcome.DIFFERS}
+        changed = {group.variant for group in groups if outcomes[group] is _RepeatFinding.DIFFERS}
         kept, rejected = list[RunGroup](), list[RunGroup]()
         for group in groups:
             is_suspect = group.is_migrated or group.variant in changed
-            holds = outcomes[group] is _Outcome.REPEATS or not is_suspect
+            holds = outcomes[group] is _RepeatFinding.REPEATS or not is_suspect
             (kept if holds else rejected).append(group)
         with self._kept.transaction():
             for group in kept:
                 self._note_confirmed(group, group.runs)
-                if outcomes[group] is _Outcome.REPEATS and not group.sample.has_witnesses:
+                if outcomes[group] is _RepeatFinding.REPEATS and not group.sample.has_witnesses:
                     self._kept.set_witnesses(
                         group.sample.key, group.sample.problem, fresh[group].witnesses
                     )
@@ -143,7 +143,7 @@ class Repeats:
                 "another result: a part, a value that it uses or a package has changed. They are "
                 "kept, but unused."
             )
-        if unknown := [group for group in kept if outcomes[group] is _Outcome.UNREPEATABLE]:
+        if unknown := [group for group in kept if outcomes[group] is _RepeatFinding.UNREPEATABLE]:
             note(
                 f"The stored runs of {_named(unknown)} are used unchecked, since the same seed "
                 "gives another run each time. If you changed a value that a part of yours uses, "
@@ -153,7 +153,7 @@ class Repeats:
 
     def _outcomes(
         self, groups: list[RunGroup], pool: StudyPool
-    ) -> tuple[dict[RunGroup, _Outcome], dict[RunGroup, RunRecord]]:
+    ) -> tuple[dict[RunGroup, _RepeatFinding], dict[RunGroup, RunRecord]]:
         """The outcome and the latest repeat of each group. One that differs is done once more."""
 
         def repeat(some: list[RunGroup]) -> dict[RunGroup, RunRecord]:
@@ -163,13 +163,13 @@ class Repeats:
         first = repeat(groups)
         stored = {group: self._record(group.sample.key) for group in groups}
         second = repeat([g for g in groups if not g.are_same(stored[g], first[g])])
-        outcomes = dict.fromkeys(groups, _Outcome.REPEATS)
+        outcomes = dict.fromkeys(groups, _RepeatFinding.REPEATS)
         for group, again in second.items():
             if not group.are_same(stored[group], again):
                 differs = group.are_same(first[group], again) or differ_despite_noise(
                     stored[group], first[group], again
                 )
-                outcomes[group] = _Outcome.DIFFERS if differs else _Outcome.UNREPEATABLE
+                outcomes[group] = _RepeatFinding.DIFFERS if differs else _RepeatFinding.UNREPEATABLE
         return outcomes, first | second
 
     def _record(self, key: str) -> RunRecord:

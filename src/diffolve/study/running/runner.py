@@ -21,7 +21,7 @@ from diffolve.study.running.points import PointFinding
 from diffolve.study.running.recognition import recognize
 from diffolve.study.running.repeats import Repeats
 from diffolve.study.running.study_pool import SeededRun, StudyPool, study_pool
-from diffolve.study.running.worker_check import WorkerCheck
+from diffolve.study.running.worker_check import StudyWorkerCheck
 from diffolve.study.store import RunRecord, Store
 from diffolve.study.variants import Variant
 
@@ -114,7 +114,7 @@ class _Runner:
         self._plan, self._kept, self._pool = plan, kept, pool
         self._retry_failed, self._verify = retry_failed, verify
         self._old_runs, self._repeats = OldRuns(plan, kept), Repeats(plan, kept, findings)
-        self._worker_check = WorkerCheck(plan, kept, pool)
+        self._worker_check = StudyWorkerCheck(plan, kept, pool)
         self._done: set[str] = set()
         self._advance: Callable[[int, int], None] = lambda done, failed: None
 

@@ -50,7 +50,7 @@ class _NewRuns:
     is_first_checked: bool = False
 
 
-class WorkerCheck:
+class StudyWorkerCheck:
     """Raises `WorkerError` for runs that cannot be trusted, after it has set them aside."""
 
     def __init__(self, plan: Plan, kept: Store, pool: StudyPool) -> None:

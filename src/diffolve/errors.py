@@ -1,6 +1,7 @@
 """The errors that diffolve raises."""
 
 import contextlib
+from collections.abc import Iterator
 
 
 class ConfigError(ValueError):
@@ -13,6 +14,15 @@ class WorkerError(RuntimeError):
 
 class PluginError(RuntimeError):
     """A component failed, or broke the contract of its hook, during a run."""
+
+
+@contextlib.contextmanager
+def errors_about(subject: object) -> Iterator[None]:
+    """Put `subject` before the message of a `ConfigError`, unless it is empty or None."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{subject}: {error}" if subject else str(error)) from error.__cause__
 
 
 def add_note(error: BaseException, text: str) -> None:

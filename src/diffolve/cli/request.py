@@ -1,10 +1,9 @@
 """Joins a TOML file and the command line's flags into one checked request for a run."""
 
-import contextlib
 import os
 import reprlib
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from diffolve.config.files import anchor_references, is_toml, read_toml
 from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.references import is_reference
 from diffolve.config.values import convert
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, errors_about
 from diffolve.hookspecs import SLOTS
 from diffolve.problems import Problem, read_problem
 from diffolve.problems.table import KEYS as PROBLEM_KEYS
@@ -88,7 +87,7 @@ def load_request(target: str, changes: Sequence[Change]) -> RunRequest:
     folder = file.parent.resolve() if file and file.is_file() else start
     allow_imports_from(folder, start)
     os.chdir(folder)
-    with _blaming(file):
+    with errors_about(file):
         tables = _tables(document)
         top = tables[_TOP]
         goal = Goal.read(tables["problem"].get("objectives"))
@@ -103,7 +102,7 @@ def load_request(target: str, changes: Sequence[Change]) -> RunRequest:
     _resolve_files(tables["run"], start)
     # One worker, unlike none, survives a crash of the objective under on_error="skip".
     settings = {"workers": 1, **tables["run"]}
-    with _blaming(file):
+    with errors_about(file):
         return RunRequest(read_problem(tables["problem"], folder), config, settings)
 
 
@@ -114,14 +113,6 @@ def _file_named(target: str) -> Path | None:
     if path.suffix.lower() == ".toml" or os.path.isfile(path):
         return path
     return None if is_reference(target) or target == path.stem else path
-
-
-@contextlib.contextmanager
-def _blaming(file: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        raise ConfigError(f"{file}: {error}" if file else str(error)) from None
 
 
 def _tables(document: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

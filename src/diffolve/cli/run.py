@@ -139,10 +139,6 @@ def _refuse_to_overwrite(request: RunRequest, **outputs: Path | None) -> None:
             raise ConfigError(f"the {name} would overwrite the {what} {path}")
 
 
-def _has_checkpoint(request: RunRequest) -> bool:
-    return os.path.isfile(request.settings.get("checkpoint", ""))
-
-
 def _has_value(result: Result | Front, problem: Problem) -> bool:
     if isinstance(result, Front):
         return result.violation < math.inf
@@ -167,7 +163,8 @@ def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | Front | None,
         if result is None or not result.nfev:
             tell(f"The run {ending} before any evaluation had finished.")
             return None, status
-        resume = " The same command resumes it." if _has_checkpoint(request) else ""
+        has_checkpoint = os.path.isfile(request.settings.get("checkpoint", ""))
+        resume = " The same command resumes it." if has_checkpoint else ""
         tell(f"The run {ending}.{resume} The best so far:")
         return attrs.evolve(result, stop_reason=reason), status
     if _has_value(final, request.problem):

@@ -19,7 +19,7 @@ from diffolve.config.names import canonical, match, match_keys, steps_of
 from diffolve.config.parts import Part
 from diffolve.config.references import is_reference, load_reference
 from diffolve.config.values import option_fields
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, errors_about
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
 
 Layer = Mapping[str, Any]
@@ -76,14 +76,12 @@ def _read_preset(name: str | os.PathLike[str], folder: Path, within: tuple[Path,
     if path in within:
         raise ConfigError(f"preset {preset!r} is based on itself")
     document = read_toml(path)
-    try:
+    with errors_about(f"preset {preset!r}"):
         algorithm, _ = algorithm_of(document)
         layer = {"preset": algorithm} if isinstance(algorithm, str) else algorithm
         if not isinstance(layer, Mapping):
             raise ConfigError("it needs a table [algorithm]")
         preset.layer = with_files_read(layer, path.parent, (*within, path))
-    except ConfigError as error:
-        raise ConfigError(f"preset {preset!r}: {error}") from None
     return preset
 
 
@@ -170,10 +168,8 @@ def _apply_preset(
     origin = f"preset {name!r}" + (f" (package {package})" if package else "")
     if not isinstance(data, Mapping) or (name in presets and type(name) is not PresetFile):
         raise ConfigError(f"{origin} must be a mapping of algorithm keys, not based on itself")
-    try:
+    with errors_about(origin):
         _apply(chosen, [data], package, (*presets, name))
-    except ConfigError as error:
-        raise ConfigError(f"{origin}: {error}") from None
 
 
 def _apply_notation(chosen: _Chosen, notation: str) -> None:

@@ -11,7 +11,7 @@ from diffolve import defaults, limits
 from diffolve.config.names import canonical, match, match_keys
 from diffolve.config.parts import Part, child_options, choose
 from diffolve.config.values import option_fields
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, errors_about
 
 # Other libraries take F and CR as keys of their own, or as numbers for the steps that they steer.
 STEERED_BY = {"mutation": "F", "crossover": "CR"}
@@ -31,10 +31,8 @@ def single(slot: str, value: Any, present: Part | None, package: str | None, at:
         part = _with_options(present, options, package)
         edited = match_keys(options, option_fields(part.cls), f"option of {part.label}")
         return attrs.evolve(part, edited=part.edited.union(edited))
-    try:
+    with errors_about(at):
         part = _named(slot, value if name_key is None else options.pop(name_key), package)
-    except ConfigError as error:
-        raise ConfigError(f"{at}: {error}" if at else str(error)) from error.__cause__
     return _with_options(_with_own_children(attrs.evolve(part, place=at)), options, package)
 
 

@@ -24,7 +24,7 @@ from diffolve.config.files import is_toml, read_toml
 from diffolve.config.names import canonical
 from diffolve.config.parts import Part
 from diffolve.config.values import convert
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, errors_about
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
 
 ConfigLike: TypeAlias = "Config | str | Mapping[str, Any] | os.PathLike[str] | None"
@@ -50,10 +50,8 @@ class Config:
             vars(self).update(vars(algorithm))
         elif isinstance(algorithm, str | os.PathLike) and is_toml(algorithm):
             document = read_toml(algorithm)
-            try:
+            with errors_about(os.fspath(algorithm)):
                 self._read_document(document, Path(algorithm).parent)
-            except ConfigError as error:
-                raise ConfigError(f"{os.fspath(algorithm)}: {error}") from None
         elif isinstance(algorithm, Mapping) and "algorithm" in map(canonical, map(str, algorithm)):
             self._read_document(algorithm)
         else:

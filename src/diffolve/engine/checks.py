@@ -189,7 +189,7 @@ def reason(hook: Hook, answer: Any) -> str:
 
 
 def flag(hook: Hook, answer: Any) -> bool:
-    if answer is not None and not isinstance(answer, bool | np.bool_):
+    if answer is not None and not isinstance(answer, (bool, np.bool_)):
         raise hook.mistake(f"returned {_described(answer)}; expected True, False or None")
     return bool(answer)
 

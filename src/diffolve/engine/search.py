@@ -300,10 +300,7 @@ class Search:
             self.facts["stop_reason"] = checks.reason(self.hooks.should_stop, reason)
 
     def should_restart(self) -> bool:
-        answer = self.hooks.should_restart.call(self.run)
-        if answer is None or answer is False:
-            return False
-        return checks.flag(self.hooks.should_restart, answer)
+        return checks.flag(self.hooks.should_restart, self.hooks.should_restart.call(self.run))
 
     def count_restart(self) -> None:
         self.facts.update(restarts=self.run.restarts + 1, restarted_at=self.run.nfev)

@@ -49,11 +49,7 @@ class Classes:
     """Finds stored attrs classes among those that the `roots` annotate, and in imported modules."""
 
     def __init__(self, roots: Iterable[type]) -> None:
-        self._annotated = list(dict.fromkeys(roots))
-        for cls in self._annotated:  # grows as it goes
-            for field in attrs.fields(cls):
-                kinds = annotated_classes(cls, field.name)
-                self._annotated += [kind for kind in kinds if kind not in self._annotated]
+        self._annotated = [*filter(attrs.has, _reachable(roots))]
         self._found: dict[str, type | None] = {}
 
     def find(self, name: str | None, annotated: tuple[type, ...]) -> type | None:
@@ -89,17 +85,8 @@ def _lookup(module: str, qualname: str) -> Any:
 
 def unstorable_annotation(cls: type, field: "attrs.Attribute[Any]") -> type | None:
     """A type that the field is declared to hold, however deeply, and that cannot be saved."""
-    seen: set[type] = set()
-    kinds = list(_kinds(field_type(cls, field)))
-    while kinds:
-        kind = kinds.pop()
-        if attrs.has(kind):
-            if kind not in seen:
-                seen.add(kind)
-                kinds += _declared(kind)
-        elif not _may_be_storable(kind):
-            return kind
-    return None
+    kinds = _reachable(_kinds(field_type(cls, field)))
+    return next((kind for kind in kinds if not (attrs.has(kind) or _may_be_storable(kind))), None)
 
 
 def _may_be_storable(kind: type) -> bool:
@@ -110,6 +97,14 @@ def _may_be_storable(kind: type) -> bool:
     # A base class of the author's own may have attrs classes under it.
     foreign = kind.__module__.partition(".")[0] in sys.stdlib_module_names
     return not foreign and any(map(attrs.has, type.__subclasses__(kind)))
+
+
+def _reachable(roots: Iterable[type]) -> list[type]:
+    """These classes, and all that the field annotations of attrs classes lead to from them."""
+    found = list(dict.fromkeys(roots))
+    for cls in filter(attrs.has, found):  # which grows as it goes
+        found += [kind for kind in dict.fromkeys(_declared(cls)) if kind not in found]
+    return found
 
 
 @functools.lru_cache(maxsize=256)

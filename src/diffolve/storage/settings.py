@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-import attrs
-
 from diffolve.config import registry
 from diffolve.config.config import Config, given_settings, with_defaults
 from diffolve.config.files import is_toml
@@ -144,7 +142,7 @@ def _stored_parts(stored: Stored, slots: list[str], given: dict[str, Any]) -> di
     all_options: list[Any] = [None if part["options"] else {} for part in parts]
     with contextlib.suppress(LookupError):  # a class of a part that the call gives itself
         if settings["options"]:
-            all_options = from_literal(settings["options"], Classes(filter(attrs.has, sources)))
+            all_options = from_literal(settings["options"], Classes(sources))
     if None in all_options and not given:
         raise stored.refusal("its config has options that a file cannot hold; pass config=")
     algorithm: dict[str, Any] = {}

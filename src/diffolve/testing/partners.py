@@ -2,21 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.random import Generator
 
 from diffolve import Params, Points, Rows, Run, component, hookimpl
-
-
-@component
-class OneByOne:
-    @hookimpl
-    def choose_targets(self, run: Run) -> Rows:
-        return np.arange(len(run.population))
-
-    @hookimpl
-    def lookahead(self) -> int:
-        return 3
 
 
 @component
@@ -49,10 +37,10 @@ class RestartOnce:
 
 
 PARTNERS: dict[str, tuple[str, Any]] = {
-    "immediate update": ("update", OneByOne),
+    "immediate update": ("update", {"name": "immediate", "ahead": 3}),
     "targets that repeat or are left out": ("update", SomeTargets),
     "F and CR as columns": ("control", Columns),
     "a population that shrinks and grows": ("population", Resizing),
     "a restart": ("extras", RestartOnce),
 }
-"""The slot and class of each partner, by its description."""
+"""The slot of each partner and its setting in a config, by the partner's description."""

@@ -7,8 +7,7 @@ each field's reads and changes are watched. The components of the real run are n
 """
 
 import contextlib
-from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -21,6 +20,7 @@ from diffolve.engine import checks
 from diffolve.engine.search import Search
 from diffolve.run.suitability import may_confuse_points
 from diffolve.space.values import Values
+from diffolve.testing.watcher import contents
 
 _GENERATIONS = 12
 _COLUMN = "Return that from control as a column, and read it from outcome.params."
@@ -167,7 +167,7 @@ class _Suspect:
 
     def state(self) -> dict[str, Any]:
         return {
-            field.name: _content(getattr(self._component, field.name, None))
+            field.name: dict(contents("", getattr(self._component, field.name, None)))
             for field in attrs.fields(type(self._component))
         }
 
@@ -177,18 +177,6 @@ class _Suspect:
                 yield CarriedField(name, earlier, step, is_scalar)
 
 
-def _content(value: Any) -> Any:
-    """A copy of a field's value that compares by what it holds."""
-    if isinstance(value, np.ndarray):
-        return value.shape, value.tobytes()
-    if attrs.has(type(value)):
-        return [_content(getattr(value, each.name, None)) for each in attrs.fields(type(value))]
-    if isinstance(value, Mapping):
-        return [(key, _content(item)) for key, item in value.items()]
-    if isinstance(value, list | tuple | deque):
-        return [*map(_content, value)]
-    return repr(value)
-
-
-def _is_scalar(content: Any) -> bool:
-    return isinstance(content, str)
+def _is_scalar(content: dict[str, Any]) -> bool:
+    """Whether these `contents` of a field are one value, rather than an array or a container."""
+    return isinstance(content.get(""), str)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
@@ -12,18 +13,19 @@ from diffolve import Run, component, hookimpl
 from diffolve.hookspecs import HOOK_NAMES, Hooks
 
 
-def _contents(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+def contents(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each array and single value inside `value`: its path, and a copy that compares exactly."""
     if isinstance(value, np.ndarray):
         yield path, (value.shape, value.tobytes())
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _contents(f"{path}[{key!r}]", item)
+    elif isinstance(value, Mapping | list | tuple | deque):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from contents(f"{path}[{key!r}]", item)
     elif attrs.has(type(value)):
         for field in attrs.fields(type(value)):
             if field is not attrs.fields(Run).shared:
-                yield from _contents(f"{path}.{field.name}", getattr(value, field.name))
+                yield from contents(f"{path}.{field.name}", getattr(value, field.name, None))
     else:
-        yield path, value
+        yield path, repr(value)
 
 
 def _wrapper(hook: str) -> Callable[..., Any]:
@@ -32,7 +34,7 @@ def _wrapper(hook: str) -> Callable[..., Any]:
 
     def snapshot(arguments: tuple[Any, ...]) -> dict[str, Any]:
         named = zip(names, arguments, strict=True)
-        return dict(item for name, value in named for item in _contents(name, value))
+        return dict(item for name, value in named for item in contents(name, value))
 
     @hookimpl(wrapper=True, tryfirst=True)
     @functools.wraps(specification, updated=())

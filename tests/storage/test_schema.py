@@ -106,7 +106,8 @@ def test_components_keep_their_stored_fields():
 
 def test_the_engine_and_the_driver_keep_their_stored_keys(tmp_path):
     pinned = {f"{name}.{path}" for name in STATES for path in PINNED[name]}
-    assert not pinned - state_keys(tmp_path), ADVICE
+    gone = sorted(pinned - state_keys(tmp_path))
+    assert not gone, ADVICE
 
 
 @pytest.mark.parametrize(

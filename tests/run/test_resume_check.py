@@ -1,6 +1,7 @@
 """Stored work is never passed off as another problem's, and the same problem always resumes."""
 
 import dataclasses
+import functools
 import os
 import time
 
@@ -9,8 +10,9 @@ import pytest
 
 import diffolve
 from diffolve import ConfigError, Optimizer
+from support.noises import NOISES
 from support.processes import output_of
-from support.runs import B2, assert_same_run, sph
+from support.runs import B2, Recorded, assert_same_run, sph
 
 
 def refused(match, *arguments, checkpoint, **settings):
@@ -85,7 +87,7 @@ def test_edits_and_the_environment_are_noticed_in_a_new_process(tmp_path, monkey
     assert Optimizer.load(tmp_path / "run").nfev == 300
 
 
-NOISES = {
+GAP_NOISES = {
     "tiny": lambda rng, value: value + 1e-12 * rng.normal(),
     "normal": lambda rng, value: value + rng.normal(),
     "relative": lambda rng, value: value * rng.lognormal(0, 0.05),
@@ -94,13 +96,13 @@ NOISES = {
 }
 
 
-@pytest.mark.parametrize("name", NOISES)
+@pytest.mark.parametrize("name", GAP_NOISES)
 def test_a_gap_is_judged_against_the_noise(tmp_path, name):
     for seed in range(4):
         rng, path = np.random.default_rng(seed), tmp_path / f"run {seed}"
 
         def noisy(x, rng=rng):
-            return NOISES[name](rng, sph(x))
+            return GAP_NOISES[name](rng, sph(x))
 
         for budget in (400, 440):
             assert (
@@ -244,3 +246,81 @@ def test_open_slots_keep_the_stored_parts_and_given_ones_are_compared(tmp_path):
     refused("repair 'reflect', not 'wrap'", sph, B2, config={"repair": "wrap"}, **call)
     result = diffolve.minimize(sph, B2, config={"repair": "reflect"}, budget=400, **call)
     assert_same_run(result, diffolve.minimize(sph, B2, config=config, budget=400, seed=1))
+
+
+def halfway(objective, path, **settings):
+    """Stop a run of 2,000 evaluations at 1,000, and give the arguments that resume it."""
+    call = {"bounds": [(-5, 5)] * 3, "budget": 2000, "checkpoint": path} | settings
+    diffolve.minimize(objective, callback=lambda result: result.nfev >= 1000, **call)
+    return call
+
+
+@pytest.mark.parametrize("config", [None, "auto"])
+def test_a_change_in_a_corner_of_the_box_is_noticed(tmp_path, config):
+    outcomes = []
+    for seed in range(20):
+        depth = [0]
+
+        def objective(x, depth=depth):
+            return x @ x - depth[0] * (x[0] > 4.5)
+
+        call = halfway(objective, tmp_path / str(seed), seed=seed, config=config)
+        depth[0] = 100
+        try:
+            outcomes.append(diffolve.minimize(objective, callback=lambda _: True, **call))
+        except ConfigError as error:
+            assert "another objective" in str(error)
+    assert len(outcomes) <= 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_noisy_objective_that_has_moved_is_refused(tmp_path, seed):
+    rng, shift = np.random.default_rng(seed), [0]
+    objective = Recorded(lambda x: x @ x + shift[0] + rng.normal())
+    call = halfway(objective, tmp_path / "run", seed=seed, noisy=True)
+    shift[0], before = 5, len(objective.calls)
+    refused("another objective", objective, **call)
+    assert len(objective.calls) - before <= 20 + 40
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("seeds", [1, pytest.param(10, marks=pytest.mark.slow)])
+def test_an_unchanged_noisy_objective_resumes(tmp_path, noise, noisy, seeds):
+    for seed in range(seeds):
+        objective = functools.partial(NOISES[noise], rng=np.random.default_rng(seed))
+        call = halfway(objective, tmp_path / str(seed), seed=seed, noisy=noisy)
+        assert diffolve.minimize(objective, **call).restored == 1000
+
+
+@pytest.mark.parametrize("stored, repeated", [(80, 4), (1000, 20), (10_000, 200), (40_000, 200)])
+@pytest.mark.parametrize("verify", [True, False])
+def test_a_resume_repeats_two_percent_and_says_what_it_restored(tmp_path, stored, repeated, verify):
+    call = {"budget": stored, "checkpoint": tmp_path / "run", "vectorized": True, "verify": verify}
+    first = diffolve.minimize(sph, B2, **call)
+    again = diffolve.minimize(objective := Recorded(), B2, **call)
+    assert sum(map(len, objective.calls)) == repeated * verify
+    assert (first.restored, again.restored) == (0, stored)
+    assert "restored" not in str(first) and f"restored: {stored} from the checkpoint" in str(again)
+
+
+def test_an_edited_part_warns_an_unfinished_run_and_refuses_a_finished_one(tmp_path):
+    script = """
+        import sys, logging, diffolve
+        logging.basicConfig(stream=sys.stdout)
+        call = {"config": {"control": "mine.py:control"}, "budget": 400, "checkpoint": "run"}
+        stops = lambda result: sys.argv[1] == "stop"
+        try:
+            print(diffolve.minimize(lambda x: x @ x, [(-5, 5)] * 2, callback=stops, **call).nfev)
+        except diffolve.ConfigError as error:
+            print(error)
+    """
+
+    def run(F, how):
+        (tmp_path / "mine.py").write_text(f"def control():\n    return dict(F={F}, CR=0.9)\n")
+        return output_of(tmp_path, script, how)
+
+    assert run(0.5, "stop") == "80\n"
+    assert "resumes with the changed part" in run(0.65, "finish")
+    assert run(0.65, "finish") == "400\n"
+    assert "finished run, and the source code of a part" in run(0.755, "finish")

@@ -12,15 +12,7 @@ from diffolve.verification.comparison import (
     sample_size,
     typical_sizes,
 )
-
-NOISES = {
-    "gaussian": lambda x, rng: x @ x + rng.normal(),
-    "whole steps": lambda x, rng: float(round(x @ x) + rng.poisson(0.5)),
-    "rare zeros": lambda x, rng: float(rng.random() < 0.95),
-    "rare luck": lambda x, rng: x @ x - (rng.random() < 0.02),
-    "last digits": lambda x, rng: x @ x * (1 + 1e-15 * rng.integers(4)),
-    "failures": lambda x, rng: np.nan if rng.random() < 0.3 else x @ x,
-}
+from support.noises import NOISES
 
 
 def witnessed(function, seed, count=200):

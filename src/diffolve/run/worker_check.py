@@ -28,7 +28,7 @@ _CAUSES_IN_THE_CALLER = (
 )
 
 
-class _NoValueError(Exception):
+class NoValueError(Exception):
     """A point that had a value on a worker gives none where it is checked."""
 
 
@@ -46,7 +46,7 @@ class WorkerCheck:
             try:
                 with self._in_caller(names) as evaluate:
                     mismatch = self._compare(witness, sizes, evaluate)
-            except _NoValueError as error:
+            except NoValueError as error:
                 self._obstacle = str(error)
             else:
                 causes = f"{_CAUSES_IN_THE_CALLER}. Or {_CAUSES_ON_ANY_WORKER}"
@@ -62,7 +62,7 @@ class WorkerCheck:
             "again on one worker, which finds only evaluations that disturb each other.",
             self._obstacle,
         )
-        with contextlib.suppress(_NoValueError):
+        with contextlib.suppress(NoValueError):
             mismatch = self._compare(witness, sizes, functools.partial(self._on_worker, names))
             self._refuse(mismatch, witness, "one worker, alone,", _CAUSES_ON_ANY_WORKER)
 
@@ -71,9 +71,9 @@ class WorkerCheck:
     ) -> Mismatch | None:
         def row_at(x: Floats) -> Floats:
             if isinstance(row := evaluate(x), str):
-                raise _NoValueError(row)
+                raise NoValueError(row)
             if np.isnan(row[0]):
-                raise _NoValueError("the function returned NaN")
+                raise NoValueError("the function returned NaN")
             return row
 
         probe: Probe = lambda points: [*map(row_at, points)]  # noqa: E731
@@ -89,13 +89,13 @@ class WorkerCheck:
             yield evaluate
             return
         if not CAN_FORK:
-            raise _NoValueError("processes cannot fork on this system")
+            raise NoValueError("processes cannot fork on this system")
         timeout = evaluator.timeout or _SLOWER * evaluator.scheduler.slowest + _SPARE_SECONDS
         try:
             with contextlib.closing(ForkOfCaller(evaluate, timeout)) as fork:
                 yield fork
         except (WorkerError, OSError) as error:  # a timeout is an OSError
-            raise _NoValueError(str(error)) from None
+            raise NoValueError(str(error)) from None
 
     def _on_worker(self, names: Names, x: Floats) -> Floats | str:
         (row,) = self._evaluator.probe(x[None], names)

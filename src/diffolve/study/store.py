@@ -195,9 +195,12 @@ class Store:
         suffix = _new_suffix("doubted")
         self._rename({key: key + suffix for key in keys})
 
-    def set_aside_as(self, key: str) -> list[str]:
-        """The keys of the runs that had this key until `set_aside` took it from them."""
-        return [key for (key,) in self.query("SELECT key FROM runs WHERE key GLOB ?", f"{key} a*")]
+    def keys_set_aside(self) -> dict[str, list[str]]:
+        """For each key that `set_aside` has taken from runs, the keys that those runs have now."""
+        found: dict[str, list[str]] = {}
+        for (key,) in self.query("SELECT key FROM runs WHERE key LIKE '% aside %'"):
+            found.setdefault(key.partition(" ")[0], []).append(key)
+        return found
 
     def restore(self, key: str) -> set[str]:
         """Bring back the runs that were set aside along with this one, and give their keys."""

@@ -268,3 +268,18 @@ def test_a_function_without_source_text_counts_by_its_values(tmp_path):
             print(study().estimate("out").missing)
     """
     assert output_of(tmp_path, script).split() == ["0", "1", "0", "1"]
+
+
+@pytest.mark.parametrize("refusal", [lambda: np.inf, *slow(lambda: np.nan, lambda: 1 / 0)])
+def test_a_change_that_takes_the_value_from_only_some_points_is_no_outage(refusal):
+    study = study_of(lambda x: refusal() if x @ x < read() - 1 else x @ x, seeds=4)
+    fill(study, OUT)
+    Path("data.csv").write_text("10")
+    assert study.estimate(OUT).missing == 4
+
+
+def test_points_that_fail_by_chance_cost_no_runs():
+    rng = np.random.default_rng(0)
+    study = study_of(lambda x: np.nan if rng.random() < 0.3 else x @ x, seeds=12)
+    fill(study, OUT)
+    assert study.estimate(OUT).missing == 0

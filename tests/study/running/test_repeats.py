@@ -144,6 +144,15 @@ def test_a_changed_value_in_a_part_is_noticed_and_undoing_it_brings_the_runs_bac
     assert len(stored(OUT)) == 6
 
 
+def test_undoing_a_change_brings_the_runs_back_after_seeds_were_added():
+    first = run(study_with(control_with(0.5), seeds=1))
+    with pytest.warns(UserWarning, match="set aside"):
+        run(study_with(control_with(0.6), seeds=3))
+    change_store("UPDATE runs SET seconds = 0 WHERE replicate = 3")  # the quickest to repeat
+    with pytest.warns(UserWarning, match="set aside"):
+        assert run(study_with(control_with(0.5), seeds=1)).equals(first)
+
+
 def test_a_changed_global_of_a_notebook_is_noticed(tmp_path):
     script = """
         from diffolve.study import Study

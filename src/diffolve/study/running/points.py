@@ -1,7 +1,8 @@
 """Evaluates the points of a study's runs again, for `verification.comparison` to judge.
 
-A point that merely fails now disproves nothing, since a licence server or a disk may be down. It
-counts as agreeing, and if most points fail, the finding says that nothing was checked.
+If none of the points has a value now, that disproves nothing, since a licence server or a disk may
+be down. The finding then says that nothing was checked. If only some have lost theirs, that counts
+as a difference like any other.
 """
 
 import contextlib
@@ -14,12 +15,18 @@ import numpy as np
 
 from diffolve.authoring import Floats
 from diffolve.errors import ConfigError
+from diffolve.run.worker_check import NoValueError
 from diffolve.space.task import Task
 from diffolve.study.cases import task_of
 from diffolve.study.layout import ProblemInfo
 from diffolve.study.running.job import fresh_problem, headline, row_at
-from diffolve.verification import comparison
-from diffolve.verification.comparison import Mismatch, Witness
+from diffolve.verification.comparison import (
+    Mismatch,
+    Witness,
+    mismatch_with_stored,
+    mismatch_with_worker,
+    typical_sizes,
+)
 
 _FEWEST_FOR_NOISE = 12
 """With fewer unpicked witnesses, the test for noisy values would pass even a gross change."""
@@ -41,7 +48,7 @@ class PointFinding:
 
     mismatch: Mismatch | None = None
     failure: str | None = None
-    """Why most of the points have no value now, if that is so."""
+    """Why none of the points has a value now, if that is so."""
     varies: bool = False
     """True if some values differed from the stored ones, as noise makes them."""
 
@@ -92,33 +99,34 @@ class PointCheck:
         unpicked = [point for point in self.points if not point.witness.picked]
         lacking = max(_FEWEST_FOR_NOISE - len(unpicked), 0)
         points = [*self.points, *itertools.islice(itertools.cycle(unpicked), lacking)]
-        failures: list[str | None] = []
+        found: list[Floats | str] = []
 
-        def fresh_row(point: RunPoint) -> Floats:
-            stored, found = point.witness.row, evaluate(point.witness.x, point.seed)
-            if isinstance(found, str) or _lacks_values(found, stored):
-                failures.append(found if isinstance(found, str) else "it gives no value")
-                return stored
-            failures.append(None)
-            return found
-
-        def probe(numbers: Floats) -> Sequence[Floats]:
-            return [fresh_row(points[int(number)]) for (number,) in numbers]
+        def probe(numbers: Floats) -> Sequence[Floats | BaseException]:
+            rows = [_fresh_row(points[int(number)], evaluate) for (number,) in numbers]
+            found.extend(rows)
+            if all(isinstance(row, str) for row in found):
+                raise NoValueError(found[0])
+            return [NoValueError(row) if isinstance(row, str) else row for row in rows]
 
         # Two runs may have stored the same point, so each witness goes by its number.
         witnesses = [p.witness._replace(x=np.array([number])) for number, p in enumerate(points)]
-        sizes = comparison.typical_sizes(np.array([p.witness.row for p in unpicked or points]))
-        if self.of_workers:
-            mismatch = comparison.mismatch_with_worker(witnesses[0], probe, sizes, self.objectives)
-        else:
-            mismatch = comparison.mismatch_with_stored(
-                witnesses, self.count, probe, sizes, self.objectives
-            )
-        failed = [each for each in failures if each]
-        failure = failed[0] if not mismatch and 2 * len(failed) > len(failures) else None
-        return PointFinding(mismatch, failure, varies=len(failures) > self.count)
+        sizes = typical_sizes(np.array([p.witness.row for p in unpicked or points]))
+        try:
+            if self.of_workers:
+                mismatch = mismatch_with_worker(witnesses[0], probe, sizes, self.objectives)
+            else:
+                mismatch = mismatch_with_stored(
+                    witnesses, self.count, probe, sizes, self.objectives
+                )
+        except NoValueError as error:
+            return PointFinding(failure=str(error))
+        return PointFinding(mismatch, varies=len(found) > self.count)
 
 
-def _lacks_values(fresh: Floats, stored: Floats) -> bool:
+def _fresh_row(point: RunPoint, evaluate: Evaluate) -> Floats | str:
+    """A point's row now, or the reason why it lacks some of the numbers that it had."""
+    stored, fresh = point.witness.row, evaluate(point.witness.x, point.seed)
+    if isinstance(fresh, str):
+        return fresh
     lost = len(fresh) == len(stored) and (np.isnan(fresh) & ~np.isnan(stored)).any()
-    return bool(lost or not np.isfinite(fresh[0]))
+    return "it gives no value" if lost or not np.isfinite(fresh[0]) else fresh

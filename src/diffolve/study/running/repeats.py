@@ -58,6 +58,7 @@ class Repeats:
         self._cases = {case.info.identity: case for case in plan.cases}
         self._findings = {c: findings.get(c.info.name, PointFinding()) for c in plan.cases}
         self._met: set[str] = set()
+        self._set_aside = kept.keys_set_aside()
 
     def confirm(self, variants: Iterable[Variant], pool: StudyPool | None) -> None:
         """Set aside those stored runs that do not repeat. Without a pool, all are trusted."""
@@ -107,11 +108,13 @@ class Repeats:
         sample = min(usable, key=self._preference, default=None)
         return [RunGroup(variant, runs, sample, self._cases[sample.problem])] if sample else []
 
-    def _preference(self, run: StoredRun) -> tuple[bool, bool, bool, int, float]:
+    def _preference(self, run: StoredRun) -> tuple[bool, bool, bool, int, int, float]:
         """Lowest for a run that can be repeated, gives the most parts a turn, and is quick."""
         case = self._cases[run.problem]
         is_noisy, is_constrained = self._findings[case].varies, bool(case.problem.constraints)
-        return run.failed, is_noisy, not is_constrained, -run.nfev, run.seconds
+        # Only a run that was set aside before can show that its change was undone.
+        predecessors = len(self._set_aside.get(run.key, ()))
+        return run.failed, is_noisy, not is_constrained, -run.nfev, -predecessors, run.seconds
 
     def _repeat(self, groups: list[RunGroup], pool: StudyPool) -> set[Variant]:
         """Keep or set aside each group, and give the variants that got earlier runs back."""
@@ -179,7 +182,7 @@ class Repeats:
 
     def _restore(self, group: RunGroup, fresh: RunRecord) -> bool:
         """Take back runs that were set aside, if the repeat shows that their change was undone."""
-        for key in self._kept.set_aside_as(group.sample.key):
+        for key in self._set_aside.get(group.sample.key, ()):
             if not fresh.failed and group.are_same(self._record(key), fresh):
                 restored = self._kept.restore(key)
                 runs = self._kept.runs_of_variant(group.variant.info.identity)

@@ -6,7 +6,8 @@ import pytest
 
 import diffolve
 from diffolve import ConfigError
-from diffolve.study import Study
+from diffolve.study import Study, store
+from diffolve.study.migrations.old_keys import OldRuns
 from diffolve.study.running.runner import survey
 from support.commands import write
 from support.studies import fill, noise
@@ -104,7 +105,8 @@ def test_the_examples_are_valid(name):
     if name == "paper/study":
         pytest.importorskip("minionpy")
     plan = Study.from_file(EXAMPLES / f"{name}.toml")._plan
-    assert 100 < survey(plan, None, retry_failed=False).total < 1000
+    with store.scratch_copy(None) as kept:
+        assert 100 < survey(plan, kept, OldRuns(plan, kept), retry_failed=False).total < 1000
 
 
 def test_a_missing_package_of_the_extra_says_how_to_install_it(monkeypatch):

@@ -40,7 +40,7 @@ def noise(run):
 
 
 @contextlib.contextmanager
-def making_up(plan, folder, outcome_of):
+def making_up(folder, outcome_of):
     """The store, and a function that adds trials to it."""
     with store.writing(folder) as kept:
         kept._connection.execute("PRAGMA synchronous = OFF")  # made-up runs need not reach the disk
@@ -49,12 +49,10 @@ def making_up(plan, folder, outcome_of):
             runs = []
             for trial in trials:
                 problem, info = trial.case.info.name, trial.variant.info
-                run = Wanted(
-                    problem, info.levels, info.name, trial.replicate, plan.seed(trial), trial
-                )
+                run = Wanted(problem, info.levels, info.name, trial.replicate, trial.seed, trial)
                 if (found := outcome_of(run)) is not None:
                     outcome = found if isinstance(found, RunRecord) else ending_at(found)
-                    runs.append((plan.columns(trial), outcome))
+                    runs.append((trial.columns(), outcome))
             kept.add(runs)
             return kept
 
@@ -64,7 +62,7 @@ def making_up(plan, folder, outcome_of):
 def fill(study, folder, outcome_of=really):
     """`outcome_of` gives a value, a `RunRecord`, or None to leave the run out."""
     plan = study._plan
-    with making_up(plan, folder, outcome_of) as (kept, complete):
+    with making_up(folder, outcome_of) as (kept, complete):
         layout, variants = plan.lay_out(complete)
         kept.set_layout(layout)
         complete(plan.trials(variants))
@@ -74,7 +72,7 @@ def fill(study, folder, outcome_of=really):
 def tuned(tuning, folder, outcome_of=really):
     """Fills the store of a tuning likewise, and gives its `Decisions`."""
     plan = tuning._plan
-    with making_up(plan, folder / "study", outcome_of) as (_, complete):
+    with making_up(folder / "study", outcome_of) as (_, complete):
         outcome = plan.decide(complete)
         complete(plan.trials(outcome.variants))
     return outcome

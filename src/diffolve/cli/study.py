@@ -1,11 +1,10 @@
 """`diffolve study` and `diffolve report`."""
 
-import contextlib
 import datetime
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,30 +61,21 @@ def carry_out(
     plan: "Study | Tuning",
     file: Path,
     out: Path | None,
-    workers: int | None,
-    scheduler: str | None,
     dry_run: bool,
-    retry_failed: bool,
+    scheduler: str | None,
     progress: bool,
-    verify: bool,
+    **options: Any,
 ) -> Any:
     """Run a study or a tuning, and print and return its results. A dry run prints its estimate."""
     folder = out.expanduser() if out else Path(f"{file.stem}-results")
     interrupt_on_signals()
     try:
         if dry_run:
-            found = plan.estimate(folder, workers=workers, retry_failed=retry_failed, verify=verify)
-            print(_described(found))
+            print(_described(plan.estimate(folder, **options)))
             return None
-        with _warnings_as_notes():
-            results = plan.run(
-                folder,
-                workers=workers,
-                scheduler=scheduler,
-                retry_failed=retry_failed,
-                progress=progress,
-                verify=verify,
-            )
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"note: {message}")
+            results = plan.run(folder, scheduler=scheduler, progress=progress, **options)
     except KeyboardInterrupt as interrupt:
         tell(f"Interrupted. Finished runs are kept in {folder}; the same command goes on.")
         sys.exit(exit_status(interrupt))
@@ -132,10 +122,3 @@ def _described(estimate: "Estimate") -> str:
 
 def _show(results: "Results | TuningResults", folder: Path) -> None:
     print(f"{results}\n\nReport: {folder / 'report.html'}")
-
-
-@contextlib.contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(f"note: {message}")
-        yield

@@ -18,7 +18,7 @@ from diffolve.workers.fork import CAN_FORK, ForkOfCaller
 
 # Without a timeout, a fork gets this long: ten times the slowest evaluation, and some seconds.
 _SLOWER, _SPARE_SECONDS = 10, 5.0
-_CAUSES_ON_ANY_WORKER = (
+SHARED_STATE = (
     "evaluations that run at the same time share a scratch file or other state; give each its own"
 )
 _CAUSES_IN_THE_CALLER = (
@@ -49,8 +49,7 @@ class WorkerCheck:
             except NoValueError as error:
                 self._obstacle = str(error)
             else:
-                causes = f"{_CAUSES_IN_THE_CALLER}. Or {_CAUSES_ON_ANY_WORKER}"
-                self._refuse(mismatch, witness, "the calling process", causes)
+                self._refuse(mismatch, witness, in_caller=True)
 
     def confirm_answer(self, witness: Witness, sizes: Floats, names: Names) -> None:
         """As `confirm_early`, but on a worker if the caller cannot. All workers must be idle."""
@@ -64,7 +63,7 @@ class WorkerCheck:
         )
         with contextlib.suppress(NoValueError):
             mismatch = self._compare(witness, sizes, functools.partial(self._on_worker, names))
-            self._refuse(mismatch, witness, "one worker, alone,", _CAUSES_ON_ANY_WORKER)
+            self._refuse(mismatch, witness, in_caller=False)
 
     def _compare(
         self, witness: Witness, sizes: Floats, evaluate: Callable[[Floats], Floats | str]
@@ -84,7 +83,7 @@ class WorkerCheck:
     def _in_caller(self, names: Names) -> Iterator[Callable[[Floats], Floats | str]]:
         """A way to evaluate here. A user who has asked for isolation gets it from a fork."""
         evaluator = self._evaluator
-        evaluate = functools.partial(_row_or_failure, evaluator.task, names)
+        evaluate = functools.partial(row_or_failure, evaluator.task, lambda _: names)
         if not (evaluator.skips or evaluator.timeout):
             yield evaluate
             return
@@ -101,27 +100,35 @@ class WorkerCheck:
         (row,) = self._evaluator.probe(x[None], names)
         return repr(row) if isinstance(row, BaseException) else row
 
-    def _refuse(self, mismatch: Mismatch | None, witness: Witness, who: str, causes: str) -> None:
+    def _refuse(self, mismatch: Mismatch | None, witness: Witness, *, in_caller: bool) -> None:
         if mismatch is None:
             return
         space = self._evaluator.task.space
         point = reprlib.repr(space.params(witness.x) if space.variables else witness.x.tolist())
-        gap = f"{mismatch.what} gave {mismatch.then:.10g} on a worker, but {who} gets "
-        gap += f"{mismatch.now:.10g}"
-        if np.isnan(mismatch.then):
-            gap = f"{who} gets other constraints than a worker did"
         raise WorkerError(
-            f"the workers' values cannot be trusted: at {point}, {gap}. Most likely, {causes}. "
+            f"the workers' values cannot be trusted: at {point}, {explained(mismatch, in_caller)}. "
             "Without workers or a timeout, neither can happen. If the function is only noisy, and "
             "rarely so, pass noisy=True or verify=False."
         )
 
 
-def _row_or_failure(task: Task, names: Names, x: Floats) -> Floats | str:
+def explained(mismatch: Mismatch, in_caller: bool) -> str:
+    """Both values and the likely causes, for a check in the caller or else on one worker."""
+    who = "the calling process" if in_caller else "one worker, alone,"
+    gap = f"{mismatch.what} gave {mismatch.then:.10g} on a worker, but {who} gets "
+    gap += f"{mismatch.now:.10g}"
+    if np.isnan(mismatch.then):
+        gap = f"{who} gets other constraints than a worker did"
+    causes = f"{_CAUSES_IN_THE_CALLER}. Or {SHARED_STATE}" if in_caller else SHARED_STATE
+    return f"{gap}. Most likely, {causes}"
+
+
+def row_or_failure(task: Task, ordered: Callable[[Names], Names], x: Floats) -> Floats | str:
+    """A point's row, or why it has none. `ordered` gives the order of its constraints."""
     values, error = task.evaluate(x[None].copy())
     if isinstance(error, KeyboardInterrupt):
         raise error
     if values is None:
         return f"the function raised {error!r}"
-    row: Floats = rows_to_compare(values, names)[0]
+    row: Floats = rows_to_compare(values, ordered(values.names))[0]
     return row

@@ -27,10 +27,25 @@ class Trial:
     case: StudyProblem
     variant: Variant
     replicate: int
+    seed: int
 
-    @property
-    def versions(self) -> dict[str, str]:
-        return self.variant.versions_on(self.case)
+    def columns(self) -> dict[str, Any]:
+        """What the store keeps of the run besides its outcome."""
+        problem, variant = self.case.info, self.variant.info
+        versions = self.variant.versions_on(self.case)
+        config = {"budget": problem.budget, "seed": self.seed, "algorithm": variant.algorithm}
+        return {
+            "key": self.key,
+            "problem_identity": problem.identity,
+            "variant_identity": variant.identity,
+            "confirmed": confirmation(versions),
+            "problem": problem.name,
+            "variant": variant.name,
+            "replicate": self.replicate,
+            "seed": self.seed,
+            "config": to_json(config),
+            "versions": to_json(versions),
+        }
 
 
 Obtain = Callable[[Sequence[Trial]], Store | None]
@@ -95,26 +110,6 @@ class Plan:
         )
         return layout, variants
 
-    def seed(self, trial: Trial) -> int:
-        return trial.variant.seed(trial.case.info.name, self.master_seed, trial.replicate)
-
-    def columns(self, trial: Trial) -> dict[str, Any]:
-        """What the store keeps of a run besides its outcome."""
-        problem, variant, seed = trial.case.info, trial.variant.info, self.seed(trial)
-        config = {"budget": problem.budget, "seed": seed, "algorithm": variant.algorithm}
-        return {
-            "key": trial.key,
-            "problem_identity": problem.identity,
-            "variant_identity": variant.identity,
-            "confirmed": confirmation(trial.versions),
-            "problem": problem.name,
-            "variant": variant.name,
-            "replicate": trial.replicate,
-            "seed": seed,
-            "config": to_json(config),
-            "versions": to_json(trial.versions),
-        }
-
     def trials(self, variants: Sequence[Variant]) -> Iterator[Trial]:
         """All runs of these variants, by replicate, so that an unfinished study is balanced."""
         for replicate in range(1, self.seeds + 1):
@@ -123,4 +118,5 @@ class Plan:
 
     def trial(self, case: StudyProblem, variant: Variant, replicate: int) -> Trial:
         key = run_key(case.info, variant.info, self.master_seed, replicate)
-        return Trial(key, case, variant, replicate)
+        seed = variant.seed(case.info.name, self.master_seed, replicate)
+        return Trial(key, case, variant, replicate, seed)

@@ -74,8 +74,10 @@ class StoredRun(NamedTuple):
     """The identity of its problem."""
     confirmed: str
     """The versions under which it was done, or last confirmed by a repeat."""
+    replicate: int
     seed: int
     fun: float | None
+    violation: float | None
     nfev: int
     seconds: float
     failed: bool
@@ -105,7 +107,7 @@ class Store:
         return {key for (key,) in self.query(query, with_failed)}
 
     def add(self, runs: Iterable[tuple[dict[str, Any], RunRecord]]) -> None:
-        """Commit these runs, each with its `Plan.columns`, in one wait for the disk."""
+        """Commit these runs, each with its `Trial.columns`, in one wait for the disk."""
         with self.transaction():
             for columns, record in runs:
                 self._insert(columns, record)
@@ -129,7 +131,7 @@ class Store:
         self.query(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
 
     def copy(self, runs: Iterable[tuple[str, dict[str, Any]]]) -> None:
-        """Copy runs that have no origin, each from its key to that of its `Plan.columns`."""
+        """Copy runs that have no origin, each from its key to that of its `Trial.columns`."""
         with self.transaction():
             for old_key, columns in runs:
                 for table in _TABLES_OF_RUNS:
@@ -155,8 +157,8 @@ class Store:
 
     def _runs_with(self, column: str, identity: str) -> list[StoredRun]:
         query = f"""
-            SELECT key, problem_identity, confirmed, seed, fun, nfev, seconds, {_HAS_FAILED},
-                coalesce(count, 0) > 0
+            SELECT key, problem_identity, confirmed, replicate, seed, fun, violation, nfev,
+                seconds, {_HAS_FAILED}, coalesce(count, 0) > 0
             FROM origins JOIN runs USING (key) LEFT JOIN witnesses USING (key)
             WHERE {column} = ? AND {_IS_IN_USE} ORDER BY runs.rowid"""
         return [StoredRun(*row) for row in self.query(query, identity)]
@@ -185,14 +187,9 @@ class Store:
             for key in keys:
                 self.query(update, mark, key)
 
-    def set_aside(self, keys: Iterable[str]) -> None:
-        """Take these runs out of use, in such a way that `restore` can bring all of them back."""
-        suffix = _new_suffix("aside")
-        self._rename({key: key + suffix for key in keys})
-
-    def set_aside_for_good(self, keys: Iterable[str]) -> None:
-        """Take these runs out of use, because their values are in doubt."""
-        suffix = _new_suffix("doubted")
+    def set_aside(self, keys: Iterable[str], *, for_good: bool = False) -> None:
+        """Take these runs out of use. Unless it is `for_good`, `restore` can bring them back."""
+        suffix = _new_suffix("doubted" if for_good else "aside")
         self._rename({key: key + suffix for key in keys})
 
     def keys_set_aside(self) -> dict[str, list[str]]:
@@ -279,12 +276,14 @@ def reading(folder: Path) -> Iterator[Store]:
 
 
 @contextlib.contextmanager
-def scratch_copy(folder: Path) -> Iterator[Store]:
-    """A temporary copy of a folder's store in today's format, which a dry run may change."""
-    path = folder / FILE_NAME
-    with database.connected(_TEMPORARY) as copy, database.connected(path) as original:
-        version = database.format_of(original, path)
-        original.backup(copy)
+def scratch_copy(folder: Path | None) -> Iterator[Store]:
+    """A temporary store with the runs of a folder, if it has any, which a dry run may change."""
+    with database.connected(_TEMPORARY) as copy:
+        version = 0
+        if folder and (path := folder / FILE_NAME).is_file():
+            with database.connected(path) as original:
+                version = database.format_of(original, path)
+                original.backup(copy)
         database.upgrade(copy, version)
         yield Store(copy)
 

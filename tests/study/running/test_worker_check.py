@@ -67,7 +67,7 @@ def test_without_verify_nothing_is_evaluated_again():
 
 def test_workers_with_another_function_end_the_study_after_one_run_of_each_problem():
     study = study_of(bowl, differing(lambda x: 7.0, lambda x: 5.0), seeds=9)
-    with pytest.raises(WorkerError, match="'q'.*was 5 in a run, but is 7 in the calling.*cache"):
+    with pytest.raises(WorkerError, match="'q'.*gave 5 on a worker, but the calling.* 7.*cache"):
         study.run(OUT)
     assert len(stored(OUT)) == 2
     assert load_results(OUT).runs["problem"].tolist() == ["p"]
@@ -82,7 +82,7 @@ def test_a_difference_that_shows_only_at_the_answer_is_found_at_the_end():
 
 def test_a_constraint_that_differs_is_named():
     study = study_of(bowl, constraints=differing(lambda x: -2.0, lambda x: -1.0))
-    with pytest.raises(WorkerError, match="a constraint was -1 in a run, but is -2"):
+    with pytest.raises(WorkerError, match="a constraint gave -1 on a worker, but .* gets -2"):
         study.run()
 
 

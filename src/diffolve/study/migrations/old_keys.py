@@ -56,7 +56,7 @@ class OldRuns:
         new = {v.info.identity: v for v in variants if v.info.identity not in self._met}
         self._met.update(new)
         copies = [
-            (run.key, self._plan.columns(trial))
+            (run.key, trial.columns())
             for variant in new.values()
             for case in self._plan.cases
             for trial, run in self._runs_of(case, variant)
@@ -90,7 +90,7 @@ class OldRuns:
         found: list[tuple[Trial, _OldRun]] = []
         for replicate in sorted(self._replicates):
             trial = self._plan.trial(case, variant, replicate)
-            name = case.info.name, case.info.budget, self._plan.seed(trial)
+            name = case.info.name, case.info.budget, trial.seed
             if name in self._runs and name in self._superseded:
                 return []
             found += [(trial, run) for run in self._runs.get(name, ())]

@@ -26,8 +26,8 @@ from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.job import packed, solve, unpacked
 from diffolve.study.running.points import PointCheck, PointFinding
 from diffolve.study.running.recognition import recognize
-from diffolve.study.running.repeats import Repeats, RunGroup
-from diffolve.study.running.runner import survey, survey_with_old_runs
+from diffolve.study.running.repeats import Repeats
+from diffolve.study.running.runner import survey
 from diffolve.study.variants import Variant
 
 _MOST_PILOTS = 24
@@ -54,19 +54,15 @@ class Estimate:
 def estimate(
     plan: Plan, folder: Path | None, workers: int, *, retry_failed: bool, verify: bool
 ) -> Estimate:
-    groups: list[RunGroup] = []
-    if folder and (folder / store.FILE_NAME).is_file():
-        with store.scratch_copy(folder) as kept:
-            ask = functools.partial(_ask_here, plan.folder)
-            plan, findings = recognize(plan, kept, ask if verify else None)
-            found = survey_with_old_runs(plan, kept, OldRuns(plan, kept), retry_failed=retry_failed)
-            groups = Repeats(plan, kept, findings).groups(found.variants) if verify else []
-    else:
-        found = survey(plan, None, retry_failed=retry_failed)
+    with store.scratch_copy(folder) as kept:
+        ask = functools.partial(_ask_here, plan.folder)
+        plan, findings = recognize(plan, kept, ask if verify else None)
+        found = survey(plan, kept, OldRuns(plan, kept), retry_failed=retry_failed)
+        groups = Repeats(plan, kept, findings).groups(found.variants) if verify else []
     seconds, extrapolated = 0.0, False
     if found.missing:
         with contextlib.chdir(plan.folder):
-            seconds, extrapolated = _seconds(plan, found.missing)
+            seconds, extrapolated = _seconds(found.missing)
         seconds /= min(workers, len(found.missing))
     if groups:
         seconds += sum(group.sample.seconds for group in groups) / min(workers, len(groups))
@@ -78,7 +74,7 @@ def _ask_here(folder: Path, case: StudyProblem, check: PointCheck) -> PointFindi
         return check(packed(case.problem, "problem", case.info.name))
 
 
-def _seconds(plan: Plan, missing: Sequence[Trial]) -> tuple[float, bool]:
+def _seconds(missing: Sequence[Trial]) -> tuple[float, bool]:
     """The time of these runs on one worker, and whether a pilot was cut off.
 
     A run without a pilot has the mean pace of its problem's pilots, or else of all pilots.
@@ -87,7 +83,7 @@ def _seconds(plan: Plan, missing: Sequence[Trial]) -> tuple[float, bool]:
     spent, extrapolated = defaultdict[StudyProblem, float](float), False
     for trial in _pilots(missing):
         if spent[trial.case] <= _MOST_PILOTS * _PILOT_SECONDS:  # spares a costly objective
-            pilot = _Pilot(trial, plan.seed(trial))
+            pilot = _Pilot(trial)
             rates[trial.case][trial.variant] = pilot.seconds / trial.case.info.budget
             spent[trial.case] += pilot.spent
             extrapolated |= pilot.cut_off
@@ -124,8 +120,8 @@ class _Pilot:
     module is imported does not count at all, since a worker pays for that only once.
     """
 
-    def __init__(self, trial: Trial, seed: int) -> None:
-        info = trial.case.info
+    def __init__(self, trial: Trial) -> None:
+        info, seed = trial.case.info, trial.seed
         problem = packed(trial.case.problem, "problem", info.name)
         method = packed(trial.variant.method, "variant", trial.variant.info.name)
         self.cut_off, self._vectorized = False, trial.case.problem.vectorized

@@ -21,7 +21,6 @@ from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.evaluator import Evaluator
-from diffolve.space.task import Task
 from diffolve.space.values import labels
 from diffolve.study.baselines import run_baseline
 from diffolve.study.cases import driver_for, sorted_names, task_of
@@ -34,25 +33,6 @@ from diffolve.workers.state import global_generators_lock
 _MAX_ERROR_LENGTH = 4000
 _FRONT_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
 """The shares of the budget at which the front so far is kept."""
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class RunJob:
-    """Work for a worker: one run of a variant, whose config or baseline `method` has packed."""
-
-    method: bytes
-    budget: int
-    seed: int
-
-    def __call__(self, problem: bytes) -> RunRecord:
-        """Do the run. One that raises gives a record of its failure."""
-        with unpacked(problem, self.method, self.seed) as copies:
-            started = time.perf_counter()
-            try:
-                outcome = solve(*copies, self.budget, self.seed)
-            except BaseException as error:  # the objective may call sys.exit
-                outcome = _failed(error)
-            return attrs.evolve(outcome, seconds=time.perf_counter() - started)
 
 
 @attrs.frozen(eq=False)
@@ -103,16 +83,15 @@ def seed_global_generators(seed: int) -> None:
     np.random.seed(seed % 2**32)  # noqa: NPY002
 
 
-def row_at(task: Task, x: Floats) -> Floats | str:
-    """A point's numbers as a witness has them, or the headline of the error that it raises."""
-    values, error = task.evaluate(x[None].copy())
-    if isinstance(error, KeyboardInterrupt):
-        raise error
-    if error is not None:
-        return headline(error)
-    assert values is not None
-    row: Floats = values.in_columns(sorted_names(values.names)).rows()[0]
-    return row
+def do_run(method: bytes, budget: int, seed: int, problem: bytes) -> RunRecord:
+    """Do one run of a packed config or baseline. One that raises gives a record of its failure."""
+    with unpacked(problem, method, seed) as copies:
+        started = time.perf_counter()
+        try:
+            outcome = solve(*copies, budget, seed)
+        except BaseException as error:  # the objective may call sys.exit
+            outcome = _failed(error)
+        return attrs.evolve(outcome, seconds=time.perf_counter() - started)
 
 
 def perform(problems: dict[str, bytes], order: Order) -> Any:
@@ -123,18 +102,11 @@ def perform(problems: dict[str, bytes], order: Order) -> Any:
         return order.work(problems[order.problem])
 
 
-def headline(error: BaseException) -> str:
-    """An error's type and the first line of its message, as text that any file can hold."""
-    line = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-    return line.encode(errors="replace").decode()
-
-
 def _failed(error: BaseException) -> RunRecord:
+    headline = f"{type(error).__name__}: {error}".splitlines()[0][:300]
     text = "".join(traceback.format_exception(error, limit=-4))[-_MAX_ERROR_LENGTH:]
     spent = getattr(getattr(error, "diffolve_result", None), "nfev", 0)
-    return RunRecord(
-        error=f"{headline(error)}\n{text.encode(errors='replace').decode()}", nfev=spent
-    )
+    return RunRecord(error=f"{headline}\n{text}".encode(errors="replace").decode(), nfev=spent)
 
 
 @component

@@ -15,11 +15,12 @@ import numpy as np
 
 from diffolve.authoring import Floats
 from diffolve.errors import ConfigError
-from diffolve.run.worker_check import NoValueError
+from diffolve.run.worker_check import NoValueError, row_or_failure
 from diffolve.space.task import Task
-from diffolve.study.cases import task_of
+from diffolve.study.cases import sorted_names, task_of
 from diffolve.study.layout import ProblemInfo
-from diffolve.study.running.job import fresh_problem, headline, row_at
+from diffolve.study.running.job import fresh_problem
+from diffolve.study.store import Store, StoredRun
 from diffolve.verification.comparison import (
     Mismatch,
     Witness,
@@ -53,12 +54,18 @@ class PointFinding:
     """True if some values differed from the stored ones, as noise makes them."""
 
 
-def points_of(problem: ProblemInfo, seed: int, table: Floats) -> list[RunPoint]:
-    """The rows of a `RunRecord.witnesses` that have a value, the best point first."""
+def best_of(runs: Sequence[StoredRun], problem: ProblemInfo) -> StoredRun:
+    """The run with the least violation, and then the best value. Runs that raised come last."""
+    sign = -1 if problem.maximize else 1
+    return min(runs, key=lambda r: (r.fun is None, r.violation or 0, sign * (r.fun or 0)))
+
+
+def points_of(run: StoredRun, problem: ProblemInfo, kept: Store) -> list[RunPoint]:
+    """Those of a run's `RunRecord.witnesses` that have a value, the best point first."""
     dim, first_two = problem.dim, (1, 2)
     return [
-        RunPoint(Witness(row[:dim], row[dim:], picked=number not in first_two), seed)
-        for number, row in enumerate(table)
+        RunPoint(Witness(row[:dim], row[dim:], picked=number not in first_two), run.seed)
+        for number, row in enumerate(kept.witnesses(run.key))
         if np.isfinite(row[dim])
     ]
 
@@ -87,13 +94,13 @@ class PointCheck:
         def evaluate(x: Floats, seed: int) -> Floats | str:
             if (seed := seed_of_copy(seed)) not in tasks:
                 tasks[seed] = task_of(copies.enter_context(fresh_problem(problem, seed)))
-            return row_at(tasks[seed], x)
+            return row_or_failure(tasks[seed], sorted_names, x)
 
         try:
             with contextlib.ExitStack() as copies:
                 return self.compare(evaluate)
         except ConfigError as error:  # the problem's code cannot be loaded just now
-            return PointFinding(failure=headline(error))
+            return PointFinding(failure=str(error))
 
     def compare(self, evaluate: Evaluate) -> PointFinding:
         unpicked = [point for point in self.points if not point.witness.picked]

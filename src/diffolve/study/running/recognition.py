@@ -15,7 +15,7 @@ import numpy as np
 from diffolve.storage.sources import digest, files_digest
 from diffolve.study.cases import StudyProblem
 from diffolve.study.plan import Plan
-from diffolve.study.running.points import PointCheck, PointFinding, points_of
+from diffolve.study.running.points import PointCheck, PointFinding, best_of, points_of
 from diffolve.study.store import Store
 from diffolve.verification.comparison import sample_size
 
@@ -54,12 +54,9 @@ def recognize(plan: Plan, kept: Store, ask: Ask | None) -> tuple[Plan, dict[str,
 def _check_of(case: StudyProblem, edition: str, kept: Store) -> PointCheck:
     """The points of the best, the first and the latest run, and then those of runs in between."""
     runs = [run for run in kept.runs_of_problem(edition) if run.has_witnesses]
-    sign = -1 if case.info.maximize else 1
-    best = min(runs, key=lambda run: np.inf if run.fun is None else sign * run.fun)
-    always = dict.fromkeys([best, runs[0], runs[-1]])
+    always = dict.fromkeys([best_of(runs, case.info), runs[0], runs[-1]])
     spread = [runs[i] for i in np.linspace(0, len(runs) - 1, _RUNS_SAMPLED).round().astype(int)]
-    tables = {run: kept.witnesses(run.key) for run in [*always, *spread]}
-    by_run = {run: points_of(case.info, run.seed, table) for run, table in tables.items()}
+    by_run = {run: points_of(run, case.info, kept) for run in [*always, *spread]}
     points = [point for each in by_run.values() for point in each]
     # A run that failed early may not have met all constraints yet.
     points = [point for point in points if len(point.witness.row) == len(points[0].witness.row)]

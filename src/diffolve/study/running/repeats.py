@@ -15,11 +15,11 @@ import attrs
 
 from diffolve.errors import ConfigError
 from diffolve.study.cases import StudyProblem
-from diffolve.study.plan import Plan, confirmation
+from diffolve.study.plan import Plan, Trial, confirmation
 from diffolve.study.running.notes import first_of, note
 from diffolve.study.running.points import PointFinding
 from diffolve.study.running.same_run import differ_despite_noise, is_same_run
-from diffolve.study.running.study_pool import SeededRun, StudyPool
+from diffolve.study.running.study_pool import StudyPool
 from diffolve.study.store import NEVER_CONFIRMED, RunRecord, Store, StoredRun
 from diffolve.study.variants import Variant
 
@@ -71,25 +71,22 @@ class Repeats:
                 runs = self._kept.runs_of_variant(variant.info.identity)
                 self._kept.split_off([run.key for run in runs if run.key not in vouched])
         while pool and groups:
-            restored = self._repeat(groups, pool)
-            groups = [group for variant in restored for group in self._outdated_groups(variant)]
+            groups = self.groups(self._repeat(groups, pool), only_outdated=True)
 
-    def groups(self, variants: Iterable[Variant]) -> list[RunGroup]:
+    def groups(self, variants: Iterable[Variant], *, only_outdated: bool = False) -> list[RunGroup]:
         """The groups of these variants' stored runs, for each of which one run is repeated."""
-        groups = []
+        members = defaultdict[tuple[Variant, str, str], list[StoredRun]](list)
         for variant in variants:
-            groups += self._outdated_groups(variant)
-            if variant.has_outside_parts:
-                runs = self._kept.runs_of_variant(variant.info.identity)
-                groups += self._group_of(variant, [r for r in runs if self._is_current(variant, r)])
-        return groups
-
-    def _outdated_groups(self, variant: Variant) -> list[RunGroup]:
-        outdated = defaultdict[tuple[str, str], list[StoredRun]](list)
-        for run in self._kept.runs_of_variant(variant.info.identity):
-            if not self._is_current(variant, run):
-                outdated[run.problem, run.confirmed].append(run)
-        return [group for runs in outdated.values() for group in self._group_of(variant, runs)]
+            for run in self._kept.runs_of_variant(variant.info.identity):
+                if not self._is_current(variant, run):
+                    members[variant, run.problem, run.confirmed].append(run)
+                elif variant.has_outside_parts and not only_outdated:
+                    members[variant, "any problem", "today's versions"].append(run)
+        return [
+            RunGroup(variant, runs, sample, self._cases[sample.problem])
+            for (variant, _, _), runs in members.items()
+            if (sample := min(filter(self._can_repeat, runs), key=self._preference, default=None))
+        ]
 
     def _is_current(self, variant: Variant, run: StoredRun) -> bool:
         """Whether a run was confirmed under today's versions. Other studies' problems add none."""
@@ -97,16 +94,11 @@ class Repeats:
         versions = variant.versions_on(case) if case else variant.info.versions
         return run.confirmed == confirmation(versions)
 
-    def _group_of(self, variant: Variant, runs: list[StoredRun]) -> list[RunGroup]:
-        """One group, or none if no run is on a problem of this study that works just now."""
-        usable = [
-            run
-            for run in runs
-            if (case := self._cases.get(run.problem))
-            and (run.confirmed == NEVER_CONFIRMED or not self._findings[case].failure)
-        ]
-        sample = min(usable, key=self._preference, default=None)
-        return [RunGroup(variant, runs, sample, self._cases[sample.problem])] if sample else []
+    def _can_repeat(self, run: StoredRun) -> bool:
+        """Whether a run's problem is in this study and, unless the run is migrated, works now."""
+        if not (case := self._cases.get(run.problem)):
+            return False
+        return run.confirmed == NEVER_CONFIRMED or not self._findings[case].failure
 
     def _preference(self, run: StoredRun) -> tuple[bool, bool, bool, int, int, float]:
         """Lowest for a run that can be repeated, gives the most parts a turn, and is quick."""
@@ -160,7 +152,10 @@ class Repeats:
         """The outcome and the latest repeat of each group. One that differs is done once more."""
 
         def repeat(some: list[RunGroup]) -> dict[RunGroup, RunRecord]:
-            runs = [SeededRun(group.case, group.variant, group.sample.seed) for group in some]
+            runs = [
+                Trial(g.sample.key, g.case, g.variant, g.sample.replicate, g.sample.seed)
+                for g in some
+            ]
             return dict(zip(some, pool.records(runs), strict=True))
 
         first = repeat(groups)

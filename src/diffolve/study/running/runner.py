@@ -20,7 +20,7 @@ from diffolve.study.running.notes import first_of, note
 from diffolve.study.running.points import PointFinding
 from diffolve.study.running.recognition import recognize
 from diffolve.study.running.repeats import Repeats
-from diffolve.study.running.study_pool import SeededRun, StudyPool, study_pool
+from diffolve.study.running.study_pool import StudyPool, study_pool
 from diffolve.study.running.worker_check import StudyWorkerCheck
 from diffolve.study.store import RunRecord, Store
 from diffolve.study.variants import Variant
@@ -77,12 +77,15 @@ class Survey(NamedTuple):
     total: int
 
 
-def survey(plan: Plan, kept: Store | None, *, retry_failed: bool) -> Survey:
-    stored = kept.keys(with_failed=not retry_failed) if kept else set()
+def survey(plan: Plan, kept: Store, old: OldRuns, *, retry_failed: bool) -> Survey:
+    """Go through the plan without doing any run. On the way, old runs get their new keys."""
+    stored = kept.keys(with_failed=not retry_failed)
     wanted: dict[str, Variant] = {}
     missing: dict[str, Trial] = {}
 
     def obtain(trials: Sequence[Trial]) -> Store | None:
+        if old.copy_to_new_keys(trial.variant for trial in trials):
+            stored.update(kept.keys(with_failed=not retry_failed))
         wanted.update((trial.key, trial.variant) for trial in trials)
         missing.update((trial.key, trial) for trial in trials if trial.key not in stored)
         return None if missing else kept
@@ -91,14 +94,6 @@ def survey(plan: Plan, kept: Store | None, *, retry_failed: bool) -> Survey:
     obtain([*plan.trials(variants)])
     distinct = {variant.info.identity: variant for variant in wanted.values()}
     return Survey(layout, [*distinct.values()], [*missing.values()], len(wanted))
-
-
-def survey_with_old_runs(plan: Plan, kept: Store, old: OldRuns, *, retry_failed: bool) -> Survey:
-    """The survey after the runs of an earlier release were copied to their new keys."""
-    while True:  # each step of a path shows only when the one before it is stored
-        found = survey(plan, kept, retry_failed=retry_failed)
-        if not old.copy_to_new_keys(found.variants):
-            return found
 
 
 class _Runner:
@@ -119,16 +114,15 @@ class _Runner:
         self._advance: Callable[[int, int], None] = lambda done, failed: None
 
     def run(self, progress: bool) -> None:
-        plan, kept, retry_failed = self._plan, self._kept, self._retry_failed
-        found = survey_with_old_runs(plan, kept, self._old_runs, retry_failed=retry_failed)
+        plan, kept, found = self._plan, self._kept, self._survey()
         if changes := _changes(kept.layout(), found.layout):
             note(changes)
         self._confirm(found.variants)
         with contextlib.ExitStack() as stack:
-            if progress and sys.stderr and (count := self._count_missing()):
+            if progress and sys.stderr and (missing := self._survey().missing):
                 from diffolve.run.progress import StudyProgress
 
-                self._advance = stack.enter_context(StudyProgress(count)).advance
+                self._advance = stack.enter_context(StudyProgress(len(missing))).advance
             layout, variants = plan.lay_out(self._complete)
             self._confirm(variants)
             if unused := self._old_runs.note_on_unused():
@@ -138,8 +132,8 @@ class _Runner:
         if self._verify:
             self._worker_check.check_answers()
 
-    def _count_missing(self) -> int:
-        return len(survey(self._plan, self._kept, retry_failed=self._retry_failed).missing)
+    def _survey(self) -> Survey:
+        return survey(self._plan, self._kept, self._old_runs, retry_failed=self._retry_failed)
 
     def _confirm(self, variants: Sequence[Variant]) -> None:
         self._old_runs.copy_to_new_keys(variants)
@@ -152,21 +146,16 @@ class _Runner:
         missing = [trial for trial in trials if trial.key not in stored]
         self._pool.pack([trial.variant for trial in missing])  # refuses before the first run
         if self._verify:
-            self._do(self._worker_check.first_runs(missing))
+            self._pool.do(self._worker_check.first_runs(missing), self._commit)
             self._worker_check.check_early_points()
-        self._do([trial for trial in missing if trial.key not in self._done])
+        self._pool.do([trial for trial in missing if trial.key not in self._done], self._commit)
         return self._kept
 
-    def _do(self, trials: Sequence[Trial]) -> None:
-        def commit(records: dict[int, RunRecord]) -> None:
-            ended = [(trials[number], record) for number, record in records.items()]
-            self._kept.add((self._plan.columns(trial), record) for trial, record in ended)
-            for trial, record in ended:
-                self._done.add(trial.key)
-                self._worker_check.add(trial, record)
-            self._advance(len(ended), sum(record.error is not None for _, record in ended))
-
-        self._pool.do([SeededRun(t.case, t.variant, self._plan.seed(t)) for t in trials], commit)
+    def _commit(self, records: dict[Trial, RunRecord]) -> None:
+        self._kept.add((trial.columns(), record) for trial, record in records.items())
+        self._done.update(trial.key for trial in records)
+        self._worker_check.add(records)
+        self._advance(len(records), sum(record.error is not None for record in records.values()))
 
 
 def _changes(old: Layout | None, new: Layout) -> str | None:

@@ -11,12 +11,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from diffolve.errors import ConfigError, WorkerError
 from diffolve.study.cases import StudyProblem
-from diffolve.study.plan import Plan
-from diffolve.study.running.job import Order, RunJob, packed, perform
+from diffolve.study.plan import Plan, Trial
+from diffolve.study.running.job import Order, do_run, packed, perform
 from diffolve.study.running.points import PointCheck, PointFinding
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import Variant
@@ -31,19 +31,16 @@ _ONE_THREAD = dict.fromkeys(
 _WORKER_DIED = RunRecord(error="the worker process died during this run, twice")
 
 
-class SeededRun(NamedTuple):
-    """All that it takes to do one run."""
-
-    case: StudyProblem
-    variant: Variant
-    seed: int
-
-
 @contextlib.contextmanager
 def study_pool(plan: Plan, where: int | str) -> Iterator["StudyPool"]:
     """So many local processes, or the cluster of the Dask scheduler at this address."""
     problems = {c.info.name: packed(c.problem, "problem", c.info.name) for c in plan.cases}
-    with _pool_at(where, functools.partial(perform, problems)) as pool:
+    function = functools.partial(perform, problems)
+    with (
+        contextlib.closing(LocalPool(function, where, env=_ONE_THREAD, own_noise=False))
+        if isinstance(where, int)
+        else _dask_pool(function, where)
+    ) as pool:
         yield StudyPool(pool, plan.folder, where)
 
 
@@ -76,24 +73,24 @@ class StudyPool:
         (reply,) = replies
         return PointFinding(failure="the worker process died") if reply.death else reply.value
 
-    def records(self, runs: Sequence[SeededRun]) -> list[RunRecord]:
+    def records(self, trials: Sequence[Trial]) -> list[RunRecord]:
         """Do these runs, and give their records in the same order."""
-        ended: dict[int, RunRecord] = {}
-        self.do(runs, ended.update)
-        return [ended[number] for number in range(len(runs))]
+        ended: dict[Trial, RunRecord] = {}
+        self.do(trials, ended.update)
+        return [ended[trial] for trial in trials]
 
-    def do(self, runs: Sequence[SeededRun], take: Callable[[dict[int, RunRecord]], None]) -> None:
-        """Do these runs. `take` gets each record, by its run's number, within half a second.
+    def do(self, trials: Sequence[Trial], take: Callable[[dict[Trial, RunRecord]], None]) -> None:
+        """Do these runs. `take` gets each record within half a second.
 
         A commit waits for the disk for longer than a short run takes, so such runs come together.
         """
-        self.pack([run.variant for run in runs])
-        waiting, left, last_taken = deque(range(len(runs))), len(runs), -math.inf
-        died: set[int] = set()
-        ended: dict[int, RunRecord] = {}
+        self.pack([trial.variant for trial in trials])
+        waiting, left, last_taken = deque(trials), len(trials), -math.inf
+        died: set[Trial] = set()
+        ended: dict[Trial, RunRecord] = {}
         try:
             while left:
-                while waiting and self._pool.offer(waiting[0], self._order(runs[waiting[0]])):
+                while waiting and self._pool.offer(waiting[0], self._order(waiting[0])):
                     waiting.popleft()
                 # After the offers, so that no worker waits for the disk.
                 if ended and time.monotonic() - last_taken >= _POLL_SECONDS:
@@ -110,20 +107,14 @@ class StudyPool:
             if ended:
                 take(ended)
 
-    def _order(self, run: SeededRun) -> Order:
-        case, variant, seed = run
-        job = RunJob(method=self._methods[variant], budget=case.info.budget, seed=seed)
+    def _order(self, trial: Trial) -> Order:
+        case, variant = trial.case, trial.variant
+        job = functools.partial(do_run, self._methods[variant], case.info.budget, trial.seed)
         return Order(case.info.name, variant.versions_on(case), self._folder, job)
 
 
 @contextlib.contextmanager
-def _pool_at(where: int | str, function: Callable[[Any], Any]) -> Iterator[Pool]:
-    if isinstance(where, int):
-        with contextlib.closing(
-            LocalPool(function, where, env=_ONE_THREAD, own_noise=False)
-        ) as local:
-            yield local
-        return
+def _dask_pool(function: Callable[[Any], Any], where: str) -> Iterator[Pool]:
     import distributed
 
     from diffolve.workers.dask import DaskPool

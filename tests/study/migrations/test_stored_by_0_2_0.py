@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from diffolve import ConfigError
 from diffolve.study import Study, load_results
 from diffolve.tune import Tuning
 from support.processes import lines_of, output_of
@@ -123,3 +124,22 @@ def test_a_dry_run_leaves_the_store_as_it_is(old):
     assert (old / "fronts/study.sqlite").read_bytes() == (
         FOLDER / "fronts/study.sqlite"
     ).read_bytes()
+
+
+def test_the_old_runs_are_used_after_an_edit_has_ended_an_outage(old):
+    model, before = old / "model.py", runs_in(old / "fronts")
+    text = model.read_text()
+    model.write_text(f"{text}\n\ndef loss(x):\n    raise OSError\n")
+    with pytest.raises(ConfigError, match="cannot be checked.*OSError"):
+        Study.from_file(old / "fronts.toml").run(old / "fronts", report=False)
+    model.write_text(text)
+    Study.from_file(old / "fronts.toml").run(old / "fronts", report=False)
+    assert runs_in(old / "fronts") == before
+
+
+def test_without_verify_the_old_runs_are_not_taken_on_trust(old):
+    study = Study.from_file(old / "fronts.toml")
+    with pytest.raises(ConfigError, match="earlier diffolve.*once without --no-verify"):
+        study.run(old / "fronts", report=False, verify=False)
+    runs = study.run(old / "fronts", report=False).runs
+    assert study.run(old / "fronts", report=False, verify=False).runs.equals(runs)

@@ -138,7 +138,8 @@ def test_a_changed_value_in_a_part_is_noticed_and_undoing_it_brings_the_runs_bac
     assert run(study_with(make(0.5))).equals(first) and repeats_in(caplog) == [1]
     with pytest.warns(UserWarning, match="2 stored runs of variant 'mine' are set aside"):
         second = run(study_with(make(0.6)))
-    assert (second["fun"] != first["fun"]).tolist() == (first["variant"] == "mine").tolist()
+    assert second["fun"].equals(study_with(make(0.6)).run().runs["fun"])
+    assert (second["seconds"] != first["seconds"]).tolist() == (first["variant"] == "mine").tolist()
     with pytest.warns(UserWarning, match="set aside"):
         assert run(study_with(make(0.5))).equals(first)
     assert len(stored(OUT)) == 6

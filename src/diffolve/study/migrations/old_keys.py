@@ -3,7 +3,7 @@
 A run's seed follows from its problem's name, its resolved algorithm and its replicate, so the seed
 and the budget find it. It is copied under its new key as a run that was never confirmed, and so
 stays in use only if `running.repeats` can repeat it. The original is left as it is, and is not
-looked at again once a newer run has its seed.
+looked at again once its copy was repeated, or a newer run has its seed.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from diffolve.study.cases import StudyProblem
 from diffolve.study.layout import Layout, run_key
 from diffolve.study.plan import Plan, Trial
-from diffolve.study.store import Store
+from diffolve.study.store import NEVER_CONFIRMED, Store
 from diffolve.study.variants import Variant
 
 _RELEASES = ("0.1.0", "0.2.0")
@@ -47,8 +47,11 @@ class OldRuns:
         for key, identity, versions, position, *run, replicate in kept.query(query):
             self._runs[_found_by(*run)].append(_OldRun(key, (identity, versions), position))
             self._replicates.add(replicate)
-        query = "SELECT problem, config, seed FROM runs JOIN origins USING (key)"
-        self._superseded = {_found_by(*run) for run in kept.query(query)} if self._runs else set()
+        query = """
+            SELECT problem, config, seed FROM runs JOIN origins USING (key)
+            WHERE confirmed != ? OR key LIKE '% %'"""
+        newer = kept.query(query, NEVER_CONFIRMED) if self._runs else []
+        self._superseded = {_found_by(*run) for run in newer}
         self._last_in_use = self._keys_in(kept.layout())
 
     def copy_to_new_keys(self, variants: Iterable[Variant]) -> bool:

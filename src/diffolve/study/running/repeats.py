@@ -61,11 +61,17 @@ class Repeats:
         self._set_aside = kept.keys_set_aside()
 
     def confirm(self, variants: Iterable[Variant], pool: StudyPool | None) -> None:
-        """Set aside those stored runs that do not repeat. Without a pool, all are trusted."""
+        """Set aside those stored runs that do not repeat. Without a pool, none is repeated."""
         new = {v.info.identity: v for v in variants if v.info.identity not in self._met}
         self._met.update(new)
-        groups = self.groups(new.values()) if pool else []
-        vouched = {run.key for group in groups for run in group.runs}
+        groups = self.groups(new.values())
+        if not pool and any(group.is_migrated for group in groups):
+            raise ConfigError(
+                "only a repeat can tell whether the runs that an earlier diffolve stored here are "
+                "this study's. Run it once without --no-verify or verify=False, or use another "
+                "folder."
+            )
+        vouched = {run.key for group in groups for run in group.runs if pool}
         for variant in new.values():
             if variant.has_outside_parts:  # new runs must not join a group that went unchecked
                 runs = self._kept.runs_of_variant(variant.info.identity)

@@ -19,7 +19,7 @@ from diffolve.study.designs import Design
 from diffolve.study.layout import Contrast, Layout
 from diffolve.study.path import Route, differences
 from diffolve.study.plan import Obtain, Plan, Trial
-from diffolve.study.statistics import anytime, comparisons, rank_test
+from diffolve.study.statistics import anytime, comparisons
 from diffolve.study.statistics.comparisons import Row
 from diffolve.study.statistics.sample import StudySample, gather, gather_all
 from diffolve.study.variants import Validator, Variant, VariantMaker
@@ -167,8 +167,6 @@ def _shuffled(count: int, *seed: int) -> list[int]:
 def tested(layout: Layout, sample: StudySample) -> list[Row]:
     """Test each contrast over all problems together, with a correction for those tests alone."""
     rows = [row for row in comparisons.compare(layout, sample) if row["problem"] is None]
-    for row, adjusted in zip(rows, rank_test.holm([row["p"] for row in rows]), strict=True):
-        row["p_adjusted"] = float(adjusted)
-        comparisons.give_verdict(row, layout.alpha, len(rows))
-    comparisons.mark_failures(layout, sample, rows, len(rows))
+    tests = comparisons.judge(layout, rows, [])
+    comparisons.mark_failures(layout, sample, rows, tests)
     return rows

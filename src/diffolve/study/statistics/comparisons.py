@@ -51,26 +51,21 @@ def _row(contrast: Contrast, problem: str | None, strata: list[Stratum]) -> Row:
 def judge(layout: Layout, comparisons: list[Row], other_tests: list[Row]) -> int:
     """Correct all of a study's tests as one family, give the verdicts, and return its size."""
     # On a single problem, the overall row repeats that problem's test.
-    repeated = len(layout.problems) == 1
+    repeated = len(layout.problems) == 1 and any(row["problem"] for row in comparisons)
     family = [row for row in comparisons if row["problem"] or not repeated] + other_tests
     for row, adjusted in zip(family, rank_test.holm([row["p"] for row in family]), strict=True):
         row["p_adjusted"] = float(adjusted)
     for i, row in enumerate(comparisons):
         if "p_adjusted" not in row:
             row["p_adjusted"] = comparisons[i + 1]["p_adjusted"]
-        give_verdict(row, layout.alpha, len(family))
+        found = row["p_adjusted"] <= layout.alpha
+        direction = "better" if row["effect"] > 0.5 else "worse"
+        row["verdict"] = direction if found else "inconclusive"
+        hopeless = rank_test.least_p_value(row.pop("sizes")) * len(family) > layout.alpha
+        row["too_few_seeds"] = hopeless and not found
     for row in other_tests:
         row["significant"] = row["p_adjusted"] <= layout.alpha
     return len(family)
-
-
-def give_verdict(row: Row, alpha: float, tests: int) -> None:
-    """Add `verdict` and `too_few_seeds` to a row, from its `p_adjusted` among so many tests."""
-    found = row["p_adjusted"] <= alpha
-    direction = "better" if row["effect"] > 0.5 else "worse"
-    row["verdict"] = direction if found else "inconclusive"
-    hopeless = rank_test.least_p_value(row.pop("sizes")) * tests > alpha
-    row["too_few_seeds"] = hopeless and not found
 
 
 def mark_failures(layout: Layout, sample: StudySample, comparisons: list[Row], tests: int) -> None:

@@ -143,8 +143,7 @@ def test_workers_build_the_same_data_and_then_draw_apart(workers):
     seeded = np.random.default_rng(5)
     built, *streams = zip(*values_of(open_pool(draw, workers), range(60)), strict=True)
     assert set(built) == {np.random.default_rng(5).random()}
-    *streams, python_global = (len(set(stream)) for stream in streams)
-    assert min(streams) == 60 and python_global >= 59  # on Dask, workers share its first draw
+    assert min(len(set(stream)) for stream in streams) >= 59  # they share only the first draw
 
 
 @pytest.mark.parametrize("workers", ["local", "cluster", "processes"], indirect=True)

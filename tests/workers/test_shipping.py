@@ -1,6 +1,7 @@
 """The user's code reaches a process as it is here, or is refused."""
 
 import ctypes.util
+import importlib
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ import pytest
 
 import diffolve
 import diffolve_classic
-from diffolve import ConfigError
+from diffolve import ConfigError, WorkerError
 from diffolve.config.references import load_reference
 from diffolve.workers.borrowing import Uncopyable
 from diffolve.workers.choose import open_pool
@@ -113,6 +114,23 @@ def test_a_module_that_only_the_worker_imports_sees_the_modules_that_were_sent(p
     assert values_of(open_pool(model.loss, 1), [0]) == [3]
 
 
+@pytest.mark.parametrize("statement", ["import late", "late = __import__('late')"])
+def test_an_assignment_holds_in_a_module_that_only_a_late_import_uses(project, statement):
+    settings = project(
+        settings="TARGET = 0",
+        model=f"def loss(_):\n    {statement}\n    return late.TARGET",
+        late="from settings import TARGET",
+    )
+    settings.TARGET = 3
+    assert values_of(open_pool(importlib.import_module("model").loss, 1), [0]) == [3]
+
+
+def test_a_files_function_finds_the_submodule_that_the_file_imported(tmp_path):
+    source = "import wsgiref.util\nloss = lambda name: wsgiref.util.is_hop_by_hop(name)"
+    loss = load_reference(f"{write(tmp_path / 'main.py', source)}:loss")
+    assert values_of(open_pool(loss, 1), ["Connection"]) == [True]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs the C library")
 def test_a_loaded_library_is_borrowed_and_the_rest_is_copied(project, processes):
     model = project(model=LIBRARY)
@@ -121,8 +139,10 @@ def test_a_loaded_library_is_borrowed_and_the_rest_is_copied(project, processes)
     with pytest.raises(ConfigError, match="SOLVER in .*model.py cannot be copied"):
         values_of(open_pool(model.loss, processes), [-3])  # its workers cannot import the file
     model.SOLVER.library = ctypes.CDLL(ctypes.util.find_library("m"))
-    with pytest.raises(ConfigError, match="does not give the same object"):
-        values_of(open_pool(model.loss, 1), [-3])
+    with pytest.raises(WorkerError, match="cannot be trusted"):
+        diffolve.minimize(
+            lambda _: float("libm" in repr(model.SOLVER.library)), [(0, 1)], budget=20, workers=2
+        )
 
 
 def test_a_compiled_callback_is_borrowed_from_a_module_and_refused_elsewhere(project):
@@ -226,6 +246,8 @@ def test_classes_of_every_kind_work_as_copies(project):
                 @abc.abstractmethod
                 def area(self): ...
 
+            Shape.register(range)
+
             class Square(Shape):
                 __slots__ = ("side",)
 
@@ -257,6 +279,7 @@ def test_classes_of_every_kind_work_as_copies(project):
                     colour is Colour.CRIMSON is Colour("pink"),
                     isinstance(square, Shape) and square.area,
                     Shape.__abstractmethods__,
+                    issubclass(range, Shape),
                     pair == Pair(1) and pair.high,
                     Options(size=1),
                     beam == Beam("2") and Metres(beam.length),

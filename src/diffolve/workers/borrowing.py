@@ -8,13 +8,12 @@ from the same place. A lock is simply made anew.
 import abc
 import contextlib
 import functools
-import re
 import threading
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from diffolve.errors import ConfigError
-from diffolve.workers.by_value import ByValuePickler, DeferredCall, closure_values
+from diffolve.workers.by_value import ByValuePickler, DeferredCall
 from diffolve.workers.modules import imported
 
 _NEW_LOCK = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
@@ -63,7 +62,7 @@ class StandIns:
                 self._borrow_faulty_parts(part, module_name, (*path, key))
         if not self._can_copy(item):
             file = self.users_modules[module_name].__file__
-            self.found[id(item)] = DeferredCall(_borrowed, module_name, file, path, _outline(item))
+            self.found[id(item)] = DeferredCall(_borrowed, module_name, file, path)
 
     def _is_plain(self, item: object) -> bool:
         """Whether a class or an instance is no more than its attributes, unlike a library's."""
@@ -104,23 +103,21 @@ def _parts(item: Any) -> dict[Any, Any]:
         return item
     if isinstance(item, list | tuple):
         return dict(enumerate(item))
+    parts = dict(getattr(item, "__dict__", {}))
     if isinstance(item, FunctionType):
-        return {**vars(item), **closure_values(item), "__defaults__": item.__defaults__}
-    return dict(getattr(item, "__dict__", {}))
+        parts["__defaults__"] = item.__defaults__
+        for index, cell in enumerate(item.__closure__ or ()):
+            with contextlib.suppress(ValueError):  # the cell is empty
+                parts[index] = cell.cell_contents
+    return parts
 
 
-def _outline(item: object) -> str:
-    """An object's `repr` without addresses, which differ from one process to the next."""
-    return re.sub(r"(0x|handle )\w+", "", repr(item))
-
-
-def _borrowed(module_name: str, file: str, path: tuple[Any, ...], outline: str) -> Any:
-    with contextlib.suppress(ImportError, LookupError, ConfigError):
+def _borrowed(module_name: str, file: str, path: tuple[Any, ...]) -> Any:
+    try:
         module = imported(module_name, file)
-        found = functools.reduce(lambda whole, key: _parts(whole)[key], path, module)
-        if _outline(found) == outline:
-            return found
-    raise ValueError(
-        f"{path[0]} in {file} cannot be copied, and importing that file there does not give the "
-        "same object. Create it inside the function"
-    )
+        return functools.reduce(lambda whole, key: _parts(whole)[key], path, module)
+    except (ImportError, LookupError, ConfigError) as error:
+        raise ValueError(
+            f"{path[0]} in {file} cannot be copied, and importing that file there does not give "
+            "it. Create it inside the function"
+        ) from error

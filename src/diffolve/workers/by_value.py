@@ -1,11 +1,12 @@
 """Pickles the user's functions and classes by value, and those of libraries by name.
 
-This adds two things to cloudpickle. A copied function shares the namespace of its copied module, so
-that `model.TARGET` and the global `TARGET` stay one variable. And each load makes new classes,
-where cloudpickle would overwrite an earlier copy, or the original if it is in the same process.
+cloudpickle's `register_pickle_by_value` falls short in two ways, which this module makes up for. A
+copied function must share the namespace of its copied module, so that `model.TARGET` and the global
+`TARGET` stay one variable. And each load must make new classes, where cloudpickle would overwrite
+an earlier copy, or the original if it is in the same process.
 """
 
-import contextlib
+import abc
 import ctypes
 import enum
 import functools
@@ -15,7 +16,7 @@ import sys
 import types
 import typing
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -53,13 +54,15 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file, **options)
         self.users_modules = users_modules
         self._class_holders: dict[int, list[type]] = {}
+        self._namespaces: list[dict[str, Any]] = []
+        """Kept alive, since cloudpickle knows each by its id."""
 
     def namespace_of(self, module: ModuleType) -> DeferredCall:
         """A stand-in for the globals of this module's functions."""
         return DeferredCall(vars, module)
 
     def globals_sent_with(self, function: FunctionType) -> dict[str, Any]:
-        """The globals that must arrive with a module's function, since unpickling may call it."""
+        """The globals of a module's function, of which cloudpickle sends those that it uses."""
         return {}
 
     def goes_by_value(self, definition: Any) -> bool:
@@ -97,18 +100,19 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None if is_users else sys.modules.get(name)
 
     def _reduce_function(self, function: FunctionType) -> Any:
-        attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
-        attributes["__annotations__"] = _annotations(function)
-        code, home = function.__code__, function.__globals__.get("__name__", "")
+        """Give cloudpickle a twin of the function, which it cannot find by name and so copies."""
+        namespace = function.__globals__
+        home = namespace.get("__name__", "")
         module = None if home in SCRIPT_NAMES else sys.modules.get(home)
-        if module is None or vars(module) is not function.__globals__:
-            # Of a script's globals, only those that the function uses are sent. cloudpickle finds
-            # them. It gets a twin, since it fails on annotations that cannot be evaluated.
-            twin = FunctionType(code, function.__globals__, closure=function.__closure__)
-            _fill_function(twin, (attributes, {}, {}))
-            return super().reducer_override(twin)
-        state = attributes, closure_values(function), self.globals_sent_with(function)
-        return _new_function, (code, self.namespace_of(module)), state, None, None, _fill_function
+        if module is not None and vars(module) is namespace:
+            namespace = self.globals_sent_with(function)
+            self.globals_ref[id(namespace)] = self.namespace_of(module)
+            self._namespaces.append(namespace)
+        twin = FunctionType(function.__code__, namespace, closure=function.__closure__)
+        for name in _FUNCTION_ATTRIBUTES:
+            setattr(twin, name, getattr(function, name))
+        twin.__annotations__ = _annotations(function)
+        return super().reducer_override(twin)
 
     def _reduce_singleton(self, item: Any) -> Any:
         """Handle an object that its module knows by identity, or that pickles as its own name."""
@@ -127,33 +131,11 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
 
-def closure_values(function: FunctionType) -> dict[int, Any]:
-    """The values of a function's closure, by the index of their cells."""
-    values = {}
-    for index, cell in enumerate(function.__closure__ or ()):
-        with contextlib.suppress(ValueError):  # the cell is empty
-            values[index] = cell.cell_contents
-    return values
-
-
 def _annotations(definition: Any) -> dict[str, Any]:
     try:
         return dict(getattr(definition, "__annotations__", {}))
     except Exception:  # Python 3.14 evaluates them only now, and they may be for type checkers only
         return {}
-
-
-def _new_function(code: CodeType, namespace: dict[str, Any]) -> FunctionType:
-    return FunctionType(code, namespace, closure=tuple(CellType() for _ in code.co_freevars))
-
-
-def _fill_function(function: Any, state: tuple[Any, ...]) -> None:
-    attributes, closure, used_globals = state
-    function.__globals__.update(used_globals)
-    for name, value in attributes.items():
-        setattr(function, name, value)
-    for index, value in closure.items():
-        function.__closure__[index].cell_contents = value
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
@@ -182,7 +164,7 @@ def _reduce_class(cls: Any, holder: list[type]) -> tuple[Any, ...]:
             if name not in members and (name in _ENUM_OPTIONS or not _is_sunder(name))
         }
     bases = vars(cls).get("__orig_bases__", cls.__bases__)
-    state = attributes, {name: vars(member) for name, member in members.items()}
+    state = attributes, {name: vars(member) for name, member in members.items()}, _registered(cls)
     return (
         _new_class,
         (holder, type(cls), cls.__name__, bases, body),
@@ -191,6 +173,12 @@ def _reduce_class(cls: Any, holder: list[type]) -> tuple[Any, ...]:
         None,
         _fill_class,
     )
+
+
+def _registered(cls: type) -> list[type]:
+    """The classes that were given to `cls.register`, which `abc` has no public way to list."""
+    references = vars(abc)["_get_dump"](cls)[0] if isinstance(cls, abc.ABCMeta) else ()
+    return [reference() for reference in references]
 
 
 def _is_slot(cls: type, value: object) -> bool:
@@ -215,12 +203,14 @@ def _new_class(
     return holder[0]
 
 
-def _fill_class(cls: Any, state: tuple[dict[str, Any], dict[str, dict[str, Any]]]) -> None:
-    attributes, members = state
+def _fill_class(cls: Any, state: tuple[Any, ...]) -> None:
+    attributes, members, registered = state
     for name, value in attributes.items():
         setattr(cls, name, value)
     for name, member_attributes in members.items():
         vars(cls[name]).update(member_attributes)
+    for subclass in registered:
+        abc.ABCMeta.register(cls, subclass)
 
 
 def _reduce_type_hint(item: Any) -> tuple[Any, ...] | None:

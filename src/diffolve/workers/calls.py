@@ -19,42 +19,42 @@ from typing import Any
 import cloudpickle
 
 from diffolve.errors import ConfigError
-from diffolve.workers.generators import GLOBAL_GENERATORS, GeneratorWatch
+from diffolve.workers.generators import GLOBAL_GENERATORS
+from diffolve.workers.pool import Reply
 from diffolve.workers.shipping import Unpacked, pack
 
-JOB_REPEATED = b""
-"""What a local worker sends when it begins its job again, so that the timeout starts anew."""
+_MOST_EARLY_DEATHS = 8
+_pool_numbers = itertools.count()
 
 
 class RemoteTraceback(Exception):
     """Shows where on a worker an exception came from."""
 
 
-_pool_numbers = itertools.count()
-
-
 class Sender:
     """The caller's end of a pool: packs the function and its arguments, and reads the answers.
 
     With `own_noise`, each request names a stream for the generators that its job advances.
-    `host_draws` says that the workers' processes use `random` for work of their own, as Dask's do.
-    An advance of that generator then says nothing about a job, and is no reason to repeat it.
     """
 
-    def __init__(
-        self, function: Callable[[Any], Any], own_noise: bool, host_draws: bool = False
-    ) -> None:
-        self._host_draws = host_draws
+    def __init__(self, function: Callable[[Any], Any], own_noise: bool) -> None:
         self._classes: list[type] = []
         self.data = pack(function, classes=self._classes)
         # Two pools in a row may get the generators in the same states, and must not share noise.
         first_stream = next(_pool_numbers) << 64
         self._streams = itertools.count(first_stream) if own_noise else itertools.repeat(None)
+        self._early_deaths, self._any_survived = 0, False
 
     def request(self, argument: Any) -> bytes:
-        return pickle.dumps(
-            (argument, next(self._streams), self._host_draws), pickle.HIGHEST_PROTOCOL
-        )
+        # All workers begin with the same draws. If every job dies, those may be what kills them.
+        move_first = self._early_deaths >= _MOST_EARLY_DEATHS
+        return pickle.dumps((argument, next(self._streams), move_first), pickle.HIGHEST_PROTOCOL)
+
+    def note(self, replies: list[Reply]) -> None:
+        """Count the jobs that die before any has survived."""
+        for reply in replies:
+            self._any_survived |= reply.death is None
+            self._early_deaths += not self._any_survived
 
     def value(self, answer: bytes) -> Any:
         """Return the function's value from a worker's answer, or raise the function's exception."""
@@ -69,29 +69,18 @@ class Receiver(Unpacked):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data, mix_in_state=True)
-        self._hosts_generator = GeneratorWatch(mix_in_state=True)
 
-    def answer(self, request: bytes, on_repeat: Callable[[], None] = lambda: None) -> bytes:
-        """Call the function, within `installed` and `settings.in_thread`.
-
-        `on_repeat` is called if the job begins again, because it has advanced a generator.
-        """
-        attempts = itertools.count()
-
-        def call() -> Any:
-            if next(attempts):
-                on_repeat()
-            return self.content(pickle.loads(request)[0])  # a new copy, as a call may change it
-
+    def answer(self, request: bytes) -> bytes:
+        """Call the function. Use this within `installed` and `settings.in_thread`."""
         try:
-            argument, stream, host_draws = pickle.loads(request)
+            argument, stream, move_first = pickle.loads(request)
             if stream is None:
                 return _dumps((self.content(argument), None), self.classes)
-            numpy_global, python_global = GLOBAL_GENERATORS
-            self.generators.add([numpy_global])
-            (self._hosts_generator if host_draws else self.generators).add([python_global])
-            value = self.call_with_own_noise(call, stream)
-            self._hosts_generator.move_advanced(stream)
+            self.generators.add(GLOBAL_GENERATORS)
+            if move_first:
+                self.generators.move_all(stream)
+            value = self.content(argument)
+            self.move_advanced_generators(stream)
             return _dumps((value, None), self.classes)
         except BaseException as error:
             return _dumps((None, error), self.classes)
@@ -116,7 +105,7 @@ def serve_pipe(pipe: Connection) -> None:
         pipe.send_bytes(greeting())
         with receiver.installed(), receiver.settings.in_thread():
             while request := pipe.recv_bytes():
-                pipe.send_bytes(receiver.answer(request, lambda: pipe.send_bytes(JOB_REPEATED)))
+                pipe.send_bytes(receiver.answer(request))
 
 
 def greeting(error: BaseException | None = None) -> bytes:

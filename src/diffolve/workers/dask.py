@@ -29,8 +29,6 @@ _dask: Any = distributed  # it has few type hints
 class DaskPool(ExecutorPool):
     """A `Pool` on a Dask client. Raises `WorkerError` after `deserted_seconds` with no worker."""
 
-    _HOST_DRAWS = True
-
     def __init__(
         self,
         function: Callable[[Any], Any],
@@ -71,6 +69,8 @@ class DaskPool(ExecutorPool):
             self._begun = _dask.Event(name := uuid.uuid4().hex, self._client)
             self._send(ticket, self._alone, functools.partial(_announce, name))
         replies = super().collect(min(patience, _COUNT_SECONDS))
+        assert self._sender is not None
+        self._sender.note(replies)
         if replies:
             self._failed_loads = 0
         return replies

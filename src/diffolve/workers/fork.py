@@ -8,6 +8,7 @@ import contextlib
 import multiprocessing
 import os
 import pickle
+import random
 import signal
 import sys
 import threading
@@ -29,11 +30,13 @@ class ForkOfCaller:
         self._timeout = timeout
         self._pipe, far_pipe = multiprocessing.Pipe()
         _flush_output()  # or the fork would print the caller's pending text again
+        random_state = random.getstate()
         with far_pipe, warnings.catch_warnings():
             # Python warns that a fork with threads may deadlock. The timeout ends one that does.
             warnings.simplefilter("ignore", DeprecationWarning)
             self._pid = os.fork()
             if not self._pid:
+                random.setstate(random_state)  # Python seeds it anew in a fork
                 self._pipe.close()
                 _serve(function, far_pipe)
 

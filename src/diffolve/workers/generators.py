@@ -2,9 +2,8 @@
 
 Every worker receives the generators in the caller's state. A generator stays in that state until a
 call advances it, so one that is only copied, as by `sklearn.base.clone`, gives the caller's
-numbers. Once advanced, it moves to a stream of its own, and the call is made again. Any data that
-the first attempt built is then the same on all workers, while no result holds noise that they all
-drew. Each generator moves at most once.
+numbers. After that call, it moves to a stream of its own. Any data that the call built is then the
+same on all workers, while later noise differs. Each generator moves at most once.
 """
 
 import copy
@@ -34,8 +33,6 @@ class GeneratorWatch:
 
     def __init__(self, mix_in_state: bool) -> None:
         self._mix_in_state = mix_in_state
-        self.moves = 0
-        """How many generators have moved so far."""
         self._generators: dict[int, Any] = {}
         self._unmoved_states: dict[int, bytes] = {}
         self._places: dict[int, int] = {}
@@ -49,20 +46,21 @@ class GeneratorWatch:
                     self._generators[id(generator)] = generator
                     self._unmoved_states[id(generator)] = _state(generator)
 
-    def move_advanced(self, stream: int) -> None:
-        """Move the generators that have advanced since they were added."""
-        if not self._unmoved_states:
-            return
+    def move_advanced(self, stream: int) -> bool:
+        """Move the generators that have advanced since they were added. False if none has."""
         with self._lock:
             states = self._unmoved_states.items()
-            if advanced := {key for key, old in states if _state(self._generators[key]) != old}:
-                self._move(advanced, stream)
+            advanced = {key for key, old in states if _state(self._generators[key]) != old}
+            self._move(advanced, stream)
+        return bool(advanced)
 
     def move_all(self, stream: int) -> None:
         with self._lock:
             self._move(set(self._unmoved_states), stream)
 
     def _move(self, keys: set[int], stream: int) -> None:
+        if not keys:
+            return
         for key, generator in self._generators.items():
             if isinstance(generator, np.random.RandomState):
                 if key in keys:  # its bit generator moves, but it may hold a normal draw in reserve
@@ -77,7 +75,6 @@ class GeneratorWatch:
                 type(generator).__init__(generator, entropy)
         for key in keys:
             del self._unmoved_states[key]
-        self.moves += len(keys)
 
 
 def _generators_among(objects: Iterable[Any]) -> list[Any]:

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from diffolve.errors import ConfigError, WorkerError
-from diffolve.workers.calls import JOB_REPEATED, Sender
+from diffolve.workers.calls import Sender
 from diffolve.workers.launch import Process
 from diffolve.workers.pool import Reply
 
@@ -84,6 +84,7 @@ class LocalPool:
                 late = TimeoutError(f"an evaluation took over the timeout of {self._timeout:g} s")
                 self._replies.append(Reply(worker.job[0], death=late))
         replies, self._replies = self._replies, []
+        self._sender.note(replies)
         return replies
 
     def close(self) -> None:
@@ -133,9 +134,6 @@ class LocalPool:
                 self._replies.append(
                     Reply(job[0], death=WorkerError(f"{death} during an evaluation"))
                 )
-            return
-        if answer == JOB_REPEATED:
-            worker.job, worker.deadline = job, time.monotonic() + self._timeout
             return
         value = self._sender.value(answer)
         worker.ready, self._failed_starts = True, 0

@@ -48,6 +48,17 @@ def users_modules(names: Iterable[str]) -> dict[str, ModuleType]:
     return found
 
 
+def is_library(name: str) -> bool:
+    """Whether `import name` finds a module of Python or of an installed package."""
+    package = name.partition(".")[0]
+    if package in sys.modules:
+        return not users_modules([package])
+    spec = importlib.util.find_spec(package) if package else None
+    if spec is None or spec.origin is None:
+        return False
+    return not (spec.has_location and is_users_file(spec.origin))
+
+
 def imported(name: str, file: str) -> ModuleType:
     """Import a module of the user's in this process, by its name or, for a `file.py`, its path."""
     if name.startswith(FILE_MODULE_PREFIX):

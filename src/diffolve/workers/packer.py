@@ -6,7 +6,6 @@ load. The other globals of those modules come last, since only `getattr` and its
 them, and the worker loads as many of them as it can.
 """
 
-import builtins
 import dis
 import functools
 import io
@@ -20,10 +19,11 @@ from diffolve.config.references import FILE_MODULE_PREFIX
 from diffolve.workers import generators
 from diffolve.workers.borrowing import StandIns
 from diffolve.workers.by_value import ByValuePickler, DeferredCall
-from diffolve.workers.modules import SCRIPT_NAMES, users_modules
+from diffolve.workers.modules import SCRIPT_NAMES, is_library, users_modules
 
 _IDENTITY = ("__name__", "__file__", "__package__")
 _ALWAYS_NEEDED = ("__path__", "__getattr__", "__all__")
+_IMPORT_FUNCTIONS = {"import_module", "__import__"}
 _NEVER_SENT = ("__builtins__", "__loader__", "__spec__", "__warningregistry__", "__annotate__")
 
 
@@ -88,9 +88,6 @@ class Packer(ByValuePickler):
         return self._stand_ins.get(value, borrow=self._needed) or value
 
     def _unsent_globals(self) -> Iterator[tuple[ModuleType, str]]:
-        for name in self.users_modules if self._needed else ():
-            if name.rpartition(".")[2] in self._names:  # a function may import it when it is called
-                self._send_whole(name)
         for module in self._whole.values():
             for name in vars(module):
                 wanted = not self._needed or name in self._names
@@ -117,7 +114,9 @@ class Packer(ByValuePickler):
         namespace = function.__globals__
         if namespace["__name__"] not in self.users_modules:
             return {}
-        names = [name for name in _globals_read_by(function.__code__) if name not in _NEVER_SENT]
+        if not self._needed and namespace["__name__"] in self._whole:
+            return {}  # each has a record of its own, and cloudpickle's search of them is slow
+        names = set(_names_in(function.__code__)).difference(_NEVER_SENT)
         return {name: self._sendable(namespace[name]) for name in names if name in namespace}
 
     def reducer_override(self, item: Any) -> Any:
@@ -133,10 +132,24 @@ class Packer(ByValuePickler):
                 return generators.global_generator, (generators.GLOBAL_GENERATORS.index(item),)
             self._new.append(item)
         if isinstance(item, CodeType):
-            self._names.update(_names_in(item))
+            self._note_code(item)
         if isinstance(item, FunctionType | type | functools._lru_cache_wrapper):
             self._note_definition(item)
         return super().reducer_override(item)
+
+    def _note_code(self, code: CodeType) -> None:
+        """Note the names in this code, and send the modules that it may import when it runs."""
+        self._names.update(_names_in(code))
+        if not self._needed:
+            return
+        imports = [name for name in _imports_in(code) if not is_library(name)]
+        for name in imports:
+            self._send_whole(name)
+        # A package, or a module that is not loaded yet, may go on to import any other module.
+        known = all(name in self._whole and not _is_package(self._whole[name]) for name in imports)
+        if not known or self._names & _IMPORT_FUNCTIONS:
+            for name in self.users_modules:
+                self._send_whole(name)
 
     def _note_definition(self, item: Any) -> None:
         if "<" not in getattr(item, "__qualname__", "<"):  # neither a lambda nor a local one
@@ -156,12 +169,16 @@ def _as(stand_in: DeferredCall) -> tuple[Any, ...]:
 
 def _empty_module(identity: dict[str, Any]) -> ModuleType:
     module = ModuleType("")
-    vars(module).update(identity, __builtins__=vars(builtins))
+    vars(module).update(identity)
     return module
 
 
+def _is_package(module: ModuleType) -> bool:
+    return "__path__" in vars(module)
+
+
 def _names_in(code: CodeType) -> Iterator[str]:
-    """Every name by which this code might refer to a module, or to a global of one."""
+    """Every name by which this code might refer to a global of a module."""
     for constant in (*code.co_names, *code.co_consts):
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
@@ -169,13 +186,10 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from constant.split(".")
 
 
-def _globals_read_by(code: CodeType) -> Iterator[str]:
-    """The globals that this code reads, without the attributes that `co_names` mixes in.
-
-    If `self.model` brought the global `model`, that instance would be built before its class.
-    """
+def _imports_in(code: CodeType) -> Iterator[str]:
+    """The modules that the import statements name, in this code and the functions inside it."""
     for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+        if instruction.opname == "IMPORT_NAME":
             yield instruction.argval
         elif isinstance(instruction.argval, CodeType):
-            yield from _globals_read_by(instruction.argval)
+            yield from _imports_in(instruction.argval)

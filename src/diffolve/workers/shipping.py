@@ -9,9 +9,8 @@ import contextlib
 import io
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
 
 from diffolve.errors import ConfigError
 from diffolve.workers import state
@@ -90,22 +89,13 @@ class Unpacked:
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
 
-    def call_with_own_noise(self, call: Callable[[], Any], stream: int) -> Any:
-        """Return `call()`, made again whenever it is the first to advance one of the generators.
+    def move_advanced_generators(self, stream: int) -> bool:
+        """Move the generators that have advanced to `stream`, and say whether there were any.
 
-        Those generators move to `stream` in between. Use this within `installed`.
+        Use this within `installed`. It also finds the generators of modules imported since then.
         """
-        while True:
-            moves = self.generators.moves
-            value = call()
-            self._watch_new_modules()
-            self.generators.move_advanced(stream)
-            if self.generators.moves == moves:
-                return value
-
-    def _watch_new_modules(self) -> None:
-        """Watch the generators of the user's modules that an evaluation has imported."""
         if len(sys.modules) != self._searched:
             names, self._searched = list(sys.modules)[self._searched :], len(sys.modules)
             for module in users_modules(names).values():
                 self.generators.add(vars(module).values())
+        return self.generators.move_advanced(stream)

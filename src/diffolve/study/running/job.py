@@ -71,7 +71,10 @@ def fresh_problem(problem: bytes, seed: int) -> Iterator[Problem]:
     objective = task.content.objective
 
     def with_own_noise(point: Any, *args: Any) -> Any:
-        return task.call_with_own_noise(lambda: objective(point.copy(), *args), seed)
+        value = objective(point.copy(), *args)
+        while task.move_advanced_generators(seed):  # that value's noise was not from the seed
+            value = objective(point.copy(), *args)
+        return value
 
     with task.installed(), task.settings.in_thread():
         seed_global_generators(seed)

@@ -53,7 +53,7 @@ def test_a_generator_that_a_later_job_advances_moves_then():
 
     built, drawn = zip(*values_of(open_pool(draw, 2), range(40))[10:], strict=True)
     assert set(built) == {np.random.default_rng(5).random()}
-    assert len(set(drawn)) >= 29  # both workers may have the first draw
+    assert len(set(drawn)) == 30 and random.Random(1).random() not in drawn
 
 
 def test_data_from_the_seeded_global_generator_is_the_callers():
@@ -68,14 +68,14 @@ def test_data_from_the_seeded_global_generator_is_the_callers():
 
 
 @pytest.mark.parametrize("workers", ["local", "processes"], indirect=True)
-def test_two_pools_in_a_row_share_only_their_first_draws(workers):
+def test_two_pools_in_a_row_share_no_draw(workers):
     held = np.random.default_rng(1)
 
     def draw(_):
         return held.random(), np.random.rand(), np.random.randn(), random.random()  # noqa: NPY002
 
     draws = [values_of(open_pool(draw, workers), range(20)) for _ in range(2)]
-    assert len(np.unique(draws)) >= (2 * 18 + 1) * 4  # each of two workers has the first draws
+    assert len(np.unique(draws)) == 2 * 20 * 4
 
 
 def test_a_module_that_only_a_worker_imports_has_noise_of_its_own(project):
@@ -84,17 +84,16 @@ def test_a_module_that_only_a_worker_imports_has_noise_of_its_own(project):
         late="import numpy\nrng = numpy.random.default_rng(0)",
     )
     first, second = (values_of(open_pool(model.draw, 1), range(4)) for _ in range(2))
-    # The first job imports the generator, and the second is seen to advance it.
-    assert set(first) & set(second) == set(np.random.default_rng(0).random(2))
+    assert set(first) & set(second) == {np.random.default_rng(0).random()}
 
 
-def test_an_objective_that_draws_for_other_ends_costs_only_the_callers_two_evaluations(tmp_path):
+def test_an_objective_that_draws_costs_one_more_job_on_each_worker(tmp_path):
     def loss(x):
         (tmp_path / f"{uuid.uuid4()}-{random.random()}-{np.random.rand()}").touch()  # noqa: NPY002
         return x @ x
 
-    result = diffolve.minimize(loss, B2, budget=60, workers=2)
-    assert len([*tmp_path.iterdir()]) == result.nfev + 2
+    result = diffolve.minimize(loss, B2, budget=60, workers=1, timeout=60)
+    assert len([*tmp_path.iterdir()]) == result.nfev + 2 + 1
 
 
 @pytest.mark.parametrize("on_error", ["raise", "skip"])
@@ -115,3 +114,9 @@ def test_a_first_draw_that_kills_its_worker_does_not_kill_every_later_one():
     with contextlib.closing(pool):
         replies = replies_to(pool, range(12))
     assert [reply.value for reply in replies] == [None] * 8 + [8, 9, 10, 11]
+
+
+@pytest.mark.slow
+def test_a_job_that_is_repeated_has_the_whole_timeout_again():
+    pool = open_pool(lambda _: time.sleep(2) or random.random() < 1, 1, timeout=3.5)
+    assert values_of(pool, [0]) == [True]

@@ -23,6 +23,8 @@ from diffolve.workers.generators import GLOBAL_GENERATORS
 from diffolve.workers.pool import Reply
 from diffolve.workers.shipping import Unpacked, pack
 
+JOB_REPEATED = b""
+"""What a local worker sends when it begins its job again, so that the timeout starts anew."""
 _MOST_EARLY_DEATHS = 8
 _pool_numbers = itertools.count()
 
@@ -35,9 +37,13 @@ class Sender:
     """The caller's end of a pool: packs the function and its arguments, and reads the answers.
 
     With `own_noise`, each request names a stream for the generators that its job advances.
+    `host_draws` says that the workers' processes draw from `random` themselves, as Dask's do.
     """
 
-    def __init__(self, function: Callable[[Any], Any], own_noise: bool) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], own_noise: bool, host_draws: bool = False
+    ) -> None:
+        self._host_draws = host_draws
         self._classes: list[type] = []
         self.data = pack(function, classes=self._classes)
         # Two pools in a row may get the generators in the same states, and must not share noise.
@@ -48,7 +54,9 @@ class Sender:
     def request(self, argument: Any) -> bytes:
         # All workers begin with the same draws. If every job dies, those may be what kills them.
         move_first = self._early_deaths >= _MOST_EARLY_DEATHS
-        return pickle.dumps((argument, next(self._streams), move_first), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps(
+            (argument, next(self._streams), move_first, self._host_draws), pickle.HIGHEST_PROTOCOL
+        )
 
     def note(self, replies: list[Reply]) -> None:
         """Count the jobs that die before any has survived."""
@@ -70,17 +78,24 @@ class Receiver(Unpacked):
     def __init__(self, data: bytes) -> None:
         super().__init__(data, mix_in_state=True)
 
-    def answer(self, request: bytes) -> bytes:
-        """Call the function. Use this within `installed` and `settings.in_thread`."""
+    def answer(self, request: bytes, on_repeat: Callable[[], None] = lambda: None) -> bytes:
+        """Call the function. Use this within `installed` and `settings.in_thread`.
+
+        A job that is the first to advance a generator drew the same noise as on any other worker.
+        It is therefore done again, after a call of `on_repeat`.
+        """
         try:
-            argument, stream, move_first = pickle.loads(request)
+            argument, stream, move_first, host_draws = pickle.loads(request)
             if stream is None:
                 return _dumps((self.content(argument), None), self.classes)
             self.generators.add(GLOBAL_GENERATORS)
             if move_first:
                 self.generators.move_all(stream)
             value = self.content(argument)
-            self.move_advanced_generators(stream)
+            hosts_own = GLOBAL_GENERATORS[1] if host_draws else None
+            while any(each is not hosts_own for each in self.move_advanced_generators(stream)):
+                on_repeat()
+                value = self.content(pickle.loads(request)[0])  # anew, as the call may change it
             return _dumps((value, None), self.classes)
         except BaseException as error:
             return _dumps((None, error), self.classes)
@@ -105,7 +120,7 @@ def serve_pipe(pipe: Connection) -> None:
         pipe.send_bytes(greeting())
         with receiver.installed(), receiver.settings.in_thread():
             while request := pipe.recv_bytes():
-                pipe.send_bytes(receiver.answer(request))
+                pipe.send_bytes(receiver.answer(request, lambda: pipe.send_bytes(JOB_REPEATED)))
 
 
 def greeting(error: BaseException | None = None) -> bytes:

@@ -29,6 +29,8 @@ _dask: Any = distributed  # it has few type hints
 class DaskPool(ExecutorPool):
     """A `Pool` on a Dask client. Raises `WorkerError` after `deserted_seconds` with no worker."""
 
+    _HOST_DRAWS = True
+
     def __init__(
         self,
         function: Callable[[Any], Any],

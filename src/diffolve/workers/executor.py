@@ -25,6 +25,8 @@ _KEPT_RECEIVERS = 4
 
 
 class ExecutorPool:
+    _HOST_DRAWS = False
+
     def __init__(
         self, function: Callable[[Any], Any], executor: Executor, own_noise: bool = True
     ) -> None:
@@ -34,7 +36,7 @@ class ExecutorPool:
         self._function, self._executor = function, executor
         self._context = contextvars.copy_context()  # holds NumPy's and decimal's settings
         shares_memory = type(executor).submit is ThreadPoolExecutor.submit
-        self._sender = None if shares_memory else Sender(function, own_noise)
+        self._sender = None if shares_memory else Sender(function, own_noise, self._HOST_DRAWS)
         self._key = uuid.uuid4().hex
         self._jobs: dict[Future[Any], tuple[Any, Any]] = {}
         self._ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()

@@ -2,8 +2,9 @@
 
 Every worker receives the generators in the caller's state. A generator stays in that state until a
 call advances it, so one that is only copied, as by `sklearn.base.clone`, gives the caller's
-numbers. After that call, it moves to a stream of its own. Any data that the call built is then the
-same on all workers, while later noise differs. Each generator moves at most once.
+numbers. After that call, it moves to a stream of its own, and the call is made again. Any data that
+the first call built is then the same on all workers, while all noise differs. Each generator moves
+at most once.
 """
 
 import copy
@@ -46,13 +47,13 @@ class GeneratorWatch:
                     self._generators[id(generator)] = generator
                     self._unmoved_states[id(generator)] = _state(generator)
 
-    def move_advanced(self, stream: int) -> bool:
-        """Move the generators that have advanced since they were added. False if none has."""
+    def move_advanced(self, stream: int) -> list[Any]:
+        """Move the generators that have advanced since they were added, and return those."""
         with self._lock:
             states = self._unmoved_states.items()
             advanced = {key for key, old in states if _state(self._generators[key]) != old}
             self._move(advanced, stream)
-        return bool(advanced)
+        return [self._generators[key] for key in advanced]
 
     def move_all(self, stream: int) -> None:
         with self._lock:

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from diffolve.errors import ConfigError, WorkerError
-from diffolve.workers.calls import Sender
+from diffolve.workers.calls import JOB_REPEATED, Sender
 from diffolve.workers.launch import Process
 from diffolve.workers.pool import Reply
 
@@ -134,6 +134,9 @@ class LocalPool:
                 self._replies.append(
                     Reply(job[0], death=WorkerError(f"{death} during an evaluation"))
                 )
+            return
+        if answer == JOB_REPEATED:
+            worker.job, worker.deadline = job, time.monotonic() + self._timeout
             return
         value = self._sender.value(answer)
         worker.ready, self._failed_starts = True, 0

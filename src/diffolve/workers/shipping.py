@@ -11,6 +11,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from types import ModuleType
+from typing import Any
 
 from diffolve.errors import ConfigError
 from diffolve.workers import state
@@ -89,8 +90,8 @@ class Unpacked:
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
 
-    def move_advanced_generators(self, stream: int) -> bool:
-        """Move the generators that have advanced to `stream`, and say whether there were any.
+    def move_advanced_generators(self, stream: int) -> list[Any]:
+        """Move the generators that have advanced to `stream`, and return those.
 
         Use this within `installed`. It also finds the generators of modules imported since then.
         """

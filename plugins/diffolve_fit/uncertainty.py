@@ -19,6 +19,8 @@ class Uncertainty(NamedTuple):
     remarks: tuple[str, ...]
     dof: int | None = None
     converged: bool = False
+    ndata: int | None = None
+    nvarys: int | None = None
 
 
 @np.errstate(all="ignore")
@@ -53,7 +55,8 @@ def uncertainty_of(run: Run, slopes: Slopes | None) -> Uncertainty:
     covariance[fixed] = covariance[:, fixed] = 0.0
     undetermined = remarks == "not determined"
     covariance[undetermined, undetermined] = np.inf
-    return Uncertainty(covariance, tuple(remarks.tolist()), dof, converged)
+    counts = (None, None) if slopes is None or dof is None else (slopes.count, slopes.count - dof)
+    return Uncertainty(covariance, tuple(remarks.tolist()), dof, converged, *counts)
 
 
 def _units(run: Run, slopes: Slopes) -> Floats:

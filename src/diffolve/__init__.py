@@ -9,6 +9,7 @@ from diffolve.authoring import (
     Best,
     Box,
     Child,
+    FitSettings,
     Floats,
     Mask,
     Outcome,
@@ -31,8 +32,9 @@ from diffolve.authoring import (
 )
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError, PluginError, WorkerError
+from diffolve.results.fit_result import Alternative, FitResult
 from diffolve.results.front import Front
-from diffolve.results.result import FitResult, Result
+from diffolve.results.result import Result
 from diffolve.run.fit import fit
 from diffolve.run.minimize import maximize, minimize
 from diffolve.run.optimizer import Optimizer, Trials
@@ -61,6 +63,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "REJECTED",
+    "Alternative",
     "Array",
     "Best",
     "Box",
@@ -71,6 +74,7 @@ __all__ = [
     "Constant",
     "Evaluation",
     "FitResult",
+    "FitSettings",
     "Floats",
     "Front",
     "Integer",

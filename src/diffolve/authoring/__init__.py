@@ -16,6 +16,7 @@ from diffolve.authoring.arrays import (
 from diffolve.authoring.box import Box
 from diffolve.authoring.components import Child, component, hookimpl, option
 from diffolve.authoring.draws import distinct_donors, drawn_ahead, random_mask, random_rows
+from diffolve.authoring.fit import FitSettings
 from diffolve.authoring.operators import add_differences, binomial_mask
 from diffolve.authoring.outcome import Outcome
 from diffolve.authoring.points import Points
@@ -28,6 +29,7 @@ __all__ = [
     "Best",
     "Box",
     "Child",
+    "FitSettings",
     "Floats",
     "Mask",
     "Outcome",

@@ -57,6 +57,11 @@ class Points:
         """
         return self._column("residuals", 0)
 
+    @property
+    def weighted_residuals(self) -> Floats:
+        """(n, m) `residuals` before a robust loss has shrunk them, in units of their `sigma`."""
+        return self._column("weighted_residuals", 0)
+
     def _column(self, name: str, *width: int) -> Floats:
         column = self.columns.get(name)
         return locked(np.zeros((len(self), *width))) if column is None else column

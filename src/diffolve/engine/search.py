@@ -57,6 +57,7 @@ class Search:
             objectives=len(goal.objectives) or 1,
             front_size=goal.size,
             least_squares=goal.residuals,
+            fit=goal.fit,
             noisy=goal.noisy,
             min_population=max(limits.MIN_POPULATION, *needs),
             population=self.members.view,
@@ -272,7 +273,7 @@ class Search:
         """
         self.proposals += 1
         if residuals is not None:
-            columns = {**points.columns, "residuals": locked(residuals)}
+            columns = {**points.columns, **self.goal.residual_reader.columns(residuals, points.f)}
             points = Points(points.x, points.f, points.key, columns)
         hook = None if proposer is None else self.hooks.receivers.get(proposer)
         if hook and (claims := hook.call(self.run, points)) is not None:

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 from numpy.typing import ArrayLike
 
+from diffolve.authoring.fit import LossName
 from diffolve.results.result import Result
 from diffolve.run.call import Call
 from diffolve.space.goal import Goal
@@ -29,6 +30,12 @@ class Problem:
     """Whether the greatest value is sought."""
     residuals: bool = False
     """Whether the objective returns residuals, as for `fit`."""
+    sigma: ArrayLike | None = None
+    absolute_sigma: bool = False
+    loss: LossName = "linear"
+    f_scale: float = 1.0
+    likelihood: bool = False
+    """Whether the objective returns minus a log-likelihood, as for `fit`."""
     noisy: bool = False
     objectives: Any = None
     """The number or the names of the objectives, as for `pareto`. None if there is only one."""

@@ -4,7 +4,6 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import attrs
-import numpy as np
 
 from diffolve.authoring import Floats
 from diffolve.config.config import Config
@@ -16,7 +15,7 @@ from diffolve.space.outline import Outline
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CONCLUDED = {"concluded": True}
+CONCLUDED = {"concluded": True}
 """Marks a field that a component fills, by a conclusion of the same name."""
 
 
@@ -28,7 +27,7 @@ class Result(Shown):
     """The best point: feasible first, then least violation, then best value."""
     fun: float
     """The objective at `x`; infinitely bad if no evaluation gave a value."""
-    fun_error: float | None = attrs.field(default=None, metadata=_CONCLUDED)
+    fun_error: float | None = attrs.field(default=None, metadata=CONCLUDED)
     """With `noisy=True`, the standard error of `fun`; NaN if the run did not get to measure it."""
     nfev: int
     """The number of points evaluated."""
@@ -85,61 +84,6 @@ class Result(Shown):
 
     def _display(self) -> Display:
         return Display(self)
-
-
-@attrs.frozen(eq=False, repr=False, kw_only=True)
-class FitResult(Result):
-    """A `Result` whose `fun` is the sum of squared residuals, with the uncertainty of `x`."""
-
-    covariance: Floats = attrs.field(metadata=_CONCLUDED)
-    """The (d, d) covariance of `x` in the user's units, scaled by the variance `fun / dof`."""
-    remarks: tuple[str, ...] = attrs.field(converter=tuple[str, ...], metadata=_CONCLUDED)
-    """For each entry of `x`, why it has no ordinary standard error, or else ""."""
-    dof: int | None = attrs.field(metadata=_CONCLUDED)
-    """Degrees of freedom: the number of residuals, less the directions that they determine."""
-    converged: bool = attrs.field(metadata=_CONCLUDED)
-    """Whether `x` is within about a standard error of a local minimum, as the errors assume."""
-
-    @property
-    def stderr(self) -> Floats:
-        """(d,) standard errors: 0 if fixed, inf if not determined, and NaN for other remarks."""
-        return np.sqrt(self.covariance.diagonal())
-
-    @property
-    def correlation(self) -> Floats:
-        """(d, d) correlations, with NaN for an entry that has a remark."""
-        with np.errstate(all="ignore"):
-            return (self.covariance / self.stderr / self.stderr[:, None]).clip(-1, 1)
-
-    def _display(self) -> Display:
-        return Display(self, self.stderr, self.remarks, self._more_lines())
-
-    def _more_lines(self) -> dict[str, str]:
-        if self.dof is None:
-            if self.stop_reason in (None, "callback", "error", "interrupted"):
-                return {"std. errors": "not measured, since the run is unfinished"}
-            fails = self.nfailed and "not measured" in self.remarks
-            return {
-                "std. errors": "not measured" + ", since the model fails beside x" * bool(fails)
-            }
-        label, correlation = self.outline.label, np.triu(np.nan_to_num(self.correlation), 1)
-        strongest = np.argsort(-abs(correlation), axis=None, kind="stable")[:3]
-        pairs = zip(*np.unravel_index(strongest, correlation.shape), strict=True)
-        strong = [
-            f"{label(int(i))} and {label(int(j))} {correlation[i, j]:+.3f}"
-            for i, j in pairs
-            if abs(correlation[i, j]) >= 0.5
-        ]
-        return {
-            "dof": str(self.dof),
-            "correlated": ", ".join(strong),
-            "converged": "" if self.converged else "False; the errors assume a minimum at x",
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fields, `stderr` and `correlation`, as data for strict JSON."""
-        derived = {"stderr": self.stderr, "correlation": self.correlation}
-        return Result.to_dict(self) | dict(strict_json(plain(derived)))
 
 
 def strict_json(data: Any) -> Any:

@@ -10,9 +10,11 @@ import numpy as np
 from diffolve.authoring import Best
 from diffolve.engine.conclusions import conclusions_of
 from diffolve.engine.tally import Tally
+from diffolve.results.fit_result import FitResult
 from diffolve.results.front import Front
-from diffolve.results.result import FitResult, Result
+from diffolve.results.result import Result
 from diffolve.run.archive import FrontArchive
+from diffolve.run.fit_fields import fit_fields
 from diffolve.space.values import Values, labels
 
 if TYPE_CHECKING:
@@ -32,9 +34,11 @@ def result_of(driver: "Driver") -> Result:
         violation = tally.columns(values, run.equality_tolerance)["violation"].item()
         best = Best(estimate.x, estimate.f, violation, run.generation)
         outputs = next(reversed(ledger.outputs.values()), {})  # its part has evaluated it last
-    kind = FitResult if driver.goal.residuals else Result
+    kind = FitResult if driver.goal.fit else Result
     left_to_parts = [field.name for field in attrs.fields(kind) if field.metadata.get("concluded")]
     concluded = {name: conclusions.pop(name) for name in left_to_parts if name in conclusions}
+    if driver.goal.fit:
+        concluded |= fit_fields(driver, best, concluded, conclusions)
 
     x = space.decode(best.x[None])[0] if nfev else best.x.copy()
     names, split = labels(ledger.names), len(ledger.names[0])

@@ -33,6 +33,7 @@ from diffolve.run.files import RunFiles
 from diffolve.run.goals import with_parts_for
 from diffolve.run.known import Known
 from diffolve.run.ledger import Ledger
+from diffolve.run.residual_log import ResidualLog
 from diffolve.run.start import Start
 from diffolve.run.suitability import check_parts_suit
 from diffolve.space.goal import Goal
@@ -122,6 +123,7 @@ class Driver:
         check_parts_suit(search)
         self.start, self.ledger = Start.of(known, search), Ledger()
         self.archive = FrontArchive() if goal.objectives else None
+        self.residual_log = ResidualLog() if goal.residuals else None
         self.witnesses = Witnesses(space.dim, self._for_caller or self.files.autosave is not None)
         self.task: StoredTask | None = None
         """What is declared of the user's functions, where they are known."""
@@ -231,7 +233,8 @@ class Driver:
     def _take(self, values: Values, ids: Rows) -> None:
         """Note what the search does not keep of these values, and pass them on to the flow."""
         flow, ledger = self.flow, self.ledger
-        ledger.check_residuals(values)
+        if self.residual_log:
+            self.residual_log.check(values)
         if self.goal.objectives:
             values = self.goal.checked_front(values)
         if ledger.lacks_columns_of(values) and flow.tally().best.f == math.inf:
@@ -246,6 +249,8 @@ class Driver:
             self.files.recorder.add(ids, values)
         if self.archive:
             self.archive.add(self.search, flow.points(ids), values)
+        if self.residual_log:
+            self.residual_log.note(self.search, values, ids)
         self.witnesses.offer(self.search.run.nfev, values, lambda rows: self._points(ids[rows]))
         if values.outputs:
             ledger.keep_outputs(ids, values.outputs)
@@ -267,6 +272,8 @@ class Driver:
             self.in_engine(flow.proceed)
             if self.ledger.outputs:
                 self.ledger.drop_outputs(search.tally.best_id, flow.uncounted)
+        if self.residual_log and search.members.size:
+            self.residual_log.refuse_missing_data()
         if batch_ended := search.run.nfev > counted:
             self.asked = False
         turns = search.run.generation + search.proposals

@@ -6,8 +6,9 @@ from typing import Any, Literal, cast
 
 from numpy.typing import ArrayLike
 
+from diffolve.authoring.fit import LossName
 from diffolve.config.config import ConfigLike
-from diffolve.results.result import FitResult, Result
+from diffolve.results.fit_result import FitResult
 from diffolve.run.call import Call
 from diffolve.space.goal import Goal
 from diffolve.space.space import BoundsLike, StartLike
@@ -17,6 +18,11 @@ def fit(
     residuals: Callable[..., Any],
     bounds: BoundsLike,
     *,
+    sigma: ArrayLike | None = None,
+    absolute_sigma: bool = False,
+    loss: LossName = "linear",
+    f_scale: float = 1.0,
+    likelihood: bool = False,
     config: ConfigLike = None,
     budget: float | None = None,
     seed: int | None = None,
@@ -36,7 +42,7 @@ def fit(
     record: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     verify: bool = True,
-    callback: Callable[[Result], object] | None = None,
+    callback: Callable[[FitResult], object] | None = None,
     progress: bool = False,
 ) -> FitResult:
     """Search the box for the least sum of squared residuals, and give the standard errors.
@@ -44,7 +50,17 @@ def fit(
     Args:
         residuals: Gets a point as an objective does, and returns an array of m residuals, or an
             `Evaluation` of them. Vectorized, it returns a row for each point. A complex residual
-            counts as two. NaN in any, or in place of all, marks a failed point.
+            counts as two. NaN in any, or in place of all, marks a failed point. A masked residual
+            is a datum that is left out, and must be masked at every point.
+        sigma: The standard deviation of all residuals or of each, or their (m, m) covariance
+            matrix. An infinite one leaves its datum out.
+        absolute_sigma: Take `sigma` as it is. By default only its proportions count, and the errors
+            are scaled by the scatter of the residuals.
+        loss: A loss that gives outliers less weight than the square does, as in SciPy's
+            `least_squares`.
+        f_scale: The weighted residual from which on such a loss treats a datum as an outlier.
+        likelihood: The function returns one number, minus the log-likelihood. The errors then come
+            from its curvature.
         config: As for `minimize`, but the preset is `auto` unless it names another. The extras
             `levenberg-marquardt` and `error-bars` are added to it.
         budget: The points to evaluate. Without it or a stopping rule, the fit ends when its
@@ -52,10 +68,18 @@ def fit(
 
     The other arguments are those of `minimize`.
     """
+    goal = Goal.read(
+        residuals=not likelihood,
+        likelihood=likelihood,
+        sigma=sigma,
+        absolute_sigma=absolute_sigma,
+        loss=loss,
+        f_scale=f_scale,
+    )
     call = Call(
         objective=residuals,
         bounds=bounds,
-        goal=Goal(residuals=True),
+        goal=goal,
         config=config,
         budget=budget,
         seed=seed,

@@ -1,7 +1,7 @@
 """What the driver keeps of the evaluations beyond what the search needs.
 
-That is the names of the constraints, the number of a fit's residuals, and the outputs of some
-points: the newest, and those that are or may yet become the best.
+That is the names of the constraints, and the outputs of some points: the newest, and those that are
+or may yet become the best.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from diffolve.authoring import Rows
-from diffolve.space.values import NO_NAMES, Names, Values, covers, same_residual_count
+from diffolve.space.values import NO_NAMES, Names, Values, covers
 
 
 @attrs.define(eq=False)
@@ -19,18 +19,11 @@ class Ledger:
     """The run's columns of constraints. They may grow until some point has a value."""
     outputs: dict[int, dict[str, Any]] = attrs.field(factory=dict)
     """The outputs that are kept, by the id of their point."""
-    residual_count: int = 0
 
     def lacks_columns_of(self, values: Values) -> bool:
         """Whether these values have all the known constraints, and more."""
         old, new = self.names, values.names
         return new != old and covers(new, old) and not covers(old, new)
-
-    def check_residuals(self, values: Values) -> None:
-        """Refuse values with another number of residuals than the earlier ones had."""
-        if values.residuals is not None:
-            count = values.residuals.shape[1]
-            self.residual_count = same_residual_count(self.residual_count or count, count)
 
     def keep_outputs(self, ids: Rows, outputs: list[dict[str, Any]]) -> None:
         self.outputs.update(pair for pair in zip(ids.tolist(), outputs, strict=True) if pair[1])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffolve.authoring import Floats, Rows
+from diffolve.authoring.fit import LossName
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.values import convert
 from diffolve.results.result import Result
@@ -43,8 +44,9 @@ class Optimizer:
     """A run whose loop belongs to the caller: `ask` for points, and `tell` their values.
 
     The arguments mean what they do for `minimize`; `asynchronous` is about how many points you keep
-    under way. With `residuals` it is a `fit`, and with `objectives` a `pareto`: `tell` then takes a
-    row for each point. A pickled optimizer goes on like the original, but writes to no file.
+    under way. With `residuals` or `likelihood` it is a `fit`, and with `objectives` a `pareto`.
+    `tell` takes a row for each point if those are residuals or objectives. A pickled optimizer goes
+    on like the original, but writes to no file.
     """
 
     def __init__(
@@ -66,11 +68,27 @@ class Optimizer:
         progress: bool = False,
         maximize: bool = False,
         residuals: bool = False,
+        sigma: ArrayLike | None = None,
+        absolute_sigma: bool = False,
+        loss: LossName = "linear",
+        f_scale: float = 1.0,
+        likelihood: bool = False,
         noisy: bool = False,
         objectives: int | Sequence[str] | Mapping[str, str] | None = None,
         size: int | None = None,
     ) -> None:
-        goal = Goal.read(objectives, size, maximize=maximize, residuals=residuals, noisy=noisy)
+        goal = Goal.read(
+            objectives,
+            size,
+            maximize=maximize,
+            residuals=residuals,
+            likelihood=likelihood,
+            sigma=sigma,
+            absolute_sigma=absolute_sigma,
+            loss=loss,
+            f_scale=f_scale,
+            noisy=noisy,
+        )
         space = Space(bounds, integrality, x0)
         self._driver = Driver(
             space,

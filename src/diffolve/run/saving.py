@@ -6,7 +6,7 @@ a run without files loads none of this.
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -14,6 +14,7 @@ from diffolve.authoring import Array
 from diffolve.errors import ConfigError
 from diffolve.run.archive import FrontArchive
 from diffolve.run.ledger import Ledger
+from diffolve.run.residual_log import ResidualLog
 from diffolve.run.start import Start
 from diffolve.storage import file, journal, settings
 from diffolve.storage.journal import HandOut, Journal, Telling
@@ -45,7 +46,8 @@ class Saver:
             asked=driver.asked,
             flow=driver.flow.capture(),
             ledger=attrs.asdict(driver.ledger, recurse=False),
-            archive=attrs.asdict(driver.archive, recurse=False) if driver.archive else None,
+            archive=_fields(driver.archive),
+            residual_log=_fields(driver.residual_log),
             witnesses=driver.witnesses.capture(),
             awaits_worker_check=driver.awaits_worker_check,
             start=driver.start.capture(),
@@ -69,6 +71,8 @@ class Saver:
             driver.flow.restore(state["flow"])
             driver.ledger = Ledger(**state["ledger"])
             driver.archive = None if state["archive"] is None else FrontArchive(**state["archive"])
+            if state["residual_log"] is not None:
+                driver.residual_log = ResidualLog(**state["residual_log"])
             driver.witnesses.restore(state["witnesses"])
             driver.start = Start.restored(state["start"], driver.space)
             driver.asked, driver.awaits_worker_check = state["asked"], state["awaits_worker_check"]
@@ -120,3 +124,7 @@ class Saver:
             "resumes with the changed part. Remove that file to start anew.",
             stored.path,
         )
+
+
+def _fields(instance: Any) -> dict[str, Any] | None:
+    return None if instance is None else attrs.asdict(instance, recurse=False)

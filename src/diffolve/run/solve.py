@@ -55,6 +55,8 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
         _close(driver, task)
     except BaseException as error:
         try:
+            if isinstance(error, ConfigError) and driver.begun and not driver.best_witness():
+                driver.files.discard()  # refused at its first evaluations, as for a wrong sigma
             _close(driver, task)
         except Exception as failure:
             if str(failure) != str(error):

@@ -14,20 +14,23 @@ import attrs
 import numpy as np
 
 from diffolve import limits
-from diffolve.authoring import Floats
+from diffolve.authoring import FitSettings, Floats
+from diffolve.authoring.fit import LossName
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.space.evaluation import Evaluation
 from diffolve.space.labelled import in_order, labelled
+from diffolve.space.residuals import ResidualReader
 from diffolve.space.returns import as_floats
 from diffolve.space.values import Values, labels
+from diffolve.space.weights import checked_sigma
 
 _DIRECTIONS = Literal["min", "max"]
 
 
 @attrs.frozen
 class Goal:
-    """What a run seeks. The default is the least value of one objective."""
+    """What a run seeks, by the names of the user's arguments. The default is one least value."""
 
     maximize: bool = False
     residuals: bool = False
@@ -36,9 +39,24 @@ class Goal:
     """For a front: each one's name, and "min" or "max"."""
     size: int = 0
     """The most points of that front."""
+    likelihood: bool = False
+    sigma: Floats | None = attrs.field(default=None, eq=False)
+    absolute_sigma: bool = False
+    loss: LossName = "linear"
+    f_scale: float = 1.0
 
     @classmethod
-    def read(cls, objectives: Any = None, size: Any = None, **flags: Any) -> "Goal":
+    def read(
+        cls,
+        objectives: Any = None,
+        size: Any = None,
+        *,
+        sigma: Any = None,
+        absolute_sigma: Any = False,
+        loss: Any = "linear",
+        f_scale: Any = 1.0,
+        **flags: Any,
+    ) -> "Goal":
         """The goal that the user's arguments ask for, once they are checked."""
         flags = {name: convert(value, bool, name) for name, value in flags.items()}
         chosen = [name for name, value in flags.items() if value]
@@ -46,24 +64,52 @@ class Goal:
             chosen.insert(0, "objectives")
         if len(chosen) > 1 and {*chosen} != {"maximize", "noisy"}:
             raise ConfigError(f"{chosen[0]} cannot be combined with {chosen[1]}")
+        options = _fit_options("residuals" in chosen, sigma, absolute_sigma, loss, f_scale)
         if objectives is None:
             if size is not None:
                 raise ConfigError("size is that of a front, and needs objectives")
-            return cls(**flags)
+            return cls(**flags, **options)
         size = convert(100 if size is None else size, int, "size")
         if not 2 <= size <= limits.MAX_FRONT:
             raise ConfigError(f"size must be from 2 to {limits.MAX_FRONT:,}, got {size}")
         return cls(objectives=_objectives(objectives), size=size)
 
     def arguments(self) -> dict[str, Any]:
-        """The arguments of `read` as plain data, with None for what was not given."""
+        """The arguments of `read`, with None for what was not given."""
         named = [[*pair] for pair in self.objectives] or None
-        return attrs.asdict(self) | {"objectives": named, "size": self.size or None}
+        return attrs.asdict(self, recurse=False) | {"objectives": named, "size": self.size or None}
+
+    def fit_options(self) -> dict[str, Any]:
+        """The options of a fit of residuals that differ from their defaults."""
+        changed = {
+            "sigma": self.sigma is not None,
+            "absolute_sigma": self.absolute_sigma,
+            "loss": self.loss != "linear",
+            "f_scale": self.f_scale != 1,
+        }
+        return {name: getattr(self, name) for name in changed if changed[name]}
+
+    @property
+    def fit(self) -> FitSettings | None:
+        """The settings of a fit as components see them, or None for any other goal."""
+        if not (self.residuals or self.likelihood):
+            return None
+        return FitSettings(self.likelihood, self.absolute_sigma, self.loss, self.f_scale)
+
+    @functools.cached_property
+    def residual_reader(self) -> ResidualReader:
+        assert self.fit is not None
+        return ResidualReader(self.fit, self.sigma)
 
     @property
     def name(self) -> str | None:
         """The entry point in `diffolve.goals` that names the parts which this goal needs."""
-        kinds = {"front": self.objectives, "fit": self.residuals, "noisy": self.noisy}
+        kinds = {
+            "front": self.objectives,
+            "fit": self.residuals,
+            "likelihood": self.likelihood,
+            "noisy": self.noisy,
+        }
         return next((name for name, chosen in kinds.items() if chosen), None)
 
     @property
@@ -94,26 +140,23 @@ class Goal:
     def split(self, returned: Any, n: int | None = None) -> tuple[Any, Floats | None]:
         """Split what a fit's or a front's function returned for n points, or else for one.
 
-        The first part is what a plain objective would have returned: a fit's sum of squares, or
+        The first part is what a plain objective would have returned: a fit's loss, or
         a front's first objective, or inf if any is infinite. The second is the (n, m) residuals
         or objectives, or None where a mere NaN marks failed points.
         """
-        usual = n is None and type(returned) is np.ndarray and returned.dtype == float
-        if usual and self.residuals and returned.size > 1:  # the checks below would all pass
-            row = returned.flatten()[None]
-            return np.einsum("ij,ij->i", row, row).item(), row
         if isinstance(returned, Evaluation):
             value, table = self.split(returned.value, n)
             return attrs.evolve(returned, value=value), table
-        table = self._objectives(returned, n) if self.objectives else _residuals(returned)
-        if table.ndim == (n is not None) and table.size == (n or 1) and np.isnan(table).all():
-            return table, None
-        self._check_shape(table.shape, n)
-        table = table.reshape(n or 1, -1)
         if self.residuals:
-            f = np.einsum("ij,ij->i", table, table)
-        else:
-            f = np.where(np.isfinite(table).all(axis=1), table[:, 0], abs(table).max(axis=1))
+            return self.residual_reader.split(returned, n)
+        table, batch = self._objectives(returned, n), () if n is None else (n,)
+        if table.shape == batch and np.isnan(table).all():
+            return table, None
+        if table.shape != (wanted := (*batch, len(self.objectives))):
+            hint = ", or a tuple with an array for each objective" if batch else ""
+            raise ValueError(f"the function returned shape {table.shape}; expected {wanted}{hint}")
+        table = table.reshape(n or 1, -1)
+        f = np.where(np.isfinite(table).all(axis=1), table[:, 0], abs(table).max(axis=1))
         return f.item() if n is None else f, table
 
     def joined(self, values: Values, table: Floats | None) -> Values:
@@ -151,22 +194,21 @@ class Goal:
         # A tuple has an item for each objective, also where those are arrays.
         return table.T if n is not None and isinstance(returned, tuple) else table
 
-    def _check_shape(self, shape: tuple[int, ...], n: int | None) -> None:
-        batch = () if n is None else (n,)
-        if self.objectives and shape != (wanted := (*batch, len(self.objectives))):
-            hint = ", or a tuple with an array for each objective" if batch else ""
-            raise ValueError(f"the function returned shape {shape}; expected {wanted}{hint}")
-        if shape[: len(batch)] != batch:
-            raise ValueError(f"the residuals have shape {shape}; expected a row for each of {n}")
-        if shape == batch or 0 in shape:
-            raise ValueError(f"the residuals have shape {shape}; return them, not their sum")
 
-
-def _residuals(returned: Any) -> Floats:
-    """The residuals as real numbers. A complex residual counts as two."""
-    if getattr(getattr(returned, "dtype", None), "kind", "") == "c":
-        returned = np.ma.stack([returned.real, returned.imag], axis=-1)
-    return as_floats(returned, "the function of the fit returned", "an array of residuals")
+def _fit_options(
+    of_residuals: bool, sigma: Any, absolute_sigma: Any, loss: Any, f_scale: Any
+) -> dict[str, Any]:
+    options = {
+        "sigma": None if sigma is None else checked_sigma(sigma),
+        "absolute_sigma": convert(absolute_sigma, bool, "absolute_sigma"),
+        "loss": convert(loss, LossName, "loss"),
+        "f_scale": convert(f_scale, float, "f_scale"),
+    }
+    if not 0 < options["f_scale"] < math.inf:
+        raise ConfigError(f"f_scale must be a number above 0, got {f_scale}")
+    if given := [name for name in Goal(**options).fit_options() if not of_residuals]:
+        raise ConfigError(f"{given[0]} needs a fit whose function returns residuals")
+    return options
 
 
 def _objectives(given: Any) -> tuple[tuple[str, str], ...]:

@@ -24,13 +24,13 @@ class Values:
     """What k points gave, with the user's signs. An instance is never changed once it is made."""
 
     f: Floats
-    """(k,) the value, NaN if it failed: a fit's sum of squares, or a front's first objective."""
+    """(k,) the value, NaN if it failed: a fit's loss, or a front's first objective."""
     objectives: Floats | None = None
     """(k, m) the objectives of a front. It may be None if all the points failed."""
     constraints: Floats | None = None
     """(k, c) the inequalities, and then the equalities."""
     residuals: Floats | None = None
-    """(k, r) the residuals of a fit. It may be None if all the points failed."""
+    """(k, r) a fit's residuals, as `residuals.py` describes. It may be None if all failed."""
     names: Names = NO_NAMES
     """The names of the columns of `constraints`."""
     outputs: list[dict[str, Any]] | None = None

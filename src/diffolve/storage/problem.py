@@ -10,7 +10,7 @@ from diffolve.space.goal import Goal
 from diffolve.space.space import Space
 from diffolve.space.variables import KINDS
 from diffolve.storage.classes import Classes
-from diffolve.storage.codec import from_literal, literal
+from diffolve.storage.codec import Decoder, from_literal, literal
 from diffolve.storage.describe import describe
 from diffolve.storage.file import Stored
 
@@ -32,6 +32,7 @@ def described(space: Space, search: Search) -> dict[str, Any]:
         "integrality": space.box.integers.tolist(),
         "x0": x0,
         **search.goal.arguments(),
+        "sigma": describe(search.goal.sigma),
         "equality_tolerance": search.run.equality_tolerance,
     }
 
@@ -62,6 +63,8 @@ def stored_problem(stored: Stored) -> tuple[Space, dict[str, Any]]:
         settings = stored.document["settings"]
         problem = settings["problem"]
         sought = {key: problem[key] for key in attrs.fields_dict(Goal)}
+        decoder = Decoder(Classes([]), {}, stored.arrays, stored.document["blocks"][:1])
+        sought["sigma"] = decoder.decode(stored.document["sigma"])
         goal = Goal.read(
             **sought | {"objectives": sought["objectives"] and dict(sought["objectives"])}
         )

@@ -51,6 +51,8 @@ class DriverState(TypedDict):
     """The fields of `Ledger`."""
     archive: dict[str, Any] | None
     """The fields of a front's `FrontArchive`."""
+    residual_log: dict[str, Any] | None
+    """The fields of a fit's `ResidualLog`."""
     witnesses: dict[str, Any]
     """The `Witnesses` that a resume evaluates again."""
     awaits_worker_check: bool
@@ -68,6 +70,8 @@ class Document(TypedDict):
     settings: StoredSettings
     task: StoredTask | None
     """None if the run was saved from ask and tell, which has no functions."""
+    sigma: Any
+    """The encoded `sigma` of a fit, or None. Its numbers are the first block."""
     state: Any
     """The encoded mapping of "engine" to the engine's state, and "driver" to a `DriverState`."""
     components: list[dict[str, Any]]

@@ -35,6 +35,7 @@ class Snapshots:
     def take(self, driver: DriverState, task: StoredTask | None) -> tuple[Document, list[Array]]:
         """The search and the driver's state as a document, and the arrays that it refers to."""
         encoder = Encoder(self._classes, self._anchors)
+        sigma = encoder.encode(self._search.goal.sigma)
         try:
             plain = encoder.encode({"engine": state.capture(self._search), "driver": driver})
         except Unstorable as error:
@@ -43,6 +44,7 @@ class Snapshots:
             version=file.VERSION,
             settings=self._settings,
             task=task,
+            sigma=sigma,
             state=plain,
             components=[self._fields(encoder, i) for i in range(len(self._components))],
             blocks=[len(block) for block in encoder.blocks],

@@ -67,7 +67,10 @@ def search_settings(problem: Problem) -> list[Any]:
     space = Space(problem.bounds, problem.integrality, problem.x0)
     box = [space.lower, space.upper, space.box.integers, space.x0, _declarations(space)]
     goal = goal_of(problem)
-    kind = [goal.objectives, goal.size] if goal.objectives else ["residuals"] * goal.residuals
+    kind: list[Any] = (
+        [goal.objectives, goal.size] if goal.objectives else ["residuals"] * goal.residuals
+    )
+    kind += [*goal.fit_options().items(), *["likelihood"] * goal.likelihood]
     return [*box, problem.equality_tolerance, problem.maximize, *kind]
 
 

@@ -23,8 +23,17 @@ _STILL_NAMED = {
 
 def document(old: dict[str, Any]) -> dict[str, Any]:
     """The document without the digests of source code, which were worked out in another way."""
+    plain_fit = {
+        "likelihood": False,
+        "sigma": None,
+        "absolute_sigma": False,
+        "loss": "linear",
+        "f_scale": 1.0,
+    }
+    problem = old["settings"]["problem"] | plain_fit
     return old | {
-        "settings": old["settings"] | {"part_sources": None},
+        "settings": old["settings"] | {"problem": problem, "part_sources": None},
+        "sigma": None,
         "task": old["task"] and old["task"] | {"sources": None},
         "components": _without_private_names(old["components"]),
     }
@@ -71,6 +80,8 @@ def state(old: dict[str, Any], search: Search) -> dict[str, Any]:
     ledger = driver["ledger"]
     ledger["names"] = ledger["names"][0][m:], ledger["names"][1]
     ledger.pop("witness_due", None)
+    count = ledger.pop("residual_count", 0)
+    driver["residual_log"] = {"count": count} if search.goal.residuals else None
     first, violating = ledger.pop("first"), ledger.pop("violating")
     rows = [_signed_row(witness, search.goal.sign) for witness in first]
     driver["witnesses"] = {

@@ -1,0 +1,115 @@
+"""What a fit found."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.authoring import Floats
+from diffolve.config.values import plain
+from diffolve.results.display import Display
+from diffolve.results.result import CONCLUDED, Result, strict_json
+
+
+@attrs.frozen(eq=False)
+class Alternative:
+    """Another minimum of a fit, which explains the data about as well as the best."""
+
+    x: Floats
+    """The point, as `result.x` has it."""
+    params: dict[str, Any] | None
+    """`x` as a dict, if the variables are named."""
+    fun: float
+    """The fit's `fun` at this point."""
+    same_model: bool
+    """True if its residuals equal the best point's, as when two terms of a model are swapped."""
+
+
+@attrs.frozen(eq=False, repr=False, kw_only=True)
+class FitResult(Result):
+    """A `Result` with the uncertainty of `x`.
+
+    Its `fun` is the sum of the loss over the weighted residuals, which by default is their sum of
+    squares. With `likelihood=True`, it is the function's value.
+    """
+
+    covariance: Floats = attrs.field(metadata=CONCLUDED)
+    """The (d, d) covariance of `x` in the user's units, scaled by the variance `fun / dof`."""
+    remarks: tuple[str, ...] = attrs.field(converter=tuple[str, ...], metadata=CONCLUDED)
+    """For each entry of `x`, why it has no ordinary standard error, or else ""."""
+    dof: int | None = attrs.field(metadata=CONCLUDED)
+    """Degrees of freedom: the number of residuals, less the directions that they determine."""
+    converged: bool = attrs.field(metadata=CONCLUDED)
+    """Whether `x` is within about a standard error of a local minimum, as the errors assume."""
+    ndata: int | None = attrs.field(default=None, metadata=CONCLUDED)
+    """The number of residuals that count as data. None for a likelihood, or if not measured."""
+    nvarys: int | None = attrs.field(default=None, metadata=CONCLUDED)
+    """The number of directions in the variables that the data determine, if that was measured."""
+    errors: dict[str, Any] | None = None
+    """`stderr` by name, in the form of `params`; None unless the variables are named."""
+    residuals: Floats | None = None
+    """(m,) residuals at `x` as the function returned them, flattened, with NaN where masked."""
+    weighted_residuals: Floats | None = None
+    """(m,) residuals at `x` in units of their `sigma`, with NaN for a datum that is left out."""
+    left_out: int = 0
+    """How many residuals are left out, because they are masked or their `sigma` is infinite."""
+    deviance: float = math.nan
+    """Minus twice the log-likelihood at `x`, as `aic` and `bic` use it."""
+    alternatives: tuple[Alternative, ...] = ()
+    """Other minima whose `fun` lies within the 95% confidence region, best first."""
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. Of models for the same data, the least is the best."""
+        return math.nan if self.nvarys is None else self.deviance + 2 * self.nvarys
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion. NaN for a likelihood, whose data are not counted."""
+        if self.nvarys is None or not self.ndata:
+            return math.nan
+        return self.deviance + self.nvarys * math.log(self.ndata)
+
+    @property
+    def stderr(self) -> Floats:
+        """(d,) standard errors: 0 if fixed, inf if not determined, and NaN for other remarks."""
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def correlation(self) -> Floats:
+        """(d, d) correlations, with NaN for an entry that has a remark."""
+        with np.errstate(all="ignore"):
+            return (self.covariance / self.stderr / self.stderr[:, None]).clip(-1, 1)
+
+    def _display(self) -> Display:
+        return Display(self, self.stderr, self.remarks, self._more_lines())
+
+    def _more_lines(self) -> dict[str, str]:
+        if self.dof is None:
+            if self.stop_reason in (None, "callback", "error", "interrupted"):
+                return {"std. errors": "not measured, since the run is unfinished"}
+            fails = self.nfailed and "not measured" in self.remarks
+            return {
+                "std. errors": "not measured" + ", since the model fails beside x" * bool(fails)
+            }
+        label, correlation = self.outline.label, np.triu(np.nan_to_num(self.correlation), 1)
+        strongest = np.argsort(-abs(correlation), axis=None, kind="stable")[:3]
+        pairs = zip(*np.unravel_index(strongest, correlation.shape), strict=True)
+        strong = [
+            f"{label(int(i))} and {label(int(j))} {correlation[i, j]:+.3f}"
+            for i, j in pairs
+            if abs(correlation[i, j]) >= 0.5
+        ]
+        return {
+            "dof": str(self.dof),
+            "left out": f"{self.left_out} of the residuals" if self.left_out else "",
+            "correlated": ", ".join(strong),
+            "converged": "" if self.converged else "False; the errors assume a minimum at x",
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields and properties, as data for strict JSON."""
+        derived = {name: getattr(self, name) for name in ("stderr", "correlation", "aic", "bic")}
+        derived["alternatives"] = [attrs.asdict(each, recurse=False) for each in self.alternatives]
+        return Result.to_dict(self) | dict(strict_json(plain(derived)))

@@ -100,7 +100,8 @@ class Overlap(Tickets):
         search = self.search
         phase, search.phase = search.phase, "busy"
         for row, id in enumerate(ids.tolist()):
-            ticket, own = self.open.pop(id), values.take(np.array([row]))
+            ticket = self.open.pop(id)
+            own = values if len(ids) == 1 else values.take(np.array([row]))
             point = search.count(ticket.x[None], own, ids[row, None])
             self._deliver(ticket, point, own)
         search.phase = phase

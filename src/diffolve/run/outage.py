@@ -52,6 +52,9 @@ class OutageGuard:
         self, values: Values, ids: Rows, deliver: Deliver, error: BaseException | None = None
     ) -> None:
         """Deliver these values, but hold back the failures at their end. `error` was skipped."""
+        if not self.streak and math.isfinite(values.f.item(-1)):  # the usual case
+            deliver(values, ids)
+            return
         finite = np.isfinite(values.f)
         end = len(ids) - int(finite[::-1].argmax()) if finite.any() else 0
         failed = int(np.count_nonzero(np.isnan(values.f[end:])))

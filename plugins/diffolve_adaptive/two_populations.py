@@ -127,8 +127,8 @@ class RandWithin:
             donors = np.empty((3, len(targets)), np.intp)
             donors[:, small] = _small_donors(run, targets[small], rng)
             donors[:, ~small] = _large_donors(run, targets[~small], rng)
-        x = run.population.x
-        return diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F)
+        x, box = run.population.x, run.box if run.box.has_periodic else None
+        return diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F, box)
 
 
 def _small_donors(run: Run, targets: Rows, rng: Generator) -> Rows:

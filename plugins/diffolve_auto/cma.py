@@ -191,7 +191,7 @@ class Cma(SideSearch):
         box, free = run.box, run.box.width > 0
         d = int(free.sum())
         usual, sigma, self.independent = usual_size(d), _WIDE_SIGMA, True
-        margin = np.where(box.unordered[free], 0.0, 0.25)
+        margin = np.where(box.ring[free], 0.0, 0.25)
         mean = rng.uniform(margin, 1 - margin)
         if not self.account.spent:
             mean = box.to_unit(run.best.x if len(run.given) else centre_of_better_half(run))[free]

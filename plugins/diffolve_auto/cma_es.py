@@ -160,13 +160,13 @@ def usual_size(d: int) -> int:
 def in_the_box(box: Box, samples: Floats) -> Floats:
     """The points to evaluate for these samples, which have no entries for fixed variables.
 
-    A sample is mirrored at the bounds, which leaves the distribution undistorted. A choice has no
-    ends, so its values repeat instead.
+    A sample is mirrored at the bounds, which leaves the distribution undistorted. A choice or a
+    periodic variable has no ends, so its values repeat instead.
     """
     if samples.shape[1] < len(box.width):
         given, samples = samples, np.zeros((len(samples), len(box.width)))
         samples[:, box.width > 0] = given
     shares = 1 - abs(samples - 2 * np.floor(samples / 2) - 1)  # `% 2` takes four times as long
-    if np.count_nonzero(box.unordered):
-        shares = np.where(box.unordered, samples % 1, shares)
+    if np.count_nonzero(box.ring):
+        shares = np.where(box.ring, samples % 1, shares)
     return box.from_unit(shares)

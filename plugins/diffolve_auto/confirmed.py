@@ -64,4 +64,4 @@ class Confirmed:
     def _near(self, run: Run, points: Floats, x: Floats) -> bool:
         box = run.box
         reach = self.tolerance * np.minimum(box.width, np.maximum(abs(x), 1.0))
-        return bool((abs(box.snap(points) - box.snap(x)) <= reach).all())
+        return bool((abs(box.snap(box.unrolled(points, x)) - box.snap(x)) <= reach).all())

@@ -128,12 +128,12 @@ class QuasiNewton:
         self.both_sides = True
 
     def _newton_line(self, box: Box, gradient: Floats, hessian: InverseHessian) -> Line | None:
-        held = ((self.x == end)[box.smooth] for end in (box.lower, box.upper))
+        held = ((self.x == end)[box.smooth] for end in box.walls)
         step = hessian.newton_step(gradient, *held)
         return Line.downhill(step, float(gradient @ step), _LONGEST_STEP, may_grow=True)
 
     def _constrained_line(self, run: Run, slopes: Floats, hessian: Hessian) -> Line | None:
-        low, high = (linearize.step_to(run.box, self.x, end) for end in (run.lower, run.upper))
+        low, high = (linearize.step_to(run.box, self.x, end).clip(-1, 1) for end in run.box.walls)
         values = self.row[1:] + self._margins(run)
         solution = quadratic.best_step(hessian.matrix, slopes[0], slopes[1:], values, low, high)
         if solution is None:
@@ -178,7 +178,7 @@ class QuasiNewton:
         if line.found is None:
             self._set_back()
             return
-        self.moved = linearize.step_to(run.box, self.x, line.found[0])
+        self.moved = linearize.step_to(run.box, self.x, run.box.unrolled(line.found[0], self.x))
         self.x, self.row, change = line.found
         self.gains = [*self.gains[-2:], -change * self.f_unit]
         self.moves += 1

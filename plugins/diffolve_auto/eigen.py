@@ -53,7 +53,7 @@ class Eigen:
         rows = (wanted if isinstance(wanted, np.ndarray) else np.full(n, wanted)).nonzero()[0]
         if len(rows):
             unit, start = self._unit(run), parents.x.take(rows, 0)
-            steps = (mutants.take(rows, 0) - start) / unit
+            steps = (run.box.unrolled(mutants.take(rows, 0), start) - start) / unit
             kept = masked_along(self._axes(run), steps, mask.take(rows, 0))
             rotated = start + kept * run.box.width
             if unit is not run.box.unit:
@@ -73,7 +73,8 @@ class Eigen:
     def _axes(self, run: Run) -> Floats:
         if run.nfev >= self.stale_at:
             x = run.population.x
-            offsets = (x - x[run.population.key.argmin()]) / self._unit(run)
+            best = x[run.population.key.argmin()]
+            offsets = (run.box.unrolled(x, best) - best) / self._unit(run)
             count = max(2, int(self.neighbours * len(x) + 0.5))
             if count < len(x):
                 offsets = offsets[np.einsum("ij,ij->i", offsets, offsets).argsort()[:count]]

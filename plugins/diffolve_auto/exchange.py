@@ -51,7 +51,7 @@ class Exchange(SideSearch):
         chance, size = rng.random((2, n))
         paired = chance < _PAIRED
         amount = rng.normal(0, 0.5, n).clip(-1, 1) * 10 ** (-_DECADES * size**2)
-        down, up = run.lower - x, run.upper - x
+        down, up = (wall - x for wall in run.box.walls)
         amount = (amount * run.box.width[taker]).clip(down[taker], up[taker])
         amount = np.where(paired, amount.clip(-up[giver], -down[giver]), amount)
         trials, rows = np.tile(x, (n, 1)), np.arange(n)

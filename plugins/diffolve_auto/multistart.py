@@ -154,7 +154,7 @@ def _uniform(run: Run, rng: Generator) -> Floats:
 
 
 def _distance_to_best(descent: QuasiNewton, run: Run) -> float:
-    return float(abs((descent.x - run.best.x) / run.box.unit).max())
+    return float(abs((run.box.unrolled(descent.x, run.best.x) - run.best.x) / run.box.unit).max())
 
 
 def _is_hopeless(descent: QuasiNewton, run: Run) -> bool:

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Points, Run, component, hookimpl, option
+from diffolve import Floats, Mask, Points, Run, component, hookimpl, option
 from diffolve_auto.cma_es import Strategy, in_the_box, usual_size
 from diffolve_auto.starts import centre_of_better_half
 
@@ -93,10 +93,12 @@ class NoisyCma:
         near_the_end = run.remaining < 3 * len(points) + 2 * len(run.population)
         if near_the_end or run.nfev > 1.2 * self.nominated_at or _has_collapsed(strategy):
             self.nominated_at = run.nfev
-            estimate = self._estimate(strategy, modelled=not run.constrained)
+            estimate = self._estimate(
+                strategy, run.box.periodic[run.box.width > 0], not run.constrained
+            )
             self.nominees["noisy-cma"] = in_the_box(run.box, estimate[None])[0]
 
-    def _estimate(self, strategy: Strategy, modelled: bool) -> Floats:
+    def _estimate(self, strategy: Strategy, periodic: Mask, modelled: bool) -> Floats:
         means, d = np.array(self.means), len(strategy.mean)
         gaps = np.linalg.norm((means - means[-5:].mean(axis=0)) @ strategy.whitening, axis=1)
         settled = int(np.cumprod(gaps[::-1] <= _SETTLED * math.sqrt(d)).sum())
@@ -109,7 +111,8 @@ class NoisyCma:
             centre = centre + strategy.sigma * strategy.axes @ (strategy.lengths * step)
         # The samples are mirrored at a bound, so they circle an optimum there without reaching it.
         deviations = strategy.sigma * np.sqrt(strategy.covariance.diagonal())
-        return np.where(abs(centre - centre.round()) < 0.2 * deviations, centre.round(), centre)
+        on_bound = (abs(centre - centre.round()) < 0.2 * deviations) & ~periodic
+        return np.where(on_bound, centre.round(), centre)
 
 
 def _has_collapsed(strategy: Strategy) -> bool:

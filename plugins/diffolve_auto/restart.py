@@ -60,7 +60,7 @@ class Restart:
                 return True
         if spread >= self.tolerance:
             return False
-        x = run.box.snap(members.x)
+        x = run.box.snap(run.box.unrolled(members.x, members.x[0]))
         return bool((np.ptp(x, axis=0) < self.tolerance * _GENEROUS * abs(x[0]).clip(1)).all())
 
 

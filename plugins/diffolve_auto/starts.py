@@ -25,15 +25,15 @@ def centre_of_better_half(run: Run) -> Floats:
     """The mean of the better half of the members, with the best member's choices."""
     members = run.population
     better = members.x[members.key.argsort(kind="stable")[: (len(members) + 1) // 2]]
-    centre = run.box.from_unit(run.box.to_unit(better).mean(axis=0))
+    centre = run.box.from_unit(run.box.to_unit(run.box.unrolled(better, better[0])).mean(axis=0))
     return np.where(run.box.unordered, better[0], centre)
 
 
 def of_any_magnitude(box: Box, x: Floats, rng: Generator, together: bool = True) -> Floats:
     """Shrink points towards zero by up to 2 decades, and each coordinate by up to 0.7 more.
 
-    `together` gives all points the same first factor. Choices stay as they are.
+    `together` gives all points the same first factor. Choices and periodic variables stay put.
     """
     zero = box.clip(np.zeros(x.shape[1]))
     decades = 2 * rng.random((1 if together else len(x), 1)) + 0.7 * rng.random(x.shape)
-    return np.where(box.unordered, x, box.clip(zero + (x - zero) * 10**-decades))
+    return np.where(box.ring, x, box.clip(zero + (x - zero) * 10**-decades))

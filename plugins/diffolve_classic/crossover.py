@@ -23,17 +23,17 @@ class Exponential:
 class Arithmetic:
     """u = x + U·(v - x), with one U for each trial (Price et al. 2005). It does not use CR.
 
-    In a choice it goes the shorter way round the list, so that the middle is not favoured.
+    In a choice or a periodic variable it goes the shorter way round, so as to favour no value.
     """
 
     @hookimpl
     def crossover(self, run: Run, parents: Points, mutants: Floats, rng: Generator) -> Floats:
         box, shares, steps = run.box, rng.random((len(mutants), 1)), mutants - parents.x
         trials = parents.x + shares * steps
-        if box.unordered.any():
+        if box.ring.any():
             turns = steps / box.unit
             round_the_ring = box.to_unit(parents.x) + shares * (turns - turns.round())
-            trials = np.where(box.unordered, box.from_unit(round_the_ring % 1), trials)
+            trials = np.where(box.ring, box.from_unit(round_the_ring % 1), trials)
         return box.clip(trials)
 
 

@@ -77,8 +77,8 @@ class Gaussian:
         while len(outside):
             shares[outside] = rng.normal(0.5, self.deviation, len(outside))
             outside = outside[abs(shares[outside] - 0.5) > 0.5]
-        points, choices = shares.reshape(size, run.dim), run.box.unordered
-        points[:, choices] = rng.random((size, np.count_nonzero(choices)))
+        points, ring = shares.reshape(size, run.dim), run.box.ring
+        points[:, ring] = rng.random((size, np.count_nonzero(ring)))
         return run.box.from_unit(points)
 
 

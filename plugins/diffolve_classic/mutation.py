@@ -142,7 +142,8 @@ class Trigonometric(_OnRandomBase):
             corners = donors[:3, chosen]
             # The formula, gathered by donor: rk has the coefficient 1/3 + 1 - 3·pk.
             coefficients = 4 / 3 - 3 * _shares(abs(run.population.f[corners]))
-            mutants[chosen] = (coefficients[:, :, None] * x[corners]).sum(axis=0)
+            points = run.box.unrolled(x[corners], x[corners[0]])
+            mutants[chosen] = (coefficients[:, :, None] * points).sum(axis=0)
         return mutants
 
 

@@ -86,7 +86,7 @@ class Project:
         box = run.box
         if box.contains(x):
             return x
-        clipped, step = box.clip(x), x - parents.x
+        clipped, step = box.clip(x), box.unrolled(x, parents.x) - parents.x
         # A fixed variable can only be out by a rounding error, which must not cancel the step.
         blocked = (clipped != x) & (box.width > 0)
         room = np.divide(clipped - parents.x, step, out=np.ones_like(x), where=blocked)

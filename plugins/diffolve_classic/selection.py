@@ -31,6 +31,9 @@ class Crowding:
 
 def nearest_rows(box: Box, points: Floats, members: Floats) -> Rows:
     """For each point, the row of the nearest member, with each variable measured in box widths."""
+    if box.has_periodic:
+        gaps = ((box.unrolled(members, point) - point) / box.unit for point in points)
+        return np.array([np.vecdot(each, each).argmin() for each in gaps])
     if len(points) == 1:  # as under immediate update, where this is several times as fast
         offsets = members - points
         offsets /= box.unit

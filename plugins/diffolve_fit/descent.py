@@ -104,6 +104,7 @@ class Descent:
         free = box.smooth_rows
         x, width = self.here.x[free], box.width[free]
         self.sizes = minimum(maximum(abs(x), minimum(width * 1e-3, 1.0)), width)
+        self.sizes = np.where(box.periodic[free], width / 2, self.sizes)  # its 0 is arbitrary
         offsets = self.probe * 0.9**self.retries * self.sizes
         ahead = x + offsets
         probes = box.one_at_a_time(
@@ -132,7 +133,7 @@ class Descent:
         if self.slopes is None or here.violation:
             return End()
         rounding = np.nan_to_num(_ROUNDING * self.slopes * here.x[free], posinf=0.0, neginf=0.0)
-        on_bound = ((here.x == box.lower) | (here.x == box.upper))[free].any()
+        on_bound = ((here.x == box.walls[0]) | (here.x == box.walls[1]))[free].any()
         discrete = np.count_nonzero(box.width) > len(free)
         return End(
             here.f,
@@ -168,7 +169,7 @@ class Descent:
         x = here.x[free]
         self.responses = int(np.count_nonzero(jacobian))
         self.slopes = norms = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
-        ends = np.where(here.residuals.dot(jacobian) < 0, box.upper[free], box.lower[free])
+        ends = np.where(here.residuals.dot(jacobian) < 0, box.walls[1][free], box.walls[0][free])
         moving = (x != ends) & (norms > 0) & (norms < np.inf)
         if not (count := np.count_nonzero(moving)):
             self.done = self.stalled = True

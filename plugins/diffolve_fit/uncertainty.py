@@ -35,7 +35,7 @@ def uncertainty_of(run: Run, slopes: Slopes | None) -> Uncertainty:
         units = _units(run, slopes)
         covariance, undetermined, dof = _covariance(run, slopes, units)
         # The fit's own scale overrules the box's on what is near a bound.
-        gaps = abs(x - ends)
+        gaps = np.where(run.units.periodic, np.inf, abs(x - ends))
         errors = np.where(undetermined, np.nan, np.sqrt(covariance.diagonal()))
         clear = np.maximum(2 * np.sqrt(dof) * errors, abs(units) @ abs(slopes.offsets[0]))
         low, high = ([low, high] & ~(gaps > clear)) | (gaps < errors / 100)

@@ -186,7 +186,7 @@ def _candidates(run: Run, best: Points, nominees: list[Floats]) -> list[Finalist
     """The points that may enter the race, in the order in which they get a place."""
     box, members = run.box, run.population
     ranked = members.x[members.key.argsort(kind="stable")]
-    groups = [each for each in (ranked, best.x[:8], best.x) if len(each)]
+    groups = [box.unrolled(each, each[0]) for each in (ranked, best.x[:8], best.x) if len(each)]
     centres = [np.where(box.smooth, box.from_unit(box.to_unit(g).mean(0)), g[0]) for g in groups]
     lucky = [x for pair in zip(best.x, ranked, strict=False) for x in pair]
     found = [Finalist(box.clip(x), _NOMINATED) for x in nominees]

@@ -88,7 +88,7 @@ class Hooks(Protocol):
     ) -> Floats:
         """One finite mutant for each target. Mutants may leave the box.
 
-        A coordinate in `run.box.unordered` that does so comes back in at the other end.
+        A coordinate in `run.box.ring` that does so comes back in at the other end.
         """
 
     @_question

@@ -38,6 +38,13 @@ class Box:
     The entries with the greatest coordinates get the shares, in proportion to how far they exceed
     both 0 and all the other coordinates.
     """
+    periodic: Mask = attrs.Factory(_nowhere, takes_self=True)
+    """Which coordinates are real numbers whose two bounds are the same point, as of an angle."""
+    has_periodic: bool = attrs.field(init=False)
+    ring: Mask = attrs.field(init=False)
+    """The coordinates whose ends meet: those that are `unordered` or `periodic`."""
+    walls: tuple[Floats, Floats] = attrs.field(init=False)
+    """`lower` and `upper`, but infinite for a periodic variable, where no bound stops a step."""
     smooth: Mask = attrs.field(init=False)
     """The coordinates in which a small step changes the point.
 
@@ -52,17 +59,25 @@ class Box:
     """`lower`, as one number if all are equal: NumPy broadcasts that much faster."""
     high: float | Floats = attrs.field(init=False)
     """`upper`, as one number if all are equal: NumPy broadcasts that much faster."""
-    _has_choices: bool = attrs.field(init=False)
+    _has_ring: bool = attrs.field(init=False)
     _shared: tuple[float, float] = attrs.field(init=False)
     _limits: tuple[Floats, Floats] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        for array in (self.lower, self.upper, self.integers, self.unordered, self.log_integers):
+        masks = self.integers, self.unordered, self.log_integers, self.periodic
+        for array in (self.lower, self.upper, *masks):
             locked(array)
         smooth = (self.upper > self.lower) & ~self.integers & ~self.log_integers
         for block in (*self.permutations, *(at for at, held in self.simplexes if held == 1)):
             smooth[block] = False
+        ring = self.unordered | self.periodic
         derived = {
+            "has_periodic": bool(self.periodic.any()),
+            "ring": locked(ring),
+            "walls": (
+                locked(np.where(self.periodic, -np.inf, self.lower)),
+                locked(np.where(self.periodic, np.inf, self.upper)),
+            ),
             "smooth": locked(smooth),
             "smooth_rows": locked(smooth.nonzero()[0]),
             "width": locked(self.upper - self.lower),
@@ -70,7 +85,7 @@ class Box:
             "low": _collapsed(self.lower),
             "high": _collapsed(self.upper),
             "_limits": (np.asarray(_collapsed(self.lower)), np.asarray(_collapsed(self.upper))),
-            "_has_choices": bool(self.unordered.any()),
+            "_has_ring": bool(ring.any()),
             "_shared": (float(self.lower.max()), float(self.upper.min())),
         }
         for name, value in derived.items():
@@ -88,22 +103,38 @@ class Box:
         return (x < self.low) | (x > self.high)
 
     def clip(self, x: Floats) -> Floats:
-        """The nearest points inside the box. Use it also to mend a formula's rounding error."""
+        """The nearest points inside the box. Use it also to mend a formula's rounding error.
+
+        A periodic coordinate beyond one end comes in at the other.
+        """
+        if self.has_periodic:
+            with np.errstate(invalid="ignore"):
+                x = np.where(self.periodic & np.isfinite(x), self.round_the_ring(x), x)
         low, high = self._limits  # NumPy takes arrays faster than Python's numbers
         if x.size > _FEW_COORDINATES:
             return x.clip(low, high)
         return minimum(maximum(x, low), high)
 
     def round_the_ring(self, x: Floats) -> Floats:
-        """A copy of x in which an unordered coordinate beyond one end comes in at the other."""
-        wrapped = self.clip(self.lower + (x - self.lower) % self.unit)
-        return np.where(self.unordered & self.outside(x), wrapped, x)
+        """A copy of x in which a `ring` coordinate beyond one end comes in at the other."""
+        wrapped = minimum(self.lower + (x - self.lower) % self.unit, self.upper)
+        return np.where(self.ring & self.outside(x), wrapped, x)
 
     def shortest(self, steps: Floats) -> Floats:
-        """Differences between points, each taken the shorter way round the ring of a choice."""
-        if not self._has_choices:
+        """Differences between points, each taken the shorter way round a `ring` coordinate."""
+        if not self._has_ring:
             return steps
-        return steps - self.unordered * self.width * (steps / self.unit).round()
+        return steps - self.ring * self.width * (steps / self.unit).round()
+
+    def unrolled(self, x: Floats, near: Floats) -> Floats:
+        """The points x, moved by whole periods to lie nearest to `near`, even outside the box.
+
+        Means, ranges and distances of the result do not depend on where a periodic variable's
+        ends meet. Without such a variable, the result is x itself.
+        """
+        if not self.has_periodic:
+            return x
+        return x - self.periodic * self.width * ((x - near) / self.unit).round()
 
     def from_unit(self, shares: Floats) -> Floats:
         """Map points of the unit cube into the box."""
@@ -116,15 +147,18 @@ class Box:
     def one_at_a_time(self, x: Floats, values: Floats) -> Floats:
         """Copies of x, clipped to the box, that each differ from it in one smooth variable.
 
-        `values` has an entry for each such variable in turn, or several rows of them.
+        `values` has an entry for each such variable in turn, or several rows of them. Even a
+        periodic one stops at its bounds here, so that a copy less x is the step that was taken.
         """
         points = np.empty((*values.shape, len(x)))
         points[:] = x
         points[..., np.arange(len(self.smooth_rows)), self.smooth_rows] = values
-        return self.clip(points.reshape(-1, len(x)))
+        return minimum(maximum(points.reshape(-1, len(x)), self._limits[0]), self._limits[1])
 
     def spread(self, x: Floats) -> float:
         """The widest range of the points in any variable, as a share of that variable's width."""
+        if self.has_periodic:
+            x = self.unrolled(x, x[0])
         least, greatest = minimum.reduce(x), maximum.reduce(x)
         if len(self.smooth_rows) < len(least):
             least, greatest = self.snap(np.stack([least, greatest]))

@@ -19,7 +19,7 @@ def add_differences(
 ) -> Floats:
     """base + F·(x[donors[0]] - x[donors[1]] + x[donors[2]] - x[donors[3]] + ...).
 
-    If `box` is given, the difference in a `Choice` goes the shorter way round its ring.
+    If `box` is given, the difference in a choice or a periodic variable goes the shorter way round.
     """
     step: Floats = x.take(donors[0], 0)
     step -= x.take(donors[1], 0)

@@ -23,6 +23,8 @@ class Units:
     """(d,) which of the user's numbers are whole."""
     decode: Callable[[Floats], Floats] = np.copy
     """Turns (n, d) points of the box into the user's numbers, with NaN for an absent variable."""
+    periodic: Mask = attrs.Factory(lambda units: np.zeros_like(units.whole), takes_self=True)
+    """(d,) which of the user's numbers are periodic, and so never on a bound."""
 
     def on_bounds(self, numbers: Floats) -> tuple[Mask, Mask]:
         """Which of the user's (d,) numbers are on their lower bound, and which on their upper one.
@@ -36,4 +38,4 @@ class Units:
                 <= np.where(end, _NEAR * width.clip(max=abs(end)), _NEAR_ZERO * width.clip(max=1))
                 for end in (self.least, self.greatest)
             )
-        return low, high
+        return low & ~self.periodic, high & ~self.periodic

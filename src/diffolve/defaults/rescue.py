@@ -107,6 +107,7 @@ class Rays:
         starts = members.x[bases]
         at = starts[np.arange(len(rows)), variables]
         far = abs(np.where(signs > 0, box.upper[variables], box.lower[variables]) - at)
+        far = np.where(box.periodic[variables], box.width[variables] / 2, far)
         near = np.maximum(np.spacing(abs(at)), _SHORTEST_STEP * far)
         near[box.integers[variables]] = 0.5
         keys, gained = members.key[bases], np.zeros(len(rows), bool)

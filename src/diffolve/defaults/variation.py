@@ -58,6 +58,8 @@ class Rand:
     def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
         x = run.population.x
         donors = distinct_donors(rng, len(x), targets, 2 * self.pairs + 1)
+        if run.box.has_periodic:
+            return add_differences(x.take(donors[0], 0), x, donors[1:], F, run.box)
         if self.pairs > 1 or x.size > _FEW_COORDINATES:
             return add_differences(x.take(donors[0], 0), x, donors[1:], F)
         drawn = x.take(donors, 0)  # on small arrays, one gather for all three is faster

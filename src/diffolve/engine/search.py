@@ -80,7 +80,7 @@ class Search:
         self.proposals = 0
         self.known: Points | None = None
         """Points whose values are taken on trust. They may be members, but never the best."""
-        self._ring = box.round_the_ring if box.unordered.any() else None
+        self._ring = box.round_the_ring if box.ring.any() else None
         self.reserves = Reserves(self.run, self.hooks)
         if goal.objectives:
             self.constrain(0, 0)  # a front's points get their keys as constrained ones do

@@ -31,6 +31,7 @@ class Outline:
     """(d,) the least value that each decoded number can have."""
     greatest: Floats
     whole: Mask
+    periodic: Mask
     details: tuple[str, ...] = ()
     """For variables in a list, what each number's declaration says besides its bounds."""
 
@@ -42,7 +43,7 @@ class Outline:
 
     def sides(self, x: Floats) -> tuple[Mask, Mask]:
         """Which numbers of `x` are on their lower bound, and which on their upper one."""
-        return Units(self.least, self.greatest, self.whole).on_bounds(x)
+        return Units(self.least, self.greatest, self.whole, periodic=self.periodic).on_bounds(x)
 
 
 def label(name: str, index: tuple[int, ...]) -> str:

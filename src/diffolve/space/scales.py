@@ -66,6 +66,14 @@ class Scale:
 
 
 @attrs.frozen(eq=False, slots=False)
+class Periodic(Scale):
+    """The scale of a real variable whose ends meet. One that is fixed has no period."""
+
+    def box(self) -> Box:
+        return Box(self.low, self.high, self._all(False), periodic=self.low < self.high)
+
+
+@attrs.frozen(eq=False, slots=False)
 class Logarithm(Scale):
     """The scale of a real variable that is searched by its logarithm.
 

@@ -94,16 +94,16 @@ class Space:
             )
             for name, kind in self.variables.items()
         )
+        columnwise = least, greatest, self.whole, self.box.periodic
         if entries:
-            return Outline(entries, least, greatest, self.whole)
+            return Outline(entries, *columnwise)
         details = [each for kind in self.declared.values() for each in [kind.detail()] * kind.size]
-        return Outline(
-            (ShownVariable("x", 0, (self.dim,)),), least, greatest, self.whole, tuple(details)
-        )
+        return Outline((ShownVariable("x", 0, (self.dim,)),), *columnwise, tuple(details))
 
     @property
     def units(self) -> Units:
-        return Units(self.outline.least, self.outline.greatest, self.whole, self.decode)
+        outline = self.outline
+        return Units(outline.least, outline.greatest, self.whole, self.decode, outline.periodic)
 
     def decode(self, x: Floats) -> Floats:
         """A copy of (n, d) searched points, in the user's units."""
@@ -279,7 +279,7 @@ def _joined_box(parts: list[_ScaledColumns], dim: int) -> Box:
     if len(boxes) == 1:
         return boxes[0][1]
     fields: dict[str, Any] = {}
-    for name in ("lower", "upper", "integers", "unordered", "log_integers"):
+    for name in ("lower", "upper", "integers", "unordered", "log_integers", "periodic"):
         fields[name] = np.empty(dim, getattr(boxes[0][1], name).dtype)
         for columns, box in boxes:
             fields[name][columns] = getattr(box, name)

@@ -74,11 +74,30 @@ class Real(_Interval):
         shape: The shape of the array. By default it is the shape of the bounds.
         when: Other variables' names, each with a value or a list of values. Unless all have one
             of those, this variable is absent.
+        periodic: `low` and `high` are the same point, as of an angle, and the search passes
+            freely from one to the other.
     """
 
+    periodic: bool = attrs.field(default=False, kw_only=True)
     type_name: ClassVar[str] = "real"
 
+    def checked(self) -> Self:
+        real = attrs.evolve(super().checked(), periodic=convert(self.periodic, bool, "periodic"))
+        if real.periodic and real.log:
+            raise ConfigError("give periodic or log, but not both")
+        if real.periodic and real.step:
+            raise ConfigError(
+                "give periodic or step, but not both. For steps round a circle, list them in a "
+                "Choice, whose ends meet too"
+            )
+        return real
+
+    def detail(self) -> str:
+        return "periodic" if self.periodic else super().detail()
+
     def scale(self, low: Floats, high: Floats) -> Scale:
+        if self.periodic:
+            return scales.Periodic(low, high)
         if self.step:
             return scales.Steps.of(low, high, self.step)
         return (scales.Logarithm if self.log else Scale)(low, high)
@@ -86,7 +105,10 @@ class Real(_Interval):
 
 @attrs.frozen(slots=False)
 class Integer(_Interval):
-    """A whole number from `low` to `high`, both included. The options are those of `Real`."""
+    """A whole number from `low` to `high`, both included.
+
+    `log`, `step`, `shape` and `when` are as for `Real`.
+    """
 
     type_name: ClassVar[str] = "integer"
     whole: ClassVar[bool] = True

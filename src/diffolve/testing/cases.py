@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve import Config, ConfigError, Floats, Optimizer, Rows, limits
+from diffolve import Config, ConfigError, Floats, Integer, Optimizer, Real, Rows, limits
 from diffolve.config.parts import Part
 from diffolve.hookspecs import LIST_SLOTS
 from diffolve.testing.partners import PARTNERS
@@ -48,6 +48,7 @@ class Case:
     CR: float
     seed: int
     integer: bool = False
+    periodic: bool = False
     gathered: bool = False
     partners: tuple[str, ...] = ()
     saved_at: float | None = None
@@ -64,15 +65,14 @@ class Case:
         try:
             config, members = self._config(extras), self.members
             if self.part.slot == "population":
-                members = len(Optimizer(self.bounds, config=config, seed=self.seed).ask())
+                members = len(Optimizer(self._variables, config=config, seed=self.seed).ask())
             return Optimizer(
-                self.bounds,
+                self._variables,
                 config=config,
                 # The odd evaluation cuts the last generation short.
                 budget=max(members, self.width) * (self.generations + 1) + 1,
                 seed=self.seed,
                 x0=[[low for low, _ in self.bounds]] * members if self.gathered else None,
-                integrality=[self.integer] + [False] * (len(self.bounds) - 1),
                 asynchronous=self.width or False,
                 objectives=self.objectives if self.objectives > 1 else None,
                 size=5 if self.objectives > 1 else None,
@@ -114,6 +114,7 @@ class Case:
         facts = {
             f"bounds {list(self.bounds)}": True,
             "x[0] an integer": self.integer,
+            "x[0] periodic": self.periodic,
             f"{self.members} members": self._has_members,
             "a mutation that needs 6 members": self._has_demanding_mutation,
             "all starting at the lower corner": self.gathered,
@@ -135,6 +136,11 @@ class Case:
         rows = np.random.default_rng([self.seed, optimizer.nfev]).permutation(len(x))
         rows = rows[: len(x) // 2 + 1]
         return x[rows], ids[rows]
+
+    @property
+    def _variables(self) -> list[Any]:
+        first, *others = self.bounds
+        return [Integer(*first) if self.integer else Real(*first, periodic=self.periodic), *others]
 
     @property
     def _partner_slots(self) -> set[str]:

@@ -138,6 +138,7 @@ BOX = Rule(
     [
         {"bounds": _bounds(_AWKWARD_PAIRS), "F": st.just(1.9), "CR": st.just(1.0)},
         {"integer": st.just(True)},
+        {"periodic": st.just(True), "F": st.just(1.9)},
     ],
 )
 INPUTS = Rule("inputs", "no hook changes its arguments", test=_leaves_inputs)

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Points, Run, component, hookimpl, option
+from diffolve import Box, Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
 from diffolve_auto.linearize import changed_values
 from diffolve_auto.starts import is_blind
@@ -26,6 +26,7 @@ _LOPSIDED = 4.0
 _NEGLIGIBLE = 1e-5  # of a typical change in f
 _EXACT = 1e-3  # of a negligible change
 _CLOSEST = 1e-13  # in box widths
+_SEAM_MARGIN = 1e-3  # the two ends of a periodic variable's profile would be one point
 
 
 @attrs.define(eq=False)
@@ -87,6 +88,8 @@ class Coordinates(SideSearch):
     """
 
     max_variables: int = option(1000, within="[1, 5000]", doc="It stays idle with more than this")
+    turns: Floats | float = attrs.field(init=False, default=0.0)
+    """How far each periodic variable's profile is turned, so that it starts in its middle."""
     profiles: Profiles | None = attrs.field(init=False, default=None)
     base: Floats = attrs.field(init=False, factory=lambda: np.zeros(0))
     value: float = attrs.field(init=False, default=0.0)
@@ -115,22 +118,29 @@ class Coordinates(SideSearch):
             if self.done or is_blind(run):
                 return None
             self.base, self.value = run.best.x, run.best.f
-            start = box.to_unit(self.base)[free, None]
+            shares = box.to_unit(self.base)[free]
+            self.turns = np.where(box.periodic[free], 0.5 - shares, 0.0)
+            start = (shares + self.turns)[:, None]
             self.profiles = Profiles(start, np.zeros_like(start))
         if self.joint:
             x = self.base.copy()
-            x[free] = box.lower[free] + self.joint[0] * box.width[free]
+            x[free] = self._values(box, self.joint[0])
             return box.clip(x)[None]
         with np.errstate(all="ignore"):
             positions = self._next_positions(run, self.profiles, rng).T
-        return box.one_at_a_time(self.base, box.lower[free] + positions * box.width[free])
+        return box.one_at_a_time(self.base, self._values(box, positions))
+
+    def _values(self, box: Box, positions: Floats) -> Floats:
+        free = box.smooth_rows
+        return box.lower[free] + _turned(box, positions, -self.turns) * box.width[free]
 
     def _next_positions(self, run: Run, profiles: Profiles, rng: Generator) -> Floats:
         n = len(profiles.positions)
         if self.rounds == 0:
             return (profiles.positions + rng.uniform(0.2, 0.8, (n, 1))) % 1
         if self.rounds == 1:
-            return np.tile([0.0, 1.0], (n, 1))
+            margin = _SEAM_MARGIN * run.box.periodic[run.box.smooth_rows]
+            return np.column_stack([margin, 1 - margin])
         positions = profiles.easiest(self.negligible, max(run.in_flight // n, 1))
         if self.rounds % _GLOBAL_EVERY or positions.shape[1] > 1:
             rounding = 4 * math.ulp(self.value)
@@ -153,7 +163,8 @@ class Coordinates(SideSearch):
             self.profiles = None
 
     def _record(self, run: Run, profiles: Profiles, probes: Points) -> None:
-        positions = changed_values(run.box, run.box.to_unit(probes.x)).T
+        shares = changed_values(run.box, run.box.to_unit(probes.x))
+        positions = _turned(run.box, shares, self.turns).T
         heights = probes.f.reshape(-1, len(positions)).T - self.value
         profiles.add(positions, heights)
         if self.rounds == 0:
@@ -174,3 +185,9 @@ class Coordinates(SideSearch):
             profiles.heights -= heights[:, None]
         last = min(1.5 * self.gained_in + _IDLE_ROUNDS, _MOST_ROUNDS)
         self.done = not interaction < allowed < np.inf or self.rounds >= last
+
+
+def _turned(box: Box, shares: Floats, turns: Floats | float) -> Floats:
+    if not box.has_periodic:
+        return shares
+    return np.where(box.periodic[box.smooth_rows], (shares + turns) % 1, shares)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import diffolve
 from diffolve import Choice, ConfigError, Optimizer, Real, minimize
 from diffolve.space.space import Space
+from diffolve.storage.describe import describe
 from diffolve_classic.selection import nearest_rows
 from support.runs import assert_same_run
 
@@ -51,7 +52,7 @@ def test_spread_and_nearness_are_measured_across_the_seam():
     assert nearest_rows(BOX, points, members).tolist() == [1, 0]
 
 
-PRESETS = "jde jade shade lshade jso lsrtde sade code epsde lshade-cnepsin j2020 rdex rde26"
+PRESETS = "jde jade shade lshade jso lsrtde sade code epsde lshade-cnepsin rdex rde26"
 SWEEP = [
     *({"preset": name} for name in PRESETS.split()),
     {"mutation": {"name": "trigonometric", "chance": 0.5}},
@@ -71,6 +72,14 @@ def test_an_optimum_at_the_seam_costs_what_one_in_the_middle_does(algorithm):
         for centre in (SEAM, SEAM + np.pi)
     )
     assert seam < 1.3 * middle
+
+
+def test_the_mutation_of_j2020_takes_short_steps_among_members_round_the_seam():
+    x0 = np.random.default_rng(0).uniform(-0.01, 0.01, (24, 3)) % TURN
+    config = {"mutation": "two-populations", "population": 24}
+    optimizer = Optimizer(ANGLES, x0=x0, config=config, seed=1)
+    optimizer.tell(bowl(optimizer.ask()))
+    assert bowl(optimizer.ask()).max() < 0.01
 
 
 @pytest.mark.parametrize("constraints", [[], [lambda x: np.cos(x[0]) - 2]])
@@ -161,7 +170,7 @@ def test_a_checkpoint_keeps_it_and_refuses_a_change(tmp_path):
     optimizer = Optimizer([ANGLES], **options)
     optimizer.tell(bowl(optimizer.ask()))
     optimizer.save(path := tmp_path / "run")
-    with pytest.raises(diffolve.CheckpointError, match=r"another problem.*periodic"):
+    with pytest.raises(ConfigError, match=r"another problem.*periodic"):
         Optimizer([Real(0, TURN, shape=3)], checkpoint=path, **options)
     loaded = Optimizer.load(path)
     while not loaded.done:
@@ -169,7 +178,9 @@ def test_a_checkpoint_keeps_it_and_refuses_a_change(tmp_path):
     assert_same_run(loaded.result(), minimize(bowl, [ANGLES], **options))
 
 
-def test_a_declaration_names_it_only_where_it_is_set():
+def test_stored_forms_name_it_only_where_it_is_set():
+    digests = [describe(Real(0, 1, periodic=flag)) for flag in (False, True)]
+    assert digests[0] != digests[1] and "periodic" not in str(digests[0])
     assert Real(0, 1).checked().declaration() == {"type": "real", "low": 0, "high": 1}
 
 

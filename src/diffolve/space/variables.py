@@ -78,7 +78,7 @@ class Real(_Interval):
             freely from one to the other.
     """
 
-    periodic: bool = attrs.field(default=False, kw_only=True)
+    periodic: bool = attrs.field(default=False, kw_only=True, metadata={"stored_if_set": True})
     type_name: ClassVar[str] = "real"
 
     def checked(self) -> Self:

@@ -59,6 +59,10 @@ def _compound(value: Any, inner: Callable[[Any], Any]) -> Any:
         return f"<{array.dtype} array {array.shape}, {_hashed(array.reshape(-1).view(np.uint8))}>"
     if fields := _fields(kind):
         given = {field.name: getattr(value, field.name, None) for field in fields if field.init}
+        for field in fields:
+            # Files from a release that lacked the field must still match.
+            if field.metadata.get("stored_if_set") and not given[field.name]:
+                del given[field.name]
         return [kind.__name__, inner(given)]
     named = isinstance(value, type | np.ufunc) or inspect.isroutine(value)
     return f"<{getattr(value if named else kind, '__name__', '')}>"

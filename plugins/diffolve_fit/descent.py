@@ -11,10 +11,15 @@ import attrs
 import numpy as np
 from numpy import maximum, minimum
 
-from diffolve import Box, Floats, Points, Rows, Run
+from diffolve import Box, Floats, Mask, Points, Rows, Run
 from diffolve_fit.consensus import End
+from diffolve_fit.structure import has_structure
 
+PROBES = (1e-7, 1e-4, 1e-2)
+"""The steps of the finite differences, finest first, as shares of each variable's size."""
+_HOPELESS = 5  # a gap of this many times the last three gains
 _MOST_TRIES, _MOST_CORRECTIONS, _MOST_RETRIES = 10, 2, 3
+_FIRST_DAMPING = 1e-3
 _CONVERGED = 1e-11  # of the sum of squares
 _IDLE = 0.01  # of the residuals' length
 _NEGLIGIBLE = 0.1  # standard errors
@@ -23,7 +28,7 @@ _ROUNDING = 1e-12  # of each variable
 
 @attrs.define(eq=False)
 class Place:
-    """An evaluated point."""
+    """An evaluated point, with its residuals."""
 
     x: Floats
     f: float
@@ -58,7 +63,7 @@ class Model:
         return s / (-damping * s.item(0) ** 2 - s * s)
 
     def promise(self, damped: Floats) -> float:
-        """The fall in the sum of squares that it expects of that step."""
+        """The fall in the sum of squares that the model expects of the step with these factors."""
         change = self.singular * damped * self.residuals
         return -float(2 * change.dot(self.residuals) + change.dot(change))
 
@@ -72,20 +77,25 @@ class Descent:
     """Whether steps are measured against the variables' sizes, or else against their effects."""
     probe: float
     """The finite differences' step, as a share of each variable's size."""
-    damping: float = 1e-3
+    pinned: Mask | None = None
+    """The smooth variables that wait for two moves, lest they leave a narrow basin while the
+    others are still far off."""
+    damping: float = _FIRST_DAMPING
     sizes: Floats = attrs.field(init=False)
     jacobian: Floats | None = None
-    """Only while the probes of the variables that have `failed` are being tried again."""
+    """The unfinished Jacobian, while the probes that have `failed` are being tried again."""
     failed: Rows = attrs.field(init=False)
     retries: int = 0
+    measured: Floats | None = None
+    """(m, k) the Jacobian of the last probing."""
     slopes: Floats | None = None
     """How fast each variable moved the residuals at the last probing."""
     responses: int = 0
-    """How many entries of that Jacobian were not 0."""
+    """How many entries of the last Jacobian were not 0."""
     effects: Floats | float = 0.0
     """The steepest that each variable has been."""
     model: Model | None = None
-    """None while it is probing."""
+    """The linear model at `here`; None while the slopes are being probed."""
     damped: Floats = attrs.field(init=False)
     promise: float = 0.0
     step: Floats = attrs.field(init=False)
@@ -96,20 +106,13 @@ class Descent:
     """The falls in the sum of squares of the last three moves."""
     done: bool = False
     stalled: bool = False
-    """Whether it ended though its slopes were all 0, or promised a gain."""
+    """Whether the descent ended though its slopes were all 0, or promised a gain."""
 
     def ask(self, box: Box) -> Floats:
         if self.model:
             return box.clip(self.here.x + self.step.dot(self.model.right))[None]
-        free = box.smooth_rows
-        x, width = self.here.x[free], box.width[free]
-        self.sizes = minimum(maximum(abs(x), minimum(width * 1e-3, 1.0)), width)
-        self.sizes = np.where(box.periodic[free], width / 2, self.sizes)  # its 0 is arbitrary
-        offsets = self.probe * 0.9**self.retries * self.sizes
-        ahead = x + offsets
-        probes = box.one_at_a_time(
-            self.here.x, np.where(ahead > box.upper[free], x - offsets, ahead)
-        )
+        x, self.sizes = self.here.x, _sizes(box, self.here.x)
+        probes = box.one_at_a_time(x, nudged(box, x, self.probe * 0.9**self.retries))
         return probes[self.failed] if self.retries else probes
 
     @np.errstate(all="ignore")
@@ -119,6 +122,20 @@ class Descent:
         else:
             self._take_probes(box, points)
         self.done |= bool(self.model) and not math.isfinite(self.step.dot(self.step))
+        if self.pinned is not None and (self.done or len(self.gains) == 2):
+            self.pinned, self.model, self.gains, self.damping = None, None, [], _FIRST_DAMPING
+            self.done = self.stalled = False
+
+    def cannot_reach(self, goal: float) -> bool:
+        """Whether the descent has ended, or gains too slowly to reach this sum of squares."""
+        gained = sum(self.gains) if len(self.gains) == 3 else math.inf
+        return self.done or _HOPELESS * gained < max(self.here.f - goal, 1e-9 * self.here.f)
+
+    def coarser(self) -> "Descent | None":
+        """After a stall, a descent whose longer probes may see through rounded residuals."""
+        if not self.stalled or self.probe == PROBES[-1]:
+            return None
+        return Descent(self.here, self.relative, PROBES[PROBES.index(self.probe) + 1])
 
     @np.errstate(all="ignore")
     def idle(self, box: Box) -> Rows:
@@ -127,20 +144,45 @@ class Descent:
             return box.smooth_rows[:0]
         return box.smooth_rows[self.slopes * self.sizes < _IDLE * math.sqrt(self.here.f)]
 
+    @property
+    def dof(self) -> int:
+        """The number of data less that of the variables. A residual that stays 0 is no datum."""
+        assert self.measured is not None
+        counts = (self.here.residuals != 0) | self.measured.any(axis=1)
+        return int(np.count_nonzero(counts) - self.measured.shape[1])
+
+    @np.errstate(all="ignore")
+    def margin(self, box: Box) -> float:
+        """A difference in the sum of squares that means nothing at `here`."""
+        assert self.slopes is not None
+        here = self.here
+        rounding = _ROUNDING * self.slopes * here.x[box.smooth_rows]
+        rounding = rounding[np.isfinite(rounding)]
+        return here.f * _NEGLIGIBLE**2 / len(here.residuals) + float(rounding.dot(rounding))
+
+    @np.errstate(all="ignore")
+    def at_minimum(self, box: Box) -> bool:
+        """Whether no step within the box promises as much as moving by a standard error costs."""
+        assert self.measured is not None and self.slopes is not None
+        moving = self._movable(box, self.measured, self.slopes)
+        columns, r = self.measured[:, moving] / self.slopes[moving], self.here.residuals
+        explained = columns @ np.linalg.lstsq(columns, r, rcond=1e-5)[0]
+        return bool(explained @ explained <= self.margin(box) / _NEGLIGIBLE**2)
+
     @np.errstate(all="ignore")
     def end(self, run: Run) -> End:
         here, box, free = self.here, run.box, run.box.smooth_rows
-        if self.slopes is None or here.violation:
+        if self.slopes is None or self.measured is None or here.violation:
             return End()
-        rounding = np.nan_to_num(_ROUNDING * self.slopes * here.x[free], posinf=0.0, neginf=0.0)
-        on_bound = ((here.x == box.walls[0]) | (here.x == box.walls[1]))[free].any()
+        margin = self.margin(box)
+        structured = here.f > margin and has_structure(here.residuals, self.measured)
+        live = self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)
+        # A variable without effect may belong to a term that has strayed from the data. But then
+        # the feature that the term should explain is still in the residuals.
+        plateau = not (live.all() if structured else live.any())
         discrete = np.count_nonzero(box.width) > len(free)
-        return End(
-            here.f,
-            margin=here.f * _NEGLIGIBLE**2 / len(here.residuals) + float(rounding.dot(rounding)),
-            plateau=not (self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)).all(),
-            held=bool(on_bound or discrete) or (run.constrained and self.stalled),
-        )
+        held = bool(discrete) or (run.constrained and self.stalled)
+        return End(here.f, margin, plateau, held, structured)
 
     def _take_probes(self, box: Box, points: Points) -> None:
         here, free, probed = self.here, box.smooth_rows, points.residuals
@@ -166,11 +208,11 @@ class Descent:
 
     def _linearize(self, box: Box, jacobian: Floats) -> None:
         here, free = self.here, box.smooth_rows
-        x = here.x[free]
-        self.responses = int(np.count_nonzero(jacobian))
+        self.measured, self.responses = jacobian, int(np.count_nonzero(jacobian))
         self.slopes = norms = np.sqrt(np.einsum("ij,ij->j", jacobian, jacobian))
-        ends = np.where(here.residuals.dot(jacobian) < 0, box.walls[1][free], box.walls[0][free])
-        moving = (x != ends) & (norms > 0) & (norms < np.inf)
+        moving = self._movable(box, jacobian, norms)
+        if self.pinned is not None:
+            moving &= ~self.pinned
         if not (count := np.count_nonzero(moving)):
             self.done = self.stalled = True
             return
@@ -187,6 +229,13 @@ class Descent:
         self.model, self.tries, self.found = Model(left, singular, moves, along), 0, None
         self.done = bool(along.dot(along) <= _CONVERGED * here.f)
         self._aim(self.model, 1.0)
+
+    def _movable(self, box: Box, jacobian: Floats, norms: Floats) -> Mask:
+        """Which smooth variables have a slope, and no bound in the way down."""
+        here, free = self.here, box.smooth_rows
+        ends = np.where(here.residuals.dot(jacobian) < 0, box.walls[1][free], box.walls[0][free])
+        movable: Mask = (here.x[free] != ends) & (norms > 0) & (norms < np.inf)
+        return movable
 
     def _aim(self, model: Model, factor: float) -> None:
         self.damping, self.corrections = max(self.damping * factor, 1e-24), 0
@@ -230,3 +279,18 @@ class Descent:
             return False
         self.step, self.corrections = self.step + bend, self.corrections + 1
         return True
+
+
+def nudged(box: Box, x: Floats, share: float) -> Floats:
+    """Each smooth variable of x, moved by a share of its size, and upwards if the box allows."""
+    free = box.smooth_rows
+    x, offsets = x[free], share * _sizes(box, x)
+    ahead = x + offsets
+    return np.where(ahead > box.upper[free], x - offsets, ahead)
+
+
+def _sizes(box: Box, x: Floats) -> Floats:
+    free = box.smooth_rows
+    width = box.width[free]
+    sizes = minimum(maximum(abs(x[free]), minimum(width * 1e-3, 1.0)), width)
+    return np.where(box.periodic[free], width / 2, sizes)  # a periodic variable's 0 is arbitrary

@@ -1,4 +1,4 @@
-"""What a fit adds to any config."""
+"""The preset of a fit, and the parts that it adds to any config."""
 
 FIT_GOAL = {
     "preset": "auto",

@@ -1,7 +1,12 @@
-"""Levenberg-Marquardt descents from many starting points, beside the generations."""
+"""Levenberg-Marquardt descents from many starting points, beside the generations.
+
+One proposal is open at a time. It belongs to the `descent` if there is one, else to the `scan`, and
+else it holds the candidates for the next start. Each descent's end goes to `Ends`, for the stopping
+rule, and to `Minima`, for the alternatives.
+"""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -10,33 +15,36 @@ from numpy.random import Generator
 import diffolve
 from diffolve import Box, Floats, Mask, Points, Run, component, hookimpl, option
 from diffolve_auto import of_any_magnitude
-from diffolve_fit.consensus import Ends
-from diffolve_fit.descent import Descent, Place
+from diffolve_fit.alternatives import Minima
+from diffolve_fit.consensus import Ends, Origin
+from diffolve_fit.descent import PROBES, Descent, Place
+from diffolve_fit.scan import Scan
 
-_PROBES = (1e-7, 1e-4, 1e-2)
 _SAME = 1e-6  # sums of squares that differ by less than this share count as one minimum
-_HOPELESS = 5  # a gap to the best point of this many times the last three gains
-_TURNS = ("small", "hop", "small", "uniform", "hop", "leader")
-_INDEPENDENT = ("small", "uniform")
+_TURNS = ("small", "hop", "small", "uniform", "scan", "hop", "leader")
+_RANDOM = ("small", "uniform")
 _MOST_GIVEN = 3
 _LEADING_SHARE = 0.8
 _MOST_VARIABLES = 1000
 _HEAD_START = 100  # evaluations for each variable, in which most fits are solved
 _CANDIDATES_PER_VARIABLE = 3
+_LEAST_SCAN, _LEAST_SCAN_FOR_STRUCTURE = 20, 100  # candidates for each variable
 
 
 @component
 class LevenbergMarquardt:
     """Descents on a fit's residuals, between generations (Levenberg 1944, Marquardt 1963).
 
-    The first start from the given points. One starts from the best point whenever another part
-    has found a better. Others start in turn from the best member, or from the best of some
-    candidates: uniform ones, ones shrunk towards zero (boxes are often far too generous), and the
-    best point with a few variables drawn again. A descent ends when it cannot catch up with the
-    best point. If some variables then have no effect, as of a peak outside the data, those are
-    drawn again. One that stalls at the best point tries coarser differences, for rounded residuals.
-    While it has the best point, it takes at least 80% of the evaluations; but not with constraints,
-    of which its steps know nothing. It is idle with more than 1,000 variables.
+    The first descents start from the given points, and one starts from the best point whenever
+    another part has found a better. The others start in turn from the best member, from what a
+    scan round the best point finds, or from the best of some candidates: uniform ones, ones shrunk
+    towards zero (boxes are often far too generous), and the best point with a few variables drawn
+    again. A descent ends when it cannot reach the best point's confidence region. If some variables
+    then have no effect, as of a peak outside the data, those are drawn again. The separate minima
+    within that region are concluded as `alternatives`.
+
+    While this part has the best point, it takes at least 80% of the evaluations; but not with
+    constraints, of which its steps know nothing. It is idle with more than 1,000 variables.
     """
 
     share: float = option(0.5, within="[0, 1]", doc="Its share of the evaluations; 0 turns it off")
@@ -44,16 +52,20 @@ class LevenbergMarquardt:
     stranded: Descent | None = attrs.field(init=False, default=None)
     """The last descent, while its idle variables are being drawn again."""
     stranded_at: float = attrs.field(init=False, default=np.inf)
+    scan: Scan | None = attrs.field(init=False, default=None)
+    waiting: list[Floats] = attrs.field(init=False, factory=list)
+    """The starts that `scan` has found, and that have not had their descent."""
     starts: int = attrs.field(init=False, default=0)
-    independent: bool = attrs.field(init=False, default=False)
-    """Whether the latest start owed nothing to earlier points."""
+    origin: Origin = attrs.field(init=False, default="other")
+    """Where the latest descent started."""
     ends: Ends = attrs.field(init=False, factory=Ends)
+    minima: Minima = attrs.field(init=False, factory=Minima)
     spent: int = attrs.field(init=False, default=0)
     record: float = attrs.field(init=False, default=np.inf)
     """The sum of squares of the last best point at which a descent began or ended."""
     responses: int = attrs.field(init=False, default=0)
-    """Those of the last descent that ended there."""
-    probe: float = attrs.field(init=False, default=_PROBES[0])
+    """The `responses` of the last descent that ended at the best point."""
+    probe: float = attrs.field(init=False, default=PROBES[0])
     needs_residuals: ClassVar[bool] = True
     asynchronous: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
@@ -73,20 +85,26 @@ class LevenbergMarquardt:
             return None
         if self.descent:
             return self.descent.ask(run.box)
+        if self.scan:
+            return self.waiting[0][None] if self.waiting else self.scan.ask(run.box, rng)
         if not 0 < len(run.box.smooth_rows) <= _MOST_VARIABLES:
             return None
         if self.stranded:
             idle = np.zeros(run.dim, bool)
             idle[self.stranded.idle(run.box)] = True
             return _redrawn(self.stranded.here.x, idle, run.box, rng)
-        self.starts, self.independent = self.starts + 1, False
+        self.starts, self.origin = self.starts + 1, "other"
         if self.starts <= min(len(run.given), _MOST_GIVEN):
             return run.given[[self.starts - 1]]
         if not leads and run.best.f < np.inf:
             self.record = run.best.f
             return run.best.x[None]
         turn = _TURNS[self.starts % len(_TURNS)]
-        self.independent = turn in _INDEPENDENT
+        if turn == "scan" and run.best.f < np.inf:
+            self.scan, self.origin = self._new_scan(run), "scan"
+            return self.scan.ask(run.box, rng)
+        if turn in _RANDOM:
+            self.origin = "random"
         return _candidates(turn, run, rng)
 
     @hookimpl
@@ -95,6 +113,9 @@ class LevenbergMarquardt:
         if self.descent:
             self.descent.tell(run.box, points)
             self._review(self.descent, run)
+            return
+        if self.scan:
+            self._go_on_with(self.scan, run, points)
             return
         stranded, self.stranded = self.stranded, None
         if not stranded:
@@ -105,23 +126,48 @@ class LevenbergMarquardt:
                 relative = rng.random() < 0.7
                 self.descent = Descent(Place.of(points, row), relative, self.probe)
 
+    @hookimpl
+    def conclude(self, run: Run) -> dict[str, Any] | None:
+        return {"alternatives": self.minima.alternatives(run)} if run.least_squares else None
+
+    def _new_scan(self, run: Run) -> Scan:
+        """A scan grows with the run, so that an easy fit never pays for a long one."""
+        each = _LEAST_SCAN_FOR_STRUCTURE if self.ends.lowest.structured else _LEAST_SCAN
+        least = each * len(run.box.smooth_rows)
+        return Scan(run.best.x, self.probe, least, most=max(least, self.spent // 3))
+
+    def _go_on_with(self, scan: Scan, run: Run, points: Points) -> None:
+        """Take a scan's candidates, or one of the starts that it has found."""
+        if self.waiting:
+            del self.waiting[0]
+            if points.f[0] < np.inf:
+                pinned = scan.narrow if scan.narrow.any() else None
+                self.descent = Descent(Place.of(points, 0), False, self.probe, pinned)
+        else:
+            scan.tell(run.box, points)
+            if scan.remaining:
+                return
+            self.waiting = scan.starts()
+        if not self.waiting:
+            self.scan, self.origin = None, "full scan" if scan.full else "scan"
+
     def _review(self, descent: Descent, run: Run) -> None:
-        here, gained = descent.here, sum(descent.gains) if len(descent.gains) == 3 else np.inf
-        if not (descent.done or _HOPELESS * gained < max(here.f - run.best.f, 1e-9 * here.f)):
+        if not descent.cannot_reach(self.minima.ceiling(run)):
             return
-        self.descent = None
+        self.descent, here = None, descent.here
+        self.minima.add(descent, run)
         if _is_the_best(here.f, run):
             # Later descents keep coarser differences that gained, or that saw through rounding.
             if here.f * 1.001 < self.record or descent.responses > 2 * self.responses:
                 self.probe = descent.probe
             self.record, self.responses = here.f, descent.responses
-            if descent.stalled and descent.probe < _PROBES[-1]:
-                coarser = _PROBES[_PROBES.index(descent.probe) + 1]
-                self.descent = Descent(here, descent.relative, coarser)
+            if coarser := descent.coarser():
+                self.descent = coarser
                 return
-        if here.f < 0.99 * self.stranded_at and len(descent.idle(run.box)):
+        scanned = self.origin in ("scan", "full scan")  # the scan has just redrawn all variables
+        if not scanned and here.f < 0.99 * self.stranded_at and len(descent.idle(run.box)):
             self.stranded, self.stranded_at = descent, here.f
-        self.ends.add(descent.end(run), self.independent and not self.stranded)
+        self.ends.add(descent.end(run), "other" if self.stranded else self.origin)
 
 
 def _is_the_best(f: float, run: Run) -> bool:

@@ -1,7 +1,8 @@
 """`fit` beside SciPy's `least_squares`, restarted from uniform points, within 1,000·d evaluations.
 
 NIST's fits have the boxes and goals of fits.py. `errors` counts the solved ones whose standard
-errors, sorted because terms can swap places, are all within 1% of the certified ones.
+errors, sorted because terms can swap places, are all within 1% of the certified ones. They are
+also run with default arguments.
 
 The simulated fits get new noise in each run. One is solved if its sum of squares is within 0.01% of
 that which `least_squares` reaches from the true values. `covered` is the share of the solved fits'
@@ -98,7 +99,8 @@ def attempt(residuals, bounds, goal, seed):
 
 
 def nist(folder, seed):
-    solved = right = by_scipy = 0
+    solved = right = by_scipy = by_default = 0
+    evaluations = []
     for path in (folder / f"{name}.dat" for name in MODELS):
         fit = Fit(path, 1, False)
         errors = np.array(re.findall(r"^ *b\d+ *=.* (\S+)\s*$", path.read_text(), re.M), float)
@@ -109,7 +111,14 @@ def nist(folder, seed):
         result, ours, theirs = attempt(residuals, fit.bounds, fit.goal, seed)
         solved, by_scipy = solved + bool(ours), by_scipy + bool(theirs)
         right += bool(ours) and np.allclose(np.sort(result.stderr), np.sort(errors), 0.01, 0)
-    print(f"NIST, seed {seed}: solved {solved}, errors {right}; SciPy {by_scipy}", flush=True)
+        default = diffolve.fit(residuals, fit.bounds, seed=seed)
+        by_default += default.fun <= fit.goal
+        evaluations.append(default.nfev)
+    print(
+        f"NIST, seed {seed}: solved {solved}, errors {right}; SciPy {by_scipy}; without a budget "
+        f"{by_default}, in a median of {np.median(evaluations):.0f} evaluations",
+        flush=True,
+    )
 
 
 def simulated(model, truth, bounds, deviation, runs):

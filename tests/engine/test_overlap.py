@@ -8,16 +8,16 @@ import pytest
 
 import diffolve
 from diffolve import ConfigError, Evaluation, Optimizer, component, hookimpl
-from diffolve.config import registry
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from support.catalogue import for_any_run
 from support.queues import drain
 from support.runs import B2, never_called, rastrigin, sph
 
-PRESETS = [None, *(entry.name for entry in registry.entries("presets"))]
+PRESETS = [None, *(entry.name for entry in for_any_run("presets"))]
 PARTS = [
     {slot: [entry.name] if slot in LIST_SLOTS else entry.name}
     for slot in SLOTS
-    for entry in registry.entries(slot)
+    for entry in for_any_run(slot)
 ]
 
 

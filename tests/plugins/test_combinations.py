@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import diffolve
-from diffolve.config import registry
 from diffolve.config.values import option_fields
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from support.catalogue import for_any_run
 
-PRESETS = ["DE/rand/1/bin", *(entry.name for entry in registry.entries("presets"))]
+PRESETS = ["DE/rand/1/bin", *(entry.name for entry in for_any_run("presets"))]
 RANGES = [(-5, 5), (0.1, 0.1), (-1e300, 1e300), (0, 1e-300), (1e9, 1e9 + 1e-6), (1, 3)]
 OBJECTIVES = {
     "bowl": lambda u: ((u - 0.9) ** 2).sum(axis=1),
@@ -81,7 +81,7 @@ def check(config, bounds, objective, constraint, budget, seed):
 def parts(slot):
     """A registered part, with any values for its choices and flags and for `pairs`."""
     tables = []
-    for entry in registry.entries(slot):
+    for entry in for_any_run(slot):
         cls, options = entry.load(), {}
         for name, (_, kind) in option_fields(cls).items() if isinstance(cls, type) else ():
             if kind is bool or typing.get_origin(kind) is typing.Literal:
@@ -115,6 +115,6 @@ def test_random_combinations(config, bounds, objective, constraint, budget, seed
 @pytest.mark.parametrize("slot", SLOTS)
 @pytest.mark.slow
 def test_every_part_with_each_kind_of_preset(slot, preset):
-    for entry in registry.entries(slot):
+    for entry in for_any_run(slot):
         config = {"preset": preset, "extras": [Churn], slot: entry.name}
         check(config, RANGES[:3], "half failed", "half", 300, 1)

@@ -7,13 +7,13 @@ import pytest
 
 import diffolve
 from diffolve import Choice, Integer, Optimizer, Real
-from diffolve.config import registry
 from diffolve.hookspecs import LIST_SLOTS, SLOTS
+from support.catalogue import for_any_run
 from support.processes import wait_until
 from support.runs import B2, Recorded, as_if_unbroken, assert_same_run, finish, rastrigin, sph
 
 B3 = [(-5, 5)] * 3
-PRESETS = [entry.name for entry in registry.entries("presets")]
+PRESETS = [entry.name for entry in for_any_run("presets")]
 USUAL = ("lshade", "auto")
 EACH_PRESET = [
     pytest.param(name, marks=() if name in USUAL else pytest.mark.slow) for name in PRESETS
@@ -21,7 +21,7 @@ EACH_PRESET = [
 PARTS = [
     {slot: [entry.name] if slot in LIST_SLOTS else entry.name}
     for slot in SLOTS
-    for entry in registry.entries(slot)
+    for entry in for_any_run(slot)
 ]
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from diffolve import ConfigError, Integer, Optimizer
-from diffolve.config import registry
 from diffolve.hookspecs import SLOTS
+from support.catalogue import for_any_run
 
-ENTRIES = [entry for kind in (*SLOTS, "presets") for entry in registry.entries(kind)]
+ENTRIES = [entry for kind in (*SLOTS, "presets") for entry in for_any_run(kind)]
 ON_VALUES = {"trigonometric", "current-to-ptop", "ordered", "restart", "migration"}
 ON_VALUES |= {"confirmed", "consensus"}
 """They would run, but on standings in place of values."""

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from diffolve import Choice, ConfigError, Integer, Optimizer, Real, minimize
-from diffolve.config import registry
+from support.catalogue import for_any_run
 from support.runs import Recorded, never_called, sph
 
 SPACE = {
@@ -17,9 +17,9 @@ SPACE = {
     "shift": (-1, 1),
 }
 CONFIGS = [
-    *({"repair": entry.name} for entry in registry.entries("repair")),
-    *({"preset": entry.name} for entry in registry.entries("presets") if entry.name != "pareto"),
-    *({"extras": [entry.name]} for entry in registry.entries("extras")),
+    *({"repair": entry.name} for entry in for_any_run("repair")),
+    *({"preset": entry.name} for entry in for_any_run("presets") if entry.name != "pareto"),
+    *({"extras": [entry.name]} for entry in for_any_run("extras")),
 ]
 
 

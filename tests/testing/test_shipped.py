@@ -5,11 +5,12 @@ import pytest
 from diffolve.config import registry
 from diffolve.hookspecs import SLOTS
 from diffolve.testing.check import rulings
+from support.catalogue import for_any_run
 
 SHIPPED = [
     (slot, entry.name)
     for slot in SLOTS
-    for entry in registry.entries(slot)
+    for entry in for_any_run(slot)
     if entry.package == "diffolve"
 ]
 

@@ -8,6 +8,7 @@ import pytest
 import diffolve
 from diffolve import ConfigError
 from diffolve.tune import Tuning
+from diffolve.tune.parameters import read_parameters
 from support.studies import noise, tuned
 
 
@@ -109,3 +110,10 @@ def test_the_search_keeps_to_its_runs(search, runs):
 def test_a_mistake_is_refused_at_once(space, keys, hint):
     with pytest.raises(ConfigError, match=re.escape(hint)):
         tuning(space, **keys)
+
+
+@pytest.mark.parametrize(("key", "left_out"), [("preset", "local"), ("stopping", "local-descent")])
+def test_all_levels_leave_out_what_needs_a_start(key, left_out):
+    (parameter,) = read_parameters({key: {}})
+    levels = parameter.domain(parameter.declaration({"stopping": []}))
+    assert len(levels) > 5 and left_out not in levels

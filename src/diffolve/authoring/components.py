@@ -66,6 +66,7 @@ def component(cls: type[_T]) -> type[_T]:
     - `needs_constraints`, `needs_exact_values`: a run without constraints, or a noisy one, spares
       it all hooks but `on_start` and its slot's own.
     - `needs_residuals`: in a fit, its proposals come back with their residuals.
+    - `needs_start`: it works only from `x0`, so a tuning tries it only where it is named.
     - `asynchronous`, `several_objectives`: whether it suits such runs.
     - `pipelined`: in an asynchronous run, it may propose while its points are under way, and
       receives them one by one.

@@ -9,6 +9,8 @@ name that `Goal.name` gives. It is a table with any of these keys:
 - `stopping`: the rule of a run that has neither a budget nor a rule of its own.
 """
 
+import functools
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,6 +32,8 @@ def with_preset_for(given: ConfigLike, goal: Goal, **run: Any) -> Config:
     """The user's config, on top of the goal's preset. `run` are the budget and the seed."""
     if not (preset := preset_for(goal)):
         return Config(given, **run)
+    if isinstance(given, str) and _is_our_preset(given):
+        return Config(_our_preset(given, preset, tuple(sys.path)), **run)
     # A table may set options that only the preset's parts have.
     if isinstance(given, Mapping) and "algorithm" not in map(canonical, map(str, given)):
         return with_defaults(Config(**run), {"preset": preset}).replace(given)
@@ -49,7 +53,9 @@ def with_parts_for(config: Config, goal: Goal) -> Config:
         and part.name == defaults.ALGORITHM[part.slot]
     }
     extras = _in_slot(config, "extras")
-    needed = (single("extras", name, None, "diffolve") for name in needs.get("extras", ()))
+    present = {part.name for part in extras if part.entry and part.entry.package == "diffolve"}
+    names = [name for name in needs.get("extras", ()) if name not in present]
+    needed = (single("extras", name, None, "diffolve") for name in names)
     if missing := [part for part in needed if all(part.source is not e.source for e in extras)]:
         changes["extras"] = [*missing, *extras]
     rules = [part.name for part in _in_slot(config, "stopping")]
@@ -57,6 +63,16 @@ def with_parts_for(config: Config, goal: Goal) -> Config:
     if has_no_end and "stopping" in needs:
         changes["stopping"] = [single("stopping", needs["stopping"], None, "diffolve")]
     return config.replace(changes) if changes else config
+
+
+def _is_our_preset(name: str) -> bool:
+    return [entry.package for entry in registry.namesakes("presets", name)] == ["diffolve"]
+
+
+@functools.lru_cache(maxsize=8)
+def _our_preset(name: str, goal_preset: str, search_path: tuple[str, ...]) -> Config:
+    """Resolving takes longer than a small refit. Only the path can change what our names mean."""
+    return with_defaults(Config(name), {"preset": goal_preset})
 
 
 def _needs(goal: Goal) -> Mapping[str, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from diffolve.config import registry
 from diffolve.config.algorithm import refuse_control_option, with_files_read
+from diffolve.config.config import Config
 from diffolve.config.files import anchor_references
 from diffolve.config.names import canonical, match, match_keys, steps_of
 from diffolve.config.parts import Part, child_options
@@ -124,9 +125,16 @@ def _alternatives(kind: Any) -> list[Any]:
     return [*map(unaliased, typing.get_args(kind))] if is_union else [kind]
 
 
+def _needs_a_start(entry: registry.EntryPoint) -> bool:
+    if entry.kind == "presets":
+        return any(getattr(part.cls, "needs_start", False) for part in Config(entry.name).parts)
+    return getattr(entry.load(), "needs_start", False)
+
+
 def _all_levels(declared: Declaration) -> list[Any]:
     if declared.slot:
-        return sorted({entry.name for entry in registry.entries(declared.slot)})
+        entries = registry.entries(declared.slot)
+        return sorted({entry.name for entry in entries if not _needs_a_start(entry)})
     levels: list[Any] = []
     for kind in _alternatives(declared.kind):
         if kind in (int, float):

@@ -9,14 +9,20 @@ from typing import Any
 
 from diffolve.engine.search import Search
 from diffolve.storage.codec import Decoder
-from diffolve.storage.migrations import checkpoint_1_to_2, checkpoint_2_to_3, staged_population
+from diffolve.storage.migrations import (
+    checkpoint_1_to_2,
+    checkpoint_2_to_3,
+    fit_counts,
+    staged_population,
+)
 
 
 def upgraded_document(document: dict[str, Any]) -> dict[str, Any]:
     if document["version"] <= 1:
         document = checkpoint_1_to_2.document(document)
     if document["version"] <= 2:
-        document = checkpoint_2_to_3.document(staged_population.document(document))
+        document = fit_counts.document(staged_population.document(document))
+        document = checkpoint_2_to_3.document(document)
     return document
 
 

@@ -25,7 +25,7 @@ def down_from(first_failing):
         ({"config": "auto"}, 225),
         ({"config": {"update": "immediate"}}, 225),
         ({"asynchronous": 4}, 225),
-        ({"workers": ThreadPoolExecutor(1), "verify": False}, 200),
+        ({"workers": ThreadPoolExecutor(1)}, 201),
     ],
 )
 def test_an_outage_stops_the_run_and_the_same_call_goes_on(settings, most, tmp_path):
@@ -38,6 +38,11 @@ def test_an_outage_stops_the_run_and_the_same_call_goes_on(settings, most, tmp_p
     assert resumed.nfev == 5000 and resumed.fun < 1e-6
     if most == 200:
         assert_same_run(resumed, diffolve.minimize(sph, B3, budget=5000, seed=1))
+
+
+def test_without_verify_nothing_is_tried_again():
+    result = diffolve.minimize(objective := Recorded(down_from(200)), B3, budget=600, verify=False)
+    assert (result.nfev, result.nfailed, len(objective.calls)) == (600, 400, 600)
 
 
 def test_a_vectorized_outage_stops_the_run_too():

@@ -1,9 +1,12 @@
 """The one driver round the search, through which every kind of run goes.
 
-It hands out points in the user's units, and `tell` is the one way in for their values. `tell` reads
-from top to bottom: it notes what the search does not keep, passes the values to the search, saves,
-and gives the callback its turn. The driver's `flow` gives the points their ids: batch by batch, or
-overlapping in an asynchronous run.
+It hands out points in the user's units, and takes their values in `tell`, which reads from top to
+bottom. That notes what the search does not keep, gives the values to the flow, saves, lets the
+search go on, and gives the callback its turn. The `flow` gives the points their ids: batch by
+batch, or overlapping in an asynchronous run.
+
+Values are bare if they are one number for each point. In a run with no callback, record or
+constraints, a whole batch of those needs no noting, and `passes_straight` to the search.
 
 The lock is held while the search changes or is saved, since a timer saves from another thread. It
 is never held during a call of the user's code. Nothing is written or shown before `begin`.
@@ -89,7 +92,8 @@ class Driver:
         self._for_caller, overwrite = for_caller, convert(overwrite, bool, "overwrite")
         self.watched = self._progress or checkpoint is not None or record is not None
         """Whether values are wanted well before their batch is complete."""
-        self.in_engine = _with_own_float_errors()
+        self.call_engine = _with_own_float_errors()
+        """Calls a function of the engine, shielded from the user's settings for NumPy's errors."""
         self.begun = False
         self._lock = threading.RLock()
         self._bar: Any = None
@@ -125,20 +129,21 @@ class Driver:
         self.archive = FrontArchive() if goal.objectives else None
         self.residual_log = ResidualLog() if goal.residuals else None
         self.witnesses = Witnesses(space.dim, self._for_caller or self.files.autosave is not None)
-        self.task: StoredTask | None = None
-        """What is declared of the user's functions, where they are known."""
+        """A sample of the evaluations, for checking workers and checkpoints by repeating them."""
+        self.declared_task: StoredTask | None = None
+        """What a checkpoint keeps of the user's functions. `solve` sets it; ask and tell cannot."""
         self.stored_record: dict[str, Any] | None = None
         """What the restored checkpoint says of the run's record."""
         self.restored = 0
         """How many evaluations came from a checkpoint."""
         self.asked = self.awaits_worker_check = False
-        self.direct = False
+        self.passes_straight = False
         """Whether a whole batch of bare values needs nothing but passing to the search."""
         self._turns = 0
         """How many generations and proposals the callback has been told of."""
         vars(self).pop("saver", None)
         first = self.start.points(space, math.inf if stored else search.run.budget)
-        self.in_engine(self.flow.start, first, self.start.known is not None)
+        self.call_engine(self.flow.start, first, self.start.known is not None)
         search.pauses = self.callback is not None
 
     @functools.cached_property
@@ -182,7 +187,7 @@ class Driver:
         """Let a stored run go on, if its budget has been raised or its callback stopped it."""
         run = self.search.run
         if self._budget > run.budget + run.reserved or run.stop_reason == "callback":
-            self.in_engine(self.flow.reopen, self._budget)
+            self.call_engine(self.flow.reopen, self._budget)
 
     # Points go out, and values come in.
 
@@ -192,14 +197,14 @@ class Driver:
         if not (self.width or self.files.journal):
             return self.space.decode(self.flow.ask())
         with self._lock:
-            points = self.space.decode(self.in_engine(self.flow.ask))
+            points = self.space.decode(self.call_engine(self.flow.ask))
             self.files.note_hand_out(None, points, with_ids=self.width > 0)
         return points
 
     def suggest(self, n: int) -> tuple[Rows, Floats]:
         """The ids of up to n points that have not been handed out, and those points."""
         with self._lock:
-            ids = self.in_engine(self.flow.suggest, n)
+            ids = self.call_engine(self.flow.suggest, n)
             points = self._points(ids) if len(ids) else np.empty((0, self.space.dim))
             self.files.note_hand_out(n, points, with_ids=True)
         return ids, points
@@ -208,7 +213,7 @@ class Driver:
         """Take the values of these open points, or else of the first that wait."""
         search, autosave = self.search, self.files.autosave
         save_is_due = autosave and time.monotonic() >= autosave.due
-        whole_batch = self.direct and ids is None and len(values.f) == len(search.points)  # type: ignore[arg-type]
+        whole_batch = self.passes_straight and ids is None and len(values.f) == len(search.points)  # type: ignore[arg-type]
         if whole_batch and values.is_bare and not save_is_due:  # the usual case, by a short way
             with self._lock:
                 self.asked = False
@@ -216,12 +221,12 @@ class Driver:
                     self.files.journal.note_telling(values, None)
                 if (nfev := search.run.nfev) + len(values.f) > self.witnesses.due:
                     self.witnesses.offer(nfev, values, lambda rows: self._points(nfev + rows))
-                self.in_engine(search.advance, values)
+                self.call_engine(search.advance, values)
             if self.watched:
                 self._publish()
             return
         with self._lock:
-            self.direct = False
+            self.passes_straight = False
             self._take(values, self.flow.waiting()[: len(values.f)] if ids is None else ids)
             if self.files.journal:
                 self.files.journal.note_telling(values, ids)
@@ -229,6 +234,27 @@ class Driver:
             if autosave and time.monotonic() >= autosave.due:
                 autosave.try_to_save()
         self.proceed()
+
+    def tell_bare_batches(
+        self,
+        values: Values | None,
+        error: BaseException | None,
+        evaluate: Callable[[Floats], tuple[Values | None, BaseException | None]],
+    ) -> tuple[Values | None, BaseException | None]:
+        """Do what `tell` and `ask` would, for as long as only the search needs the values.
+
+        `values` and `error` are what `evaluate` gave for the open batch. The first such pair that
+        needs more is returned, untold. With one point in a batch, this saves a quarter of the time.
+        """
+        if self.passes_straight and not (self.watched or self.witnesses.wants_more):
+            search, call_engine, decode = self.search, self.call_engine, self.space.decode
+            while error is None and values and values.is_bare and math.isfinite(values.f.item(-1)):
+                call_engine(search.advance, values)
+                if search.points is None:
+                    return None, None
+                values, error = evaluate(decode(search.points))
+            self.flow.ask()  # the open batch has been handed out, like any other
+        return values, error
 
     def _take(self, values: Values, ids: Rows) -> None:
         """Note what the search does not keep of these values, and pass them on to the flow."""
@@ -239,7 +265,7 @@ class Driver:
             values = self.goal.checked_front(values)
         if ledger.lacks_columns_of(values) and flow.tally().best.f == math.inf:
             ledger.names = values.names
-            self.in_engine(flow.constrain, *map(len, values.names))
+            self.call_engine(flow.constrain, *map(len, values.names))
         values = values.in_columns(ledger.names)
         if self.start.known and 0 in ids and not self._confirms_known(values, ids):
             flow.suggest_again(0)
@@ -254,7 +280,7 @@ class Driver:
         self.witnesses.offer(self.search.run.nfev, values, lambda rows: self._points(ids[rows]))
         if values.outputs:
             ledger.keep_outputs(ids, values.outputs)
-        self.in_engine(flow.take, ids, values)
+        self.call_engine(flow.take, ids, values)
 
     def _confirms_known(self, values: Values, ids: Rows) -> bool:
         """Whether the best known point, which has id 0, gave its known value. It may be refused."""
@@ -269,7 +295,7 @@ class Driver:
         """Go on as far as the values allow, with a turn for the callback where one is due."""
         search, flow, counted = self.search, self.flow, self.search.run.nfev
         with self._lock:
-            self.in_engine(flow.proceed)
+            self.call_engine(flow.proceed)
             if self.ledger.outputs:
                 self.ledger.drop_outputs(search.tally.best_id, flow.uncounted)
         if self.residual_log and search.members.size:
@@ -286,11 +312,13 @@ class Driver:
                 if isinstance(answer, bool | np.bool_) and answer and search.phase != "done":
                     flow.stop("callback")
                 else:
-                    self.in_engine(flow.proceed)
+                    self.call_engine(flow.proceed)
         if self.watched:
             self._publish()
         if batch_ended:
-            self.direct = not (self.callback or self.files.recorder or search.run.constrained)
+            self.passes_straight = not (
+                self.callback or self.files.recorder or search.run.constrained
+            )
 
     def _publish(self) -> None:
         """Let the checkpoint and the progress bar follow a change."""

@@ -71,7 +71,7 @@ class Evaluator:
         self.parallel = workers not in (None, 1)
         # Only a process of its own lets an evaluation be ended, or die, while the run goes on.
         self.uses_workers = bool(self.parallel or self.timeout or (self.skips and workers))
-        self.plain = not (self.uses_workers or self.skips or self._cache)
+        self.only_calls = not (self.uses_workers or self.skips or self._cache)
         """Whether calling the task is all there is to do."""
         runner = JobRunner(task)
         self._pool: Pool = _InProcess(runner)

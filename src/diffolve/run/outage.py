@@ -28,15 +28,16 @@ class OutageGuard:
         self._probe = probe
         self._best: Callable[[], Witness | None] = lambda: None
         self._run: Run | None = None
+        self._doubts_nan = False
         self._held: list[tuple[Values, Rows]] = []
         self._last_error: BaseException | None = None
         self._patience = _LONG_STREAK
         self.streak = 0
         """How many evaluations have failed since the last that gave a finite value."""
 
-    def watch(self, run: Run, best: Callable[[], Witness | None]) -> None:
-        """Follow this run, whose best point `best` gives."""
-        self._run, self._best = run, best
+    def watch(self, run: Run, best: Callable[[], Witness | None], doubts_nan: bool) -> None:
+        """Follow this run, whose best point `best` gives. Without `doubts_nan`, NaN is a value."""
+        self._run, self._best, self._doubts_nan = run, best, doubts_nan
         self._patience = min(_LONG_STREAK, max(run.budget // 8, 5))
 
     @property
@@ -57,7 +58,8 @@ class OutageGuard:
             return
         finite = np.isfinite(values.f)
         end = len(ids) - int(finite[::-1].argmax()) if finite.any() else 0
-        failed = int(np.count_nonzero(np.isnan(values.f[end:])))
+        doubted = error is not None or self._doubts_nan
+        failed = int(np.count_nonzero(np.isnan(values.f[end:]))) if doubted else 0
         streak = failed if end else self.streak + failed
         # An asynchronous search feels any delay, so it gets its NaNs until the streak is long.
         prompt = error is None and self._run and self._run.in_flight and streak < self._patience

@@ -49,8 +49,8 @@ def check_resumed(driver: Driver, evaluator: Evaluator, now: StoredTask, verify:
 def accept_changed_args(driver: Driver, task: Task) -> None:
     """Let a resume accept what the run has made of `args`, such as a list that logs the calls."""
     autosave, now = driver.files.autosave, describe(task.args)
-    if autosave and driver.task and now not in driver.task["args"]:
-        driver.task["args"].append(now)
+    if autosave and driver.declared_task and now not in driver.declared_task["args"]:
+        driver.declared_task["args"].append(now)
         autosave.save(force=True)
 
 

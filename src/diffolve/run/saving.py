@@ -53,7 +53,7 @@ class Saver:
             start=driver.start.capture(),
             record=files.recorder.capture() if files.recorder else driver.stored_record,
         )
-        return self._snapshots.take(state, driver.task)
+        return self._snapshots.take(state, driver.declared_task)
 
     def write(self, path: Path, writer: str) -> bool:
         """Write the run's own checkpoint. False, with nothing written, if it is mid-change."""
@@ -76,7 +76,7 @@ class Saver:
             driver.witnesses.restore(state["witnesses"])
             driver.start = Start.restored(state["start"], driver.space)
             driver.asked, driver.awaits_worker_check = state["asked"], state["awaits_worker_check"]
-            driver.stored_record, driver.task = state["record"], stored.document["task"]
+            driver.stored_record, driver.declared_task = state["record"], stored.document["task"]
             if steps := journal.steps_in(stored.journal):
                 driver.files.journal = Journal(steps)
 
@@ -99,7 +99,11 @@ class Saver:
                     "again, as after an upgrade. Discard the points that were under way, since "
                     "their ids may now mean others. The same call again then resumes the run."
                 )
-        driver.callback, search.pauses, driver.direct = callback, callback is not None, False
+        driver.callback, search.pauses, driver.passes_straight = (
+            callback,
+            callback is not None,
+            False,
+        )
         search.facts["in_flight"], driver.files.journal = driver.width, None
 
     def _hands_out_the_same(self, step: HandOut) -> bool:

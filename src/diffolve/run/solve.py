@@ -21,7 +21,7 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
 
     Any exception leaves with the result so far, and with the checkpoint up to date. With `follow`,
     an asynchronous run keeps as many points in flight as there are workers by then. Without
-    `verify`, neither the workers nor a checkpoint are checked by evaluating points again.
+    `verify`, no point is evaluated again to check the workers, a checkpoint or a streak of NaN.
     """
     search, run, task = driver.search, driver.search.run, evaluator.task
     if evaluator.parallel and not driver.width and search.lookahead() is not None:
@@ -30,7 +30,7 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
             "point at a time, so it cannot use workers. Choose an order that evaluates whole "
             "generations, such as the default one, pass asynchronous=True, or leave out workers."
         )
-    evaluator.guard.watch(run, driver.best_witness)
+    evaluator.guard.watch(run, driver.best_witness, doubts_nan=verify)
     check = None
     if verify and evaluator.uses_workers and not run.noisy:  # noise would explain any mismatch
         from diffolve.run.worker_check import WorkerCheck
@@ -42,7 +42,7 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
         driver.begin()
         if evaluator.uses_workers and search.phase != "done":
             driver.awaits_worker_check = True
-        if evaluator.plain and not driver.width:
+        if evaluator.only_calls and not driver.width:
             _evaluate_here(driver, evaluator)
         else:
             _evaluate_with(driver, evaluator, follow, check)
@@ -71,9 +71,9 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
 def _check_checkpoint(driver: Driver, evaluator: Evaluator, verify: bool) -> None:
     from diffolve.run import resume_check
 
-    driver.task = resume_check.declared(evaluator.task)
+    driver.declared_task = resume_check.declared(evaluator.task)
     if driver.stored:
-        resume_check.check_resumed(driver, evaluator, driver.task, verify)
+        resume_check.check_resumed(driver, evaluator, driver.declared_task, verify)
 
 
 def _evaluate_here(driver: Driver, evaluator: Evaluator) -> None:
@@ -86,15 +86,8 @@ def _evaluate_here(driver: Driver, evaluator: Evaluator) -> None:
         if first:
             points, first = points[: not_square(*points.shape)], False
         values, error = task.evaluate(points, seconds)
-        if driver.direct and not (driver.watched or guard.streak or driver.witnesses.wants_more):
-            # Nobody but the search needs bare values, and a small batch gains by a shorter way.
-            in_engine, advance, decode = driver.in_engine, search.advance, driver.space.decode
-            while error is None and values and values.is_bare and math.isfinite(values.f.item(-1)):
-                in_engine(advance, values)
-                if search.points is None:
-                    return
-                values, error = task.evaluate(decode(search.points))
-            driver.ask()
+        if not guard.streak:
+            values, error = driver.tell_bare_batches(values, error, task.evaluate)
         if values and error is None and (guard.streak or not math.isfinite(values.f.item(-1))):
             _tell_through_guard(driver, evaluator, values)
         elif values:

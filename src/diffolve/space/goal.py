@@ -30,7 +30,11 @@ _DIRECTIONS = Literal["min", "max"]
 
 @attrs.frozen
 class Goal:
-    """What a run seeks, by the names of the user's arguments. The default is one least value."""
+    """What a run seeks. By default, that is the least value of one objective.
+
+    Each field has the name of the user's argument, of a field of `Problem`, and of a key in a
+    checkpoint. A checkpoint that lacks a field gets its default.
+    """
 
     maximize: bool = False
     residuals: bool = False

@@ -44,9 +44,15 @@ def _described(declaration: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _with_whole_goal(stored: Stored) -> dict[str, Any]:
+    """The stored problem. A field that `Goal` has gained since it was saved has its default."""
+    problem = stored.document["settings"]["problem"]
+    return problem | {key: value for key, value in Goal().arguments().items() if key not in problem}
+
+
 def compare(stored: Stored, now: dict[str, Any]) -> None:
     """Refuse a stored run whose problem is not the one `described` as `now`."""
-    then = stored.document["settings"]["problem"]
+    then = _with_whole_goal(stored)
     for (name, old), (same, new) in zip(then["variables"], now["variables"], strict=False):
         for option in sorted(old.keys() | new.keys(), key="type".__ne__) if name == same else ():
             if old.get(option) != new.get(option):
@@ -61,7 +67,7 @@ def stored_problem(stored: Stored) -> tuple[Space, dict[str, Any]]:
     """The variables, and the arguments of `Driver` that describe the problem."""
     with stored.refusing_surprises():
         settings = stored.document["settings"]
-        problem = settings["problem"]
+        problem = _with_whole_goal(stored)
         sought = {key: problem[key] for key in attrs.fields_dict(Goal)}
         decoder = Decoder(Classes([]), {}, stored.arrays, stored.document["blocks"][:1])
         sought["sigma"] = decoder.decode(stored.document["sigma"])

@@ -41,7 +41,7 @@ class StoredTask(TypedDict):
 
 
 class DriverState(TypedDict):
-    """What the driver adds to the engine's state. Each part is laid out by its own `capture`."""
+    """What the driver adds to the engine's state. `run/saving.py` fills and reads it."""
 
     asked: bool
     """Whether `ask` has handed out the points that wait."""

@@ -103,7 +103,7 @@ def completed(config: Config, stored: Stored) -> Config:
             same = canonical(preset) == canonical(then["preset"]["name"] or "")
             registered = not (is_reference(preset) or is_toml(preset))
             slots = then["preset"]["slots"] if same and registered else []
-            is_fit = then["problem"]["residuals"] or then["problem"]["likelihood"]
+            is_fit = any(map(then["problem"].get, ("residuals", "likelihood")))
             if is_fit and "stopping" not in (*slots, *given):
                 slots = [*slots, "stopping"]  # which a fit without a budget has filled itself
         # A config may set options of some parts in a list, and leave the others open.

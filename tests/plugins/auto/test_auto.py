@@ -66,7 +66,7 @@ AWKWARD = {  # objective, and where its minimum is
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_objectives(name):
     function, x = AWKWARD[name]
-    assert auto(function, budget=2000).x == pytest.approx([x, x], abs=1e-5)
+    assert auto(function, budget=2000, verify=False).x == pytest.approx([x, x], abs=1e-5)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e10])

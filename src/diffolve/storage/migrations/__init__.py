@@ -1,7 +1,8 @@
 """Brings the checkpoints of earlier releases up to today's format as they are read.
 
-Each step has a file of its own, with two functions. `document` changes the JSON document, before
-anything is compared. `state` changes the engine's and the driver's state, once that is decoded.
+Each step has a file of its own. Its `document` changes the JSON document, before anything is
+compared. Its `state`, if it needs one, changes the engine's and the driver's state, once that is
+decoded. `staged_population` belongs to the step from 2 to 3.
 The document keeps the `version` that the file had, which tells what steps its state still needs.
 """
 

@@ -41,12 +41,6 @@ def document(old: dict[str, Any]) -> dict[str, Any]:
     slots = [s for s in _AUTO if [p["name"] for p in parts if p["slot"] == s] == _AUTO[s]]
     new["settings"]["preset"] = {"name": "auto", "slots": slots}
     new["settings"]["width"] = 0
-    new["settings"]["problem"] |= {
-        "residuals": False,
-        "noisy": False,
-        "objectives": None,
-        "size": None,
-    }
     _declare_variables(new["settings"])
     known = new["objective"]
     task = known and {"limits": known["limits"], "args": known["args"], "sources": None}

@@ -23,16 +23,8 @@ _STILL_NAMED = {
 
 def document(old: dict[str, Any]) -> dict[str, Any]:
     """The document without the digests of source code, which were worked out in another way."""
-    plain_fit = {
-        "likelihood": False,
-        "sigma": None,
-        "absolute_sigma": False,
-        "loss": "linear",
-        "f_scale": 1.0,
-    }
-    problem = old["settings"]["problem"] | plain_fit
     return old | {
-        "settings": old["settings"] | {"problem": problem, "part_sources": None},
+        "settings": old["settings"] | {"part_sources": None},
         "sigma": None,
         "task": old["task"] and old["task"] | {"sources": None},
         "components": _without_private_names(old["components"]),

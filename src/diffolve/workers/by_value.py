@@ -33,7 +33,14 @@ _FUNCTION_ATTRIBUTES = (
     "__kwdefaults__",
     "__dict__",
 )
-_MADE_WITH_A_CLASS = ("__module__", "_abc_impl", "__annotate_func__", "__annotations_cache__")
+_MADE_WITH_A_CLASS = (
+    "__module__",
+    "__dict__",
+    "__weakref__",
+    "_abc_impl",
+    "__annotate_func__",
+    "__annotations_cache__",
+)
 _ENUM_OPTIONS = ("_missing_", "_boundary_")
 
 

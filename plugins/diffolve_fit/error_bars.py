@@ -1,4 +1,8 @@
-"""The last step of a fit: measuring the slopes from which its standard errors follow."""
+"""The last step of a fit of residuals: measuring the slopes from which its standard errors follow.
+
+It evaluates the best point again, and then rounds of two probes for each variable. A point's row
+holds its weighted residuals and then its constraints. It measures once for each budget.
+"""
 
 from typing import Any, ClassVar
 
@@ -6,41 +10,48 @@ import attrs
 import numpy as np
 
 from diffolve import Box, ConfigError, Floats, Points, Rows, Run, component, hookimpl
-from diffolve_fit.slopes import Slopes, derivatives
-from diffolve_fit.uncertainty import uncertainty_of
+from diffolve_fit import measured
+from diffolve_fit.slopes import Slopes
+from diffolve_fit.steps import MOST_BEND, BestSlopes, Reading, norms
+from diffolve_fit.uncertainty import ACCURACY, uncertainty_of
 
 MAX_VARIABLES = 2000
-_SIZING_ROUNDS = 3
-_MOST_BEND = 0.05
+_RESERVED_ROUNDS, _MOST_ROUNDS = 4, 8
 _MOST_RETRIES, _NEARER = 5, 0.9
 
 
 @component
 class ErrorBars:
-    """After a fit's search, measure the Jacobian at the best point, in 8·d + 1 evaluations or so.
+    """After a fit's search, measure the Jacobian at the best point, in 2·d + 1 evaluations or more.
 
-    Each variable's step is sized to move the residuals by about their own scatter. It is lengthened
-    where rounding or a solver's noise shows, and cut where the model bends. A last round halves
-    the steps, which both refines the slopes and shows how far they can be trusted. A probe that
-    fails is tried again a little nearer, for which it reserves up to 1% of the budget more.
+    The rounds of probes end once the slopes give the errors to 1%. Until then, each variable's step
+    is lengthened where rounding or a solver's noise shows, and cut where the model bends. It
+    reserves four rounds, and up to 1% of the budget for four more and to try failed probes again.
     """
 
     served_budget: int = attrs.field(init=False, default=0)
     x: Floats | None = attrs.field(init=False, default=None)
     """The best point, while it is being probed."""
+    free: Rows | None = attrs.field(init=False, default=None)
+    """The k variables that are probed. None stands for the smooth ones."""
     residuals: Floats | None = attrs.field(init=False, default=None)
+    """The row of `x`."""
+    constraint_counts: tuple[int, int] = attrs.field(init=False, default=(0, 0))
+    """How many inequalities and equalities a row ends with."""
     offsets: Floats = attrs.field(init=False)
     probed: Floats | None = attrs.field(init=False, default=None)
     """The round's (2·k, d) points, while some of them are being tried again."""
     at_probes: Floats | None = attrs.field(init=False, default=None)
-    """The residuals at the `probed` points."""
+    """The rows of the `probed` points."""
     failed: Rows = attrs.field(init=False)
     retries: int = attrs.field(init=False, default=0)
     cramped: bool = attrs.field(init=False, default=False)
     rounds: int = attrs.field(init=False, default=0)
     bends: Floats | None = attrs.field(init=False, default=None)
-    """By what share each variable's two probes disagreed on its slope in the round before."""
+    """The bends of the round before; NaN for a variable whose step was not then halved."""
     coarse: Floats | None = attrs.field(init=False, default=None)
+    """The slopes of the round before."""
+    best: BestSlopes | None = attrs.field(init=False, default=None)
     slopes: Slopes | None = attrs.field(init=False, default=None)
     needs_residuals: ClassVar[bool] = True
     asynchronous: ClassVar[bool] = True
@@ -52,56 +63,51 @@ class ErrorBars:
             return 0
         if run.dim > MAX_VARIABLES:
             raise ConfigError(f"a fit may have {MAX_VARIABLES:,} variables, got {run.dim:,}")
-        if budget < 1.5 * (needed := _needed(run.box)):
+        if budget < 1.5 * (needed := _needed(run.box.smooth_rows)):
             raise ConfigError(
                 f"the standard errors take up to {needed} evaluations, so this fit needs a budget "
                 f"of at least {int(1.5 * needed + 0.5)}, got {budget}"
             )
+        if budget >= 3 * (with_stepped := _needed(measured.ordered_rows(run.box))):
+            needed = with_stepped
         return needed + min(needed, budget // 100)
 
     @hookimpl
     def propose(self, run: Run) -> Floats | None:
-        box, free = run.box, run.box.smooth_rows
+        box = run.box
         if not run.closing:
             return None
-        if self.served_budget != run.budget and run.remaining >= _needed(box):
-            self.served_budget, self.rounds, self.retries = run.budget, 0, 0
-            self.x = self.residuals = self.bends = self.coarse = self.slopes = None
-            self.probed = self.at_probes = None
-            if run.best.f < np.inf and len(free):
-                self.x, width = run.best.x, box.width[free]
-                sizes = np.minimum(np.where(self.x[free], abs(self.x[free]), 1e-5), width)
-                self._choose_offsets(box, 1e-4 * sizes)
+        if self.served_budget != run.budget and run.remaining >= _needed(box.smooth_rows):
+            self._begin(run)
         if self.x is None:
             return None
         if self.residuals is None:
             return self.x[None]
         if self.probed is None:
-            return box.one_at_a_time(self.x, self.x[free] + self.offsets)
-        return box.clip(self.x + _NEARER * (self.probed[self.failed] - self.x))
+            return measured.moved_singly(self.x, self._free(box), self.offsets)
+        return box.snap(box.clip(self.x + _NEARER * (self.probed[self.failed] - self.x)))
 
     @hookimpl
     @np.errstate(all="ignore")
     def receive(self, run: Run, points: Points) -> None:
+        valued = points.f < np.inf
         if self.residuals is None:
-            if points.f[0] < np.inf:
-                self.residuals, self.retries = points.residuals[0].copy(), 0
-            elif not self._retries(run, 1, rounds_to_come=2):
+            if valued[0]:
+                self.constraint_counts = points.inequalities.shape[1], points.equalities.shape[1]
+                self.residuals, self.retries = self._rows(points)[0], 0
+            elif not self._retries(run, 1):
                 self.x = None
             return
         if self.probed is None or self.at_probes is None:
             self.probed, self.failed = points.x.copy(), np.arange(len(points))
-            self.at_probes, self.cramped = (
-                np.full((len(points), len(self.residuals)), np.nan),
-                False,
-            )
-        valued = points.f < np.inf
+            self.at_probes = np.full((len(points), len(self.residuals)), np.nan)
         self.probed[self.failed] = points.x
         if valued.any():
-            self.at_probes[self.failed[valued]] = points.residuals[valued]
-        self.cramped |= bool(points.violation[valued].any())
+            self.at_probes[self.failed] = self._rows(points)
+            self.cramped |= not any(self.constraint_counts) and bool(points.violation[valued].any())
         self.failed = self.failed[~valued]
-        if not (len(self.failed) and self._retries(run, len(self.failed), self.coarse is None)):
+        self.at_probes[self.failed] = np.nan
+        if not (len(self.failed) and self._retries(run, len(self.failed))):
             self._end_round(run, self.probed, self.at_probes)
             self.probed, self.at_probes, self.retries = None, None, 0
 
@@ -111,67 +117,105 @@ class ErrorBars:
             return None
         return uncertainty_of(run, self.slopes if run.closing else None)._asdict()
 
-    def _retries(self, run: Run, count: int, rounds_to_come: int) -> bool:
+    def _begin(self, run: Run) -> None:
+        box, ordered = run.box, measured.ordered_rows(run.box)
+        self.served_budget, self.rounds, self.retries, self.cramped = run.budget, 0, 0, False
+        self.slopes = self.probed = self.at_probes = None
+        self._forget_probes()
+        self.free = free = ordered if run.remaining >= _needed(ordered) else box.smooth_rows
+        if run.best.f < np.inf and len(free):
+            self.x = x = box.snap(run.best.x)
+            self.offsets = measured.offsets_within(box, x, free, measured.first_steps(box, x, free))
+
+    def _forget_probes(self) -> None:
+        self.x = self.residuals = self.bends = self.coarse = self.best = None
+
+    def _free(self, box: Box) -> Rows:
+        return box.smooth_rows if self.free is None else self.free
+
+    def _rows(self, points: Points) -> Floats:
+        constraints = (points.inequalities, points.equalities) * any(self.constraint_counts)
+        return np.concatenate([points.weighted_residuals, *constraints], axis=1)
+
+    def _retries(self, run: Run, count: int) -> bool:
         self.retries += 1
-        spare = run.remaining - rounds_to_come * 2 * len(run.box.smooth_rows)
-        return self.retries <= _MOST_RETRIES and count <= spare
+        first_round = 2 * self.offsets.shape[1] * (self.residuals is None)
+        return self.retries <= _MOST_RETRIES and count + first_round <= run.remaining
 
     def _end_round(self, run: Run, probed: Floats, at_probes: Floats) -> None:
         assert self.x is not None and self.residuals is not None
-        free, r = run.box.smooth_rows, self.residuals
-        jacobian = derivatives(self.x, free, r, probed, at_probes)
-        if self.coarse is not None:
-            change = jacobian - self.coarse
-            table = np.column_stack([jacobian + change / 3, r])  # Richardson's extrapolation
-            if np.isfinite(table).all():
-                factor, doubt = (np.asarray(np.linalg.qr(each, "r")) for each in (table, change))
-                self.slopes = Slopes(
-                    self.x, free, self.offsets, factor, doubt, len(r), self.cramped
-                )
-            self.x = self.residuals = self.coarse = None
+        box, x, free = run.box, self.x, self._free(run.box)
+        m = len(self.residuals) - sum(self.constraint_counts)
+        columns, second = measured.parabolas(x, free, self.residuals, probed, at_probes)
+        reading = Reading.of(self.residuals[:m], at_probes[:, :m], self.offsets, second[:m])
+        if self.bends is None or self.coarse is None:
+            self.bends = np.full(len(free), np.nan)
+        best = self._keep_best(columns, reading, m)
+        self.slopes, self.rounds = self._slopes(run, best, m), self.rounds + 1
+
+        steps, sloped = abs(self.offsets[0]), best.doubts < np.inf
+        is_idle = ~best.has_effect & (steps >= box.width[free] / 8)
+        accurate = self.slopes and (self.slopes.axes(sloped).doubts < ACCURACY).all()
+        is_last = self.rounds >= _MOST_ROUNDS or run.remaining < len(probed)
+        if is_last or (accurate and (sloped | is_idle).all()):
+            self._forget_probes()
             return
-        self.rounds += 1
-        steps, wanted = abs(self.offsets[0]), self._wanted_steps(run.box, probed, at_probes)
-        may_resize = self.rounds < _SIZING_ROUNDS and run.remaining >= 2 * len(probed)
-        if may_resize and (abs(np.log(wanted / steps)) > 1).any():
-            self._choose_offsets(run.box, wanted)
-        else:
-            self.coarse, self.offsets = jacobian, self.offsets / 2
+        rounding = 1e-12 * np.fmax.reduce(reading.change / steps * abs(x[free]), initial=0.0)
+        factors = reading.factors(
+            float(max(np.linalg.norm(self.residuals[:m]), rounding)), self.bends
+        )
+        halved = factors == 0.5
+        wanted = np.where(
+            reading.change == 0, measured.lost_steps(box, free, steps), factors * steps
+        )
+        resized = measured.offsets_within(
+            box, x, free, measured.possible_steps(box, x, free, wanted)
+        )
+        self.offsets = np.where(halved, self.offsets / 2, resized)
+        self.coarse, self.bends = columns, np.where(halved, reading.bends, np.nan)
 
-    def _wanted_steps(self, box: Box, probed: Floats, at_probes: Floats) -> Floats:
-        """The step for each variable in the next round.
+    def _keep_best(self, columns: Floats, reading: Reading, m: int) -> BestSlopes:
+        doubts = reading.bends
+        if self.coarse is not None and self.bends is not None:
+            halved = ~np.isnan(self.bends)
+            change = np.where(halved, columns - self.coarse, 0.0)
+            doubts = np.where(halved, norms(change[:m]) / norms(columns[:m]), doubts)
+            columns = columns + change / 3  # Richardson's extrapolation
+        doubts = np.where((reading.bends < MOST_BEND) & (doubts < MOST_BEND), doubts, np.inf)
+        new = BestSlopes(columns, doubts, self.offsets, reading.change > 0)
+        if self.best:
+            self.best.update(new)
+        self.best = self.best or new
+        return self.best
 
-        It goes by each probe's own change, since probes on both sides of a narrow peak show no
-        slope between them.
-        """
-        assert self.x is not None and self.residuals is not None
-        free, r, steps = box.smooth_rows, self.residuals, abs(self.offsets[0])
-        offsets = (probed - self.x).sum(axis=1, keepdims=True)  # each has one that is not 0
-        secants = ((at_probes - r) / offsets).reshape(2, len(free), -1)
-        rates, width = np.linalg.norm(secants, axis=2).max(axis=0), box.width[free]
-        before, self.bends = self.bends, np.linalg.norm(secants[0] - secants[1], axis=1) / rates
-        # Noise makes the probes disagree as a curve does, but less so with a longer step.
-        curved = self.bends > (np.inf if before is None else 3 * before)
-        noise = np.where(curved, 0.0, np.nan_to_num(self.bends * rates * steps))
-        length = np.linalg.norm(r)
-        change = (100 * noise).clip(0.3 * length / len(r) ** 0.25, length)
-        least = 1e-10 * np.nanmax(rates * abs(self.x[free]), initial=1e-150)  # for exact data
-        wanted = np.where(np.isfinite(rates), change.clip(least) / rates, steps / 100)
-        wanted = np.where(curved, np.minimum(wanted, steps * _MOST_BEND / self.bends), wanted)
-        # A first step that changed nothing was lost in rounding, or came from an x of about 0.
-        most = np.maximum(1e4 * steps, 1e-5 * width.clip(max=1)) if self.rounds == 1 else np.inf
-        limited: Floats = np.minimum(wanted.clip(1e-4 * steps, most), width / 50)
-        return limited
-
-    def _choose_offsets(self, box: Box, steps: Floats) -> None:
-        """Probe each variable on both sides where the box allows, and else twice on one side."""
-        assert self.x is not None
-        free = box.smooth_rows
-        x, steps = self.x[free], np.maximum(steps, 1024 * np.spacing(abs(self.x[free])))
-        first = np.where(x + 2 * steps <= box.upper[free], steps, -steps)
-        fits = (x - first >= box.lower[free]) & (x - first <= box.upper[free])
-        self.offsets = np.array([first, np.where(fits, -first, 2 * first)])
+    def _slopes(self, run: Run, best: BestSlopes, m: int) -> Slopes | None:
+        """None if the probes of a smooth variable have failed in every round."""
+        assert self.x is not None and self.residuals is not None and run.fit is not None
+        free, r = self._free(run.box), self.residuals[:m]
+        failed, sloped = ~np.isfinite(best.columns).all(axis=0), best.doubts < np.inf
+        if (failed & run.box.smooth[free]).any():
+            return None
+        jacobian = np.where(sloped & ~failed, best.columns[:m], 0.0)
+        data = (r != 0) | jacobian.any(axis=1)
+        (influence, stiffness), softened = run.fit.influence(r), run.fit.softened(r)
+        robust = run.fit.loss != "linear" and data.any()
+        constraints = np.column_stack([np.where(failed, 0.0, best.columns[m:]), self.residuals[m:]])
+        return Slopes(
+            x=self.x,
+            free=free,
+            offsets=best.offsets,
+            f=float(softened @ softened),
+            rough=(failed | (best.has_effect & ~sloped)).nonzero()[0],
+            inequalities=constraints[: self.constraint_counts[0]],
+            equalities=constraints[self.constraint_counts[0] :],
+            cramped=self.cramped,
+            factor=np.asarray(np.linalg.qr(np.column_stack([jacobian, influence]), "r")),
+            doubt=np.diag(np.where(sloped, best.doubts, 0.0) * norms(jacobian)),
+            count=int(np.count_nonzero(data)),
+            stiffness=float(stiffness[data].mean()) if robust else 1.0,
+            stiffness_variance=float(stiffness[data].var()) if robust else 0.0,
+        )
 
 
-def _needed(box: Box) -> int:
-    return 2 * (_SIZING_ROUNDS + 1) * len(box.smooth_rows) + 1
+def _needed(free: Rows) -> int:
+    return 2 * _RESERVED_ROUNDS * len(free) + 1

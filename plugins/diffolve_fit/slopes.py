@@ -1,36 +1,77 @@
-"""The slopes of a fit's residuals at its best point."""
+"""The slopes of a fit's residuals at its best point, and the variance that goes with them."""
 
 import attrs
 import numpy as np
 
-from diffolve import Floats, Rows
+from diffolve import FitSettings, Floats, Mask, Run
+from diffolve_fit.measured import Axes, Measured, lengths
+
+_ROUNDING = 1e-10  # of slopes whose columns have a length of 1
 
 
-@attrs.frozen(eq=False)
-class Slopes:
-    """What was measured at `x` in the k variables that are `free`, for m residuals.
+@attrs.frozen(eq=False, kw_only=True)
+class Slopes(Measured):
+    """The Jacobian J of m weighted residuals. Its size does not grow with m.
 
-    Its size does not grow with m, so that a checkpoint stays small.
+    ψ is half the derivative of each residual's loss, which in least squares is the residual.
     """
 
-    x: Floats
-    free: Rows
-    offsets: Floats
-    """(2, k) the two probes of each variable, from `x`."""
     factor: Floats
-    """The triangle R of [J r] = Q·R, for the (m, k) Jacobian J and the residuals r."""
+    """The triangle R of [J ψ] = Q·R."""
     doubt: Floats
-    """The triangle R of the change in the Jacobian between two step sizes."""
+    """A matrix with k columns, which stretches a direction as much as the error of J may."""
     count: int
-    """The number of residuals."""
-    cramped: bool
-    """Whether a probe broke a constraint."""
+    """The number of residuals, without those that are 0 everywhere."""
+    stiffness: float = 1.0
+    """The mean of ψ′."""
+    stiffness_variance: float = 0.0
+
+    def axes(self, moving: Mask) -> Axes:
+        jacobian, influence = self.factor[:, :-1], self.factor[:, -1]
+        basis = self.tangents(moving, lengths(jacobian))
+        left, found, right = np.linalg.svd(jacobian @ basis)
+        singular, pulls = np.zeros((2, len(right)))  # there may be more directions than residuals
+        singular[: len(found)], pulls[: len(found)] = found, (influence @ left)[: len(found)]
+        directions = basis @ right.T
+        doubt = np.linalg.norm(self.doubt @ directions, axis=0)
+        least = 3 * doubt + _ROUNDING
+        flat = singular <= least
+        doubts = np.where(flat, np.inf, doubt / singular)
+        return Axes(directions / np.maximum(singular, least), pulls * ~flat, doubts, flat)
+
+    def ndata(self) -> int:
+        return self.count
+
+    def variance(self, run: Run, nvarys: int) -> float:
+        """Huber's H1 (Robust Statistics, 1981), which for least squares is `fun / dof`."""
+        assert run.fit is not None
+        if run.fit.absolute_sigma and run.fit.loss == "linear":
+            return 1.0
+        stated = _normal_variance(run.fit) if run.fit.absolute_sigma else 0.0
+        if self.count <= nvarys:
+            return stated or np.inf
+        if self.stiffness <= 0:
+            return np.inf
+        correction = 1 + nvarys / self.count * self.stiffness_variance / self.stiffness**2
+        scatter = self._squares() / (self.count - nvarys)
+        # Outliers are scatter that no sigma describes, so they widen even absolute errors.
+        return max(stated, scatter * (correction / self.stiffness) ** 2)
+
+    def is_lowest(self, run: Run, distance: float, variance: float) -> bool:
+        gain = (self._squares() if self.f is None else self.f) - run.best.f
+        rounding = 1e-12 * np.linalg.norm(self.factor[:, :-1] * self.x[self.free])
+        # Without degrees of freedom, only an exact fit is sure to be a minimum.
+        allowed = (variance * self.stiffness**2 if variance < np.inf else 0.0) + rounding**2
+        return bool(max(distance**2, gain * self.stiffness) <= allowed)
+
+    def _squares(self) -> float:
+        return float(self.factor[:, -1] @ self.factor[:, -1])
 
 
-def derivatives(x: Floats, free: Rows, at_x: Floats, probed: Floats, at_probes: Floats) -> Floats:
-    """(m, k) slopes at x of the parabolas through its m values and those at two probes."""
-    k = len(free)
-    a, b = probed.reshape(2, k, -1)[:, np.arange(k), free] - x[free]
-    to_a, to_b = (at_probes - at_x).reshape(2, k, -1).swapaxes(1, 2)
-    slopes: Floats = b / (b - a) * (to_a / a) - a / (b - a) * (to_b / b)
-    return slopes
+def _normal_variance(fit: FitSettings) -> float:
+    """The mean of ψ² over the squared mean of ψ′, for residuals that are standard normal."""
+    z = np.linspace(-8, 8, 3201)
+    density = np.exp(-z * z / 2)
+    density /= density.sum()
+    influence, _ = fit.influence(z)
+    return float(density @ influence**2 / (density @ (z * influence)) ** 2)  # by Stein's lemma

@@ -35,11 +35,14 @@ class FitResult(Result):
     """
 
     covariance: Floats = attrs.field(metadata=CONCLUDED)
-    """The (d, d) covariance of `x` in the user's units, scaled by the variance `fun / dof`."""
+    """The (d, d) covariance of `x` in the user's units. By default, `fun / dof` scales it."""
     remarks: tuple[str, ...] = attrs.field(converter=tuple[str, ...], metadata=CONCLUDED)
     """For each entry of `x`, why it has no ordinary standard error, or else ""."""
     dof: int | None = attrs.field(metadata=CONCLUDED)
-    """Degrees of freedom: the number of residuals, less the directions that they determine."""
+    """Degrees of freedom: the number of residuals, less the directions that they determine.
+
+    None for a likelihood, or if the errors were not measured.
+    """
     converged: bool = attrs.field(metadata=CONCLUDED)
     """Whether `x` is within about a standard error of a local minimum, as the errors assume."""
     ndata: int | None = attrs.field(default=None, metadata=CONCLUDED)
@@ -86,7 +89,7 @@ class FitResult(Result):
         return Display(self, self.stderr, self.remarks, self._more_lines())
 
     def _more_lines(self) -> dict[str, str]:
-        if self.dof is None:
+        if self.nvarys is None:
             if self.stop_reason in (None, "callback", "error", "interrupted"):
                 return {"std. errors": "not measured, since the run is unfinished"}
             fails = self.nfailed and "not measured" in self.remarks
@@ -102,7 +105,7 @@ class FitResult(Result):
             if abs(correlation[i, j]) >= 0.5
         ]
         return {
-            "dof": str(self.dof),
+            "dof": "" if self.dof is None else str(self.dof),
             "left out": f"{self.left_out} of the residuals" if self.left_out else "",
             "correlated": ", ".join(strong),
             "converged": "" if self.converged else "False; the errors assume a minimum at x",

@@ -163,7 +163,10 @@ def test_a_variable_that_has_all_but_reached_a_bound_is_on_it():
 def test_only_a_constraint_at_the_answer_excuses_a_slope_there():
     config = {"extras": {"name": "levenberg-marquardt", "share": 0}}
     assert not fit(budget=40, config=config, constraints=lambda x: x[0] - 99).converged
-    assert fit(constraints=lambda x: x[0] - 2.5).converged
+    held = fit(bounds=[(0, 2.5), *BOX[1:]]).x
+    for start, converged in [(held, True), (held * [1, 1.5, 1], False)]:
+        result = fit(budget=40, config=config, x0=start, constraints=lambda x: x[0] - 2.5)
+        assert result.converged == converged
 
 
 @pytest.mark.parametrize("noise", [NOISE, 0])

@@ -92,7 +92,8 @@ def first_steps(box: Box, x: Floats, free: Rows) -> Floats:
 def possible_steps(box: Box, x: Floats, free: Rows, wanted: Floats) -> Floats:
     """The nearest steps that fit into the box, and that can still be halved."""
     steps = np.maximum(np.minimum(wanted, box.width[free] / 8), 1024 * np.spacing(abs(x[free])))
-    return np.where(box.integers[free], 2 * np.ceil(steps / 2), steps)
+    possible: Floats = np.where(box.integers[free], 2 * np.ceil(steps / 2), steps)
+    return possible
 
 
 def lost_steps(box: Box, free: Rows, steps: Floats) -> Floats:

@@ -27,6 +27,7 @@ class Uncertainty(NamedTuple):
     converged: bool = False
     ndata: int | None = None
     nvarys: int | None = None
+    error_axes: Floats | None = None
 
 
 class _Estimate(NamedTuple):
@@ -77,7 +78,9 @@ def uncertainty_of(run: Run, measured: Measured | None) -> Uncertainty:
     }
     bounds = np.concatenate([-units[low], units[high]])
     converged = run.best.feasible and _has_converged(run, measured, axes, variance, bounds)
-    return Uncertainty(*_with_remarks(run, x, covariance, cases), dof, converged, ndata, nvarys)
+    covariance, remarks = _with_remarks(run, x, covariance, cases)
+    error_axes = np.sqrt(variance) * spreads[:, ~axes.flat]
+    return Uncertainty(covariance, remarks, dof, converged, ndata, nvarys, error_axes)
 
 
 def _with_remarks(

@@ -34,8 +34,9 @@ from diffolve.config.config import Config
 from diffolve.errors import ConfigError, PluginError, WorkerError
 from diffolve.results.fit_result import Alternative, FitResult
 from diffolve.results.front import Front
+from diffolve.results.intervals import Intervals
 from diffolve.results.result import Result
-from diffolve.run.fit import fit
+from diffolve.run.fit import fit, fit_curve
 from diffolve.run.minimize import maximize, minimize
 from diffolve.run.optimizer import Optimizer, Trials
 from diffolve.run.pareto import pareto
@@ -78,6 +79,7 @@ __all__ = [
     "Floats",
     "Front",
     "Integer",
+    "Intervals",
     "Mask",
     "Optimizer",
     "Outcome",
@@ -102,6 +104,7 @@ __all__ = [
     "distinct_donors",
     "drawn_ahead",
     "fit",
+    "fit_curve",
     "hookimpl",
     "maximize",
     "minimize",

@@ -19,6 +19,9 @@ from diffolve.cli.streams import check_writable
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.problems.builtin import BUILTINS
+from diffolve.problems.problem import goal_of
+from diffolve.results.fit_plot import figure_of_fit
+from diffolve.results.fit_result import FitResult
 from diffolve.results.front import Front
 from diffolve.results.front_plot import figure_of_front
 from diffolve.results.plot import DRAWABLE, figure_of
@@ -41,7 +44,7 @@ class Plot:
         self._path, self._problem = path, problem
         space = Space(problem.bounds, problem.integrality)
         flat = space.dim == 2 and (space.box.lower < space.box.upper).all()
-        has_map = flat and problem.objectives is None
+        has_map = flat and problem.objectives is None and not goal_of(problem).fit
         self._landscape = _Landscape(problem, space) if has_map else None
         self.callback = self._landscape and self._landscape.callback
 
@@ -52,6 +55,8 @@ class Plot:
     def figure(self, result: Result | Front) -> Figure:
         if isinstance(result, Front):
             return figure_of_front(result, self._problem.name)
+        if isinstance(result, FitResult):
+            return figure_of_fit(result, self._problem.name)
         beside = self._landscape.draw if self._landscape else None
         return figure_of(result, self._problem.name, self._problem.optimum, beside)
 

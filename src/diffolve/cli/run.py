@@ -73,7 +73,7 @@ def _absolute(path: str) -> Path:
     "--plot",
     type=_absolute,
     metavar="FILE.png",
-    help="Draw the convergence and, for two variables, a map; or else the front.",
+    help="Draw the convergence and, for two variables, a map; or else the fit or the front.",
 )
 @click.option(
     "--csv", type=_absolute, metavar="FILE", help="Write the front of several objectives."

@@ -39,7 +39,7 @@ class Display(Sheet):
     """The summary and tables of one `Result`.
 
     `errors` and `remarks` have an entry for each number of `result.x`. Remarks replace notes such
-    as "at lower bound". `more` holds further lines of the summary.
+    as "at lower bound". `more` holds further lines of the summary, and `more_tables` come last.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class Display(Sheet):
         errors: Floats | None = None,
         remarks: Sequence[str] = (),
         more: Mapping[str, str] | None = None,
+        more_tables: Sequence[TextRows] = (),
     ) -> None:
         self._result, self._errors, self._outline = result, errors, result.outline
         self.abridged: set[str] = set()
@@ -56,7 +57,7 @@ class Display(Sheet):
         for column, remark in enumerate(remarks):
             self._notes[column] = remark
         summary = self._summary_lines(more or {})
-        tables = (self._variables(), self._constraints()) if result.nfev else ()
+        tables = (self._variables(), self._constraints(), *more_tables) if result.nfev else ()
         super().__init__(summary, [_without_empty_columns(t) for t in tables if len(t) > 1])
 
     def _summary_lines(self, further: Mapping[str, str]) -> dict[str, str]:

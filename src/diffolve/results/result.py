@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 CONCLUDED = {"concluded": True}
 """Marks a field that a component fills, by a conclusion of the same name."""
+INTERNAL = {"internal": True}
+"""Marks a field that only serves the result's methods, and that `to_dict` leaves out."""
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -65,13 +67,13 @@ class Result(Shown):
     """Traces by name, such as `"mean F"`, in up to a few hundred rows of (evaluations, value)."""
     conclusions: dict[str, Any] = attrs.field(factory=dict)
     """What the parts of the algorithm report through the hook `conclude`, by name."""
-    outline: Outline
+    outline: Outline = attrs.field(metadata=INTERNAL)
     """The variables' names and bounds, for showing them. This field's form may change."""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as data for strict JSON: a number that is not finite becomes None."""
-        fields = attrs.asdict(self, recurse=False)
-        del fields["outline"]
+        shown = (each.name for each in attrs.fields(type(self)) if "internal" not in each.metadata)
+        fields = {name: getattr(self, name) for name in shown}
         fields["config"] = self.config.to_dict()
         fields["history"] = [[int(nfev), value] for nfev, value in self.history.tolist()]
         return dict(strict_json(plain(fields)))

@@ -76,7 +76,10 @@ class Call:
                 callback=self.callback,
                 progress=self.progress,
             )
-            return solve(driver, evaluator, follow=self.asynchronous is True, verify=verify)
+            result = solve(driver, evaluator, follow=self.asynchronous is True, verify=verify)
+        if self.goal.fit:
+            result.source.remember(self)
+        return result
 
     def _task(self) -> Task:
         objective, args = self.objective, self.args

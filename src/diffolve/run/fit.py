@@ -1,6 +1,7 @@
-"""`fit`: least squares, with standard errors."""
+"""`fit` and `fit_curve`: least squares, with standard errors."""
 
 import os
+import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, cast
 
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from diffolve.authoring.fit import LossName
 from diffolve.config.config import ConfigLike
+from diffolve.errors import ConfigError
+from diffolve.results.curve import Curve, CurveModel
 from diffolve.results.fit_result import FitResult
 from diffolve.run.call import Call
 from diffolve.space.goal import Goal
@@ -103,3 +106,32 @@ def fit(
         progress=progress,
     )
     return cast(FitResult, call.run())
+
+
+def fit_curve(
+    model: Callable[..., Any],
+    x: ArrayLike,
+    y: ArrayLike,
+    bounds: BoundsLike,
+    *,
+    sigma: ArrayLike | None = None,
+    **settings: Any,
+) -> FitResult:
+    """Fit a model to measurements of `y` at `x`. The residuals are the model minus the data.
+
+    Args:
+        model: Is called as `model(x, *values)`, or as `model(x, **params)` with named variables.
+        x: A number, a row or a column for each entry of `y`. The model gets it as an array, or as
+            a data frame if it is one.
+        y: The measurements, real or complex. A datum whose x or y is NaN or masked is left out.
+        sigma: As for `fit`. It may be missing for a datum that is left out.
+        **settings: The other arguments of `fit`, except `args`, `vectorized` and `likelihood`.
+    """
+    if not callable(model):
+        raise ConfigError(f"the model must be a function, got {reprlib.repr(model)}")
+    for name in ("args", "vectorized", "likelihood"):
+        if settings.pop(name, None):
+            raise ConfigError(f"fit_curve cannot serve {name}; write the function for fit instead")
+    curve = Curve.read(x, y)
+    # As args, the data are compared when a checkpoint is resumed.
+    return fit(CurveModel(model), bounds, sigma=curve.without_gaps(sigma), args=[curve], **settings)

@@ -7,6 +7,7 @@ import numpy as np
 
 from diffolve.authoring import Best, Floats
 from diffolve.results.fit_result import Alternative
+from diffolve.run.fit_source import FitSource
 from diffolve.space.residuals import ResidualReader
 from diffolve.space.space import Space
 
@@ -21,6 +22,7 @@ def fit_fields(
     space, log = driver.space, driver.residual_log
     found = conclusions.pop("alternatives", ())
     fields: dict[str, Any] = {"alternatives": tuple(_alternative(space, each) for each in found)}
+    fields["source"] = FitSource(space, driver.goal, driver.search.run.equality_tolerance)
     if space.variables and driver.flow.nfev:
         x = space.decode(best.x[None])[0]
         fields["errors"] = _by_name(space, np.sqrt(concluded["covariance"].diagonal()), x)

@@ -32,7 +32,7 @@ def check_resumed(driver: Driver, evaluator: Evaluator, now: StoredTask, verify:
     if then and then["limits"] != now["limits"]:
         raise stored.refusal("it is from a problem with other constraints")
     if then and now["args"][0] not in then["args"]:
-        raise stored.refusal("it is from a problem with other args")
+        raise stored.refusal("it is from a problem with other args or data")
     if verify:
         _repeat_stored_points(driver, evaluator, stored)
     if then and then["sources"] not in (None, now["sources"]):

@@ -21,7 +21,7 @@ def checked_sigma(given: Any) -> Floats:
     except TypeError as error:
         raise ConfigError(str(error)) from None
     sigma[np.ma.getmaskarray(given) if np.ma.isMaskedArray(given) else False] = np.inf
-    scatters = sigma.diagonal() if _is_covariance(sigma) else sigma.ravel()
+    scatters = sigma.diagonal() if is_covariance(sigma) else sigma.ravel()
     if len(wrong := np.flatnonzero(~(scatters > 0))):
         where = f" for residual {wrong[0]}" if scatters.size > 1 else ""
         raise ConfigError(
@@ -30,7 +30,7 @@ def checked_sigma(given: Any) -> Floats:
         )
     if not np.isfinite(scatters).any():
         raise ConfigError(f"sigma leaves no data: {reprlib.repr(sigma.tolist())}")
-    if _is_covariance(sigma):
+    if is_covariance(sigma):
         _cholesky(sigma, np.isfinite(scatters))
     return sigma
 
@@ -39,7 +39,7 @@ class Weights:
     """Weighs tables of (n, m) residuals by a checked `sigma`."""
 
     def __init__(self, sigma: Floats) -> None:
-        self._sigma, self._correlated = sigma, _is_covariance(sigma)
+        self._sigma, self._correlated = sigma, is_covariance(sigma)
         self._factor: tuple[bytes, Floats] = b"", np.empty((0, 0))
         """The last set of data that was used, and the Cholesky factor of their covariance."""
 
@@ -90,7 +90,7 @@ class Weights:
         return known[1]
 
 
-def _is_covariance(sigma: Floats) -> bool:
+def is_covariance(sigma: Floats) -> bool:
     return sigma.ndim == 2 and sigma.shape[0] == sigma.shape[1] > 1
 
 

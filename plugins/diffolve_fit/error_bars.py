@@ -11,8 +11,9 @@ import numpy as np
 
 from diffolve import Box, ConfigError, Floats, Points, Rows, Run, component, hookimpl
 from diffolve_fit import measured
+from diffolve_fit.measured import norms
 from diffolve_fit.slopes import Slopes
-from diffolve_fit.steps import MOST_BEND, BestSlopes, Reading, norms
+from diffolve_fit.steps import MOST_BEND, BestSlopes, Reading
 from diffolve_fit.uncertainty import ACCURACY, uncertainty_of
 
 MAX_VARIABLES = 2000
@@ -144,38 +145,38 @@ class ErrorBars:
 
     def _end_round(self, run: Run, probed: Floats, at_probes: Floats) -> None:
         assert self.x is not None and self.residuals is not None
-        box, x, free = run.box, self.x, self._free(run.box)
-        m = len(self.residuals) - sum(self.constraint_counts)
-        columns, second = measured.parabolas(x, free, self.residuals, probed, at_probes)
+        free, m = self._free(run.box), len(self.residuals) - sum(self.constraint_counts)
+        columns, second = measured.parabolas(self.x, free, self.residuals, probed, at_probes)
         reading = Reading.of(self.residuals[:m], at_probes[:, :m], self.offsets, second[:m])
-        if self.bends is None or self.coarse is None:
-            self.bends = np.full(len(free), np.nan)
-        best = self._keep_best(columns, reading, m)
-        self.slopes, self.rounds = self._slopes(run, best, m), self.rounds + 1
-
-        steps, sloped = abs(self.offsets[0]), best.doubts < np.inf
-        is_idle = ~best.has_effect & (steps >= box.width[free] / 8)
-        accurate = self.slopes and (self.slopes.axes(sloped).doubts < ACCURACY).all()
+        best, self.rounds = self._keep_best(columns, reading, m), self.rounds + 1
+        sloped = best.doubts < np.inf
+        idle = ~best.has_effect & (abs(self.offsets[0]) >= measured.longest_steps(run.box, free))
         is_last = self.rounds >= _MOST_ROUNDS or run.remaining < len(probed)
-        if is_last or (accurate and (sloped | is_idle).all()):
-            self._forget_probes()
-            return
+        if is_last or (sloped | idle).all():
+            slopes = self._slopes(run, best, m)
+            if is_last or (slopes and (slopes.axes(sloped).doubts < ACCURACY).all()):
+                self.slopes = slopes
+                self._forget_probes()
+                return
+        self._choose_offsets(run.box, reading, m)
+        self.coarse = columns
+
+    def _choose_offsets(self, box: Box, reading: Reading, m: int) -> None:
+        assert self.x is not None and self.residuals is not None
+        x, free, steps = self.x, self._free(box), abs(self.offsets[0])
         rounding = 1e-12 * np.fmax.reduce(reading.change / steps * abs(x[free]), initial=0.0)
-        factors = reading.factors(
-            float(max(np.linalg.norm(self.residuals[:m]), rounding)), self.bends
+        scatter = float(max(np.linalg.norm(self.residuals[:m]), rounding))  # even of exact data
+        factors = reading.factors(scatter, np.nan if self.bends is None else self.bends)
+        lost, halved = reading.change == 0, factors == 0.5
+        wanted = np.where(lost, measured.lost_steps(box, free, steps), factors * steps)
+        steps = measured.possible_steps(box, x, free, wanted)
+        self.offsets = np.where(
+            halved, self.offsets / 2, measured.offsets_within(box, x, free, steps)
         )
-        halved = factors == 0.5
-        wanted = np.where(
-            reading.change == 0, measured.lost_steps(box, free, steps), factors * steps
-        )
-        resized = measured.offsets_within(
-            box, x, free, measured.possible_steps(box, x, free, wanted)
-        )
-        self.offsets = np.where(halved, self.offsets / 2, resized)
-        self.coarse, self.bends = columns, np.where(halved, reading.bends, np.nan)
+        self.bends = np.where(halved, reading.bends, np.nan)
 
     def _keep_best(self, columns: Floats, reading: Reading, m: int) -> BestSlopes:
-        doubts = reading.bends
+        doubts = reading.bends / 2  # the slope is the mean of the two that disagree
         if self.coarse is not None and self.bends is not None:
             halved = ~np.isnan(self.bends)
             change = np.where(halved, columns - self.coarse, 0.0)

@@ -71,10 +71,15 @@ class Measured:
         return basis / scales[:, None]
 
 
+def norms(columns: Floats) -> Floats:
+    found: Floats = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    return found
+
+
 def lengths(columns: Floats) -> Floats:
-    """The length of each column, but 1 in place of 0, so that it can be divided by."""
-    norms = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-    return np.where(norms > 0, norms, 1.0)
+    """The norm of each column, but 1 in place of 0, so that it can be divided by."""
+    found = norms(columns)
+    return np.where(found > 0, found, 1.0)
 
 
 def ordered_rows(box: Box) -> Rows:
@@ -89,9 +94,15 @@ def first_steps(box: Box, x: Floats, free: Rows) -> Floats:
     return possible_steps(box, x, free, 1e-4 * sizes)
 
 
+def longest_steps(box: Box, free: Rows) -> Floats:
+    return box.width[free] / 8
+
+
 def possible_steps(box: Box, x: Floats, free: Rows, wanted: Floats) -> Floats:
     """The nearest steps that fit into the box, and that can still be halved."""
-    steps = np.maximum(np.minimum(wanted, box.width[free] / 8), 1024 * np.spacing(abs(x[free])))
+    steps = np.maximum(
+        np.minimum(wanted, longest_steps(box, free)), 1024 * np.spacing(abs(x[free]))
+    )
     possible: Floats = np.where(box.integers[free], 2 * np.ceil(steps / 2), steps)
     return possible
 

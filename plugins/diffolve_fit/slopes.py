@@ -60,9 +60,9 @@ class Slopes(Measured):
     def is_lowest(self, run: Run, distance: float, variance: float) -> bool:
         gain = (self._squares() if self.f is None else self.f) - run.best.f
         rounding = 1e-12 * np.linalg.norm(self.factor[:, :-1] * self.x[self.free])
-        # Without degrees of freedom, only an exact fit is sure to be a minimum.
-        allowed = (variance * self.stiffness**2 if variance < np.inf else 0.0) + rounding**2
-        return bool(max(distance**2, gain * self.stiffness) <= allowed)
+        # Without a variance there is no standard error to go by, so next to no slope may be left.
+        allowed = variance * self.stiffness**2 if variance < np.inf else 1e-6 * self._squares()
+        return bool(max(distance**2, gain * self.stiffness) <= allowed + rounding**2)
 
     def _squares(self) -> float:
         return float(self.factor[:, -1] @ self.factor[:, -1])

@@ -9,9 +9,10 @@ import attrs
 import numpy as np
 
 from diffolve import Floats, Mask
+from diffolve_fit.measured import norms
 
-MOST_BEND = 0.5
-"""Probes that disagree by more than this show no slope."""
+MOST_BEND = 0.8
+"""Probes that disagree by more than this show no slope. Noise alone gives 1 or more."""
 
 
 @attrs.frozen(eq=False)
@@ -33,7 +34,7 @@ class Reading:
         apart = norms((at_probes[:k] - at_probes[k:]).T)
         return cls(change, apart, norms(second) * offsets[0] ** 2 / change)
 
-    def factors(self, scatter: float, bends_at_double: Floats) -> Floats:
+    def factors(self, scatter: float, bends_at_double: Floats | float) -> Floats:
         """By how much to change each step. `bends_at_double` is NaN unless it was just halved.
 
         `scatter` is the length of the residuals, which the model's own noise cannot exceed.
@@ -42,11 +43,14 @@ class Reading:
         noise = np.sqrt(np.maximum(4 * self.bends**2 - bends_at_double**2, 0) / 15)
         curve = np.sqrt(np.maximum(4 * bends_at_double**2 - self.bends**2, 0) * 4 / 15)
         balanced = np.fmax(np.fmin(2 * np.cbrt(noise / curve**2), 30), 1 / 10)
-        refined = np.where(np.isnan(bends_at_double), 0.5, balanced)
         # Probes beyond both flanks of a narrow peak agree with each other, which noise does not.
         too_short = (self.change < 3 * scatter) & (self.apart > self.change / 2)
-        searching = np.where(too_short, np.clip(5 * scatter / self.change, 3, 1e4), 1 / 100)
-        return np.where(self.bends < MOST_BEND, refined, searching)
+        searching = np.where(too_short, np.clip(10 * scatter / self.change, 3, 1e4), 1 / 100)
+        return np.where(
+            np.isnan(bends_at_double),
+            np.where(self.bends < MOST_BEND, 0.5, searching),
+            np.where(self.bends < MOST_BEND / 2, balanced, searching),
+        )
 
 
 @attrs.define(eq=False)
@@ -68,8 +72,3 @@ class BestSlopes:
         self.doubts = np.where(better, new.doubts, self.doubts)
         self.offsets = np.where(better, new.offsets, self.offsets)
         self.has_effect = self.has_effect | new.has_effect
-
-
-def norms(columns: Floats) -> Floats:
-    lengths: Floats = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-    return lengths

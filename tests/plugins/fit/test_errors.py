@@ -89,7 +89,7 @@ def test_timestamps_have_the_errors_of_linregress(interval, seed):
     assert result.stderr == pytest.approx(errors_of(best), rel=1e-3) and result.converged
 
 
-@pytest.mark.parametrize("noise", [0.01, 0.1])
+@pytest.mark.parametrize("noise", [0.01, 0.3])
 def test_a_narrow_resonance_far_from_zero_is_determined(noise):
     def dip(f, a, f0, w):
         return 1 - a / (1 + ((f - f0) / w) ** 2)
@@ -111,11 +111,18 @@ def test_a_threshold_has_no_slope_and_leaves_the_other_errors_alone():
     assert 4.2 <= result.x[1] < 4.3 and np.isnan(result.stderr[1]) and result.converged
 
 
-@pytest.mark.parametrize("budget", [2000])
+@pytest.mark.parametrize("budget", [30, 2000])
 def test_a_model_that_is_rounded_nearly_to_the_noise_keeps_its_errors(budget):
     best, covariance = optimize.curve_fit(decay, T, DECAYED, (2, 0.7))
     result = fit(lambda p: decay(T, *p).round(2) - DECAYED, [(0, 10)] * 2, x0=best, budget=budget)
     assert result.stderr == pytest.approx(np.sqrt(covariance.diagonal()), rel=0.1)
+
+
+def test_a_model_with_noise_of_its_own_keeps_its_errors():
+    best, covariance = optimize.curve_fit(decay, T, DECAYED, (2, 0.7))
+    rng = np.random.default_rng(1)
+    result = fit(lambda p: rng.normal(decay(T, *p), 1e-3) - DECAYED, x0=best, budget=2000)
+    assert result.stderr == pytest.approx(np.sqrt(covariance.diagonal()), rel=0.05)
 
 
 def test_an_equality_narrows_the_errors():

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import OPENING, SideSearch
 from diffolve_auto.cma_es import Strategy, in_the_box, usual_size
-from diffolve_auto.starts import centre_of_better_half, is_blind
+from diffolve_auto.starts import MAX_VARIABLES_DOC, centre_of_better_half, is_blind, is_small_enough
 from diffolve_auto.surrogate import Surrogate
 
 _WIDE_SIGMA = 0.15  # in box widths
@@ -106,7 +106,7 @@ class Cma(SideSearch):
     leading_share: float = option(
         0.55, within="(0, 1]", doc="Its share while it has the best point"
     )
-    max_variables: int = option(200, within="[1, 2000]", doc="It stays idle with more than this")
+    max_variables: int | None = option(200, within="[1, inf)", doc=MAX_VARIABLES_DOC)
     model_generations: int = option(
         0, within="[0, 100]", doc="The most on the model after each real one, up to 24 variables"
     )
@@ -145,7 +145,7 @@ class Cma(SideSearch):
         account = self.account
         due = account.has_credit(run, self.share, self.leading_share)
         if self.strategy is None:
-            able = due and run.dim <= self.max_variables and bool(run.box.width.any())
+            able = due and is_small_enough(run, self.max_variables) and bool(run.box.width.any())
             return able and not is_blind(run)
         if not self.wide_runs and account.spent < OPENING * run.dim:
             # The first run never waits, and owes nothing afterwards.

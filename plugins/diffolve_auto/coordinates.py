@@ -14,8 +14,8 @@ from numpy.random import Generator
 
 from diffolve import Box, Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
-from diffolve_auto.linearize import changed_values
-from diffolve_auto.starts import is_blind
+from diffolve_auto.probes import Probes
+from diffolve_auto.starts import MAX_VARIABLES_DOC, is_blind, is_small_enough
 
 _MOST_ROUNDS = 400
 _IDLE_ROUNDS = 30
@@ -87,10 +87,11 @@ class Coordinates(SideSearch):
     the evaluations that it wants, and otherwise half. It is idle under constraints.
     """
 
-    max_variables: int = option(1000, within="[1, 5000]", doc="It stays idle with more than this")
+    max_variables: int | None = option(None, within="[1, inf)", doc=MAX_VARIABLES_DOC)
     turns: Floats | float = attrs.field(init=False, default=0.0)
     """How far each periodic variable's profile is turned, so that it starts in its middle."""
     profiles: Profiles | None = attrs.field(init=False, default=None)
+    probes: Probes = attrs.field(init=False, factory=Probes)
     base: Floats = attrs.field(init=False, factory=lambda: np.zeros(0))
     value: float = attrs.field(init=False, default=0.0)
     joint: tuple[Floats, Floats] | None = attrs.field(init=False, default=None)
@@ -114,7 +115,8 @@ class Coordinates(SideSearch):
             return None
         box, free = run.box, run.box.smooth_rows
         if self.profiles is None:
-            self.done = run.constrained or not len(free) or run.dim > self.max_variables
+            able = len(free) > 0 and is_small_enough(run, self.max_variables)
+            self.done = run.constrained or not able
             if self.done or is_blind(run):
                 return None
             self.base, self.value = run.best.x, run.best.f
@@ -126,9 +128,11 @@ class Coordinates(SideSearch):
             x = self.base.copy()
             x[free] = self._values(box, self.joint[0])
             return box.clip(x)[None]
-        with np.errstate(all="ignore"):
-            positions = self._next_positions(run, self.profiles, rng).T
-        return box.one_at_a_time(self.base, self._values(box, positions))
+        if not self.probes.done:
+            with np.errstate(all="ignore"):
+                positions = self._next_positions(run, self.profiles, rng).T
+            self.probes.positions = self._values(box, positions)
+        return self.probes.next_batch(box, self.base)
 
     def _values(self, box: Box, positions: Floats) -> Floats:
         free = box.smooth_rows
@@ -157,15 +161,15 @@ class Coordinates(SideSearch):
                 self.done = True
             elif self.joint:
                 self._judge(self.profiles, self.joint[1], points)
-            else:
-                self._record(run, self.profiles, points)
+            elif whole := self.probes.collect(run.box, points.x, points.f):
+                self._record(run.box, self.profiles, *whole)
         if self.done:
             self.profiles = None
 
-    def _record(self, run: Run, profiles: Profiles, probes: Points) -> None:
-        shares = changed_values(run.box, run.box.to_unit(probes.x))
-        positions = _turned(run.box, shares, self.turns).T
-        heights = probes.f.reshape(-1, len(positions)).T - self.value
+    def _record(self, box: Box, profiles: Profiles, probed: Floats, f: Floats) -> None:
+        shares = (probed - box.lower[box.smooth_rows]) / box.width[box.smooth_rows]
+        positions = _turned(box, shares, self.turns).T
+        heights = f.reshape(-1, len(positions)).T - self.value
         profiles.add(positions, heights)
         if self.rounds == 0:
             self.negligible = _NEGLIGIBLE * float(np.median(abs(heights)))

@@ -13,8 +13,7 @@ from numpy.random import Generator
 
 from diffolve import REJECTED, Floats, Mask, Points, Rows, Run, component, hookimpl, option
 from diffolve_auto import linearize
-
-_MOST_REPAIRED_VARIABLES = 1000  # the probes of one point fill a d by d array
+from diffolve_auto.probes import Probes
 
 
 @component
@@ -22,7 +21,8 @@ class EpsilonLevel:
     """A violation up to ε counts as none, and ε falls to 0 (Takahama and Sakai 2006).
 
     ε = ε0·(1 - t)^power, where ε0 is a quantile of the first population's violations and t runs
-    from 0 to 1.
+    from 0 to 1. With the repair `clip`, the population may stick to an infeasible bound while ε
+    is large, so prefer `midpoint` or `reflect`.
     """
 
     quantile: float = option(0.2, within="[0, 1]", doc="Which violation becomes ε0")
@@ -73,13 +73,21 @@ class Repair:
     row: Floats | None
     """The constraint values at `x`, or None until it has been evaluated."""
     steps: int = 0
+    probes: Probes = attrs.field(factory=Probes)
 
     def ask(self, run: Run) -> Floats:
-        return self.x[None] if self.row is None else linearize.probes(run.box, self.x, False)
+        if self.row is None:
+            return self.x[None]
+        self.probes.positions = linearize.positions(run.box, self.x, False)
+        return self.probes.next_batch(run.box, self.x)
 
     def step(self, run: Run, probed: Points) -> None:
+        """Take in a batch of probes, and move once they are all there."""
         assert self.row is not None
-        jacobian = linearize.slopes(run.box, self.x, self.row, probed.x, _values(probed))
+        whole = self.probes.collect(run.box, probed.x, _values(probed))
+        if whole is None:
+            return
+        jacobian = linearize.slopes(run.box, self.x, self.row, *whole)
         active = (self.row > 0) | (np.arange(len(self.row)) >= probed.inequalities.shape[1])
         with np.errstate(all="ignore"):
             step = np.linalg.lstsq(jacobian[active], -self.row[active])[0]
@@ -96,12 +104,17 @@ def _needs_repair(points: Points, level: float) -> Mask:
 
 
 def _draw_repairs(run: Run, rng: Generator, chance: float, level: float) -> list[Repair]:
-    if not len(run.box.smooth_rows) or run.dim > _MOST_REPAIRED_VARIABLES:
+    if not len(run.box.smooth_rows):
         return []
     members = run.population
     lucky = rng.random(len(members)) < chance
     chosen = members.take(np.flatnonzero(lucky & _needs_repair(members, level)))
     return list(map(Repair, chosen.x, chosen.x, _values(chosen)))
+
+
+def _begun(repairs: list[Repair]) -> list[Repair]:
+    """The repair that a generation has interrupted, as it always does with many variables."""
+    return [repair for repair in repairs if repair.steps or repair.probes.done]
 
 
 def _next_points(repairs: list[Repair], run: Run) -> Floats | None:
@@ -151,7 +164,8 @@ class GradientRepair:
         if self.equalities_only and not linearize.has_equality(run):
             return None
         if self.drawn_at != run.generation:
-            self.repairs, self.drawn_at = _draw_repairs(run, rng, self.chance, 0.0), run.generation
+            self.repairs = _draw_repairs(run, rng, self.chance, 0.0) + _begun(self.repairs)
+            self.drawn_at = run.generation
         return _next_points(self.repairs, run)
 
     @hookimpl
@@ -176,7 +190,8 @@ class Epsilon(EpsilonLevel):
     def after_generation(self, run: Run, rng: Generator) -> None:
         self._update_level(run)
         if run.constrained and (not self.equalities_only or linearize.has_equality(run)):
-            self.repairs = _draw_repairs(run, rng, self.repair_chance, self.level)
+            drawn = _draw_repairs(run, rng, self.repair_chance, self.level)
+            self.repairs = drawn + _begun(self.repairs)
 
     @hookimpl
     def propose(self, run: Run) -> Floats | None:

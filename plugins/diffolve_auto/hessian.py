@@ -1,15 +1,17 @@
 """The models of curvature that a descent learns from the changes of its slopes.
 
 `Hessian` serves a descent with constraints, and `InverseHessian` one without. Both stay finite and
-positive definite, because an update that would spoil that is damped or skipped.
+positive definite, because an update that would spoil that is damped or skipped. They hold
+whole matrices, so `recent.py` takes their place where there are many variables.
 """
 
 import attrs
 import numpy as np
 
 from diffolve import Floats, Mask
+from diffolve_auto import quadratic
 
-_FIRST_STEP = 0.1  # in box widths
+FIRST_STEP = 0.1  # in box widths
 _LEAST_SHRINK = 0.2
 _LEAST_CURVATURE = 0.2
 _BOLDNESS = 5.0
@@ -27,7 +29,7 @@ class Hessian:
     @classmethod
     def guess(cls, gradient: Floats) -> "Hessian":
         steepness = float(np.linalg.norm(gradient)) or 1.0
-        return cls(np.eye(len(gradient)) * (steepness / _FIRST_STEP))
+        return cls(np.eye(len(gradient)) * (steepness / FIRST_STEP))
 
     def learn(self, step: Floats, change: Floats) -> None:
         """Update the model, given the `change` in the gradient over a `step`."""
@@ -45,6 +47,14 @@ class Hessian:
         matrix -= np.outer(expected, expected / modelled)
         if np.isfinite(matrix).all():
             self.matrix, self.fresh = matrix, False
+
+    def inverse_times(self, rows: Floats) -> Floats:
+        return np.asarray(np.linalg.solve(self.matrix, rows.T).T, float)
+
+    def best_step(
+        self, gradient: Floats, jacobian: Floats, values: Floats, low: Floats, high: Floats
+    ) -> tuple[Floats, Floats] | None:
+        return quadratic.best_step(self.matrix, gradient, jacobian, values, low, high)
 
 
 @attrs.define(eq=False)
@@ -65,7 +75,7 @@ class InverseHessian:
     @classmethod
     def guess(cls, gradient: Floats) -> "InverseHessian":
         d, steepness = len(gradient), float(np.linalg.norm(gradient)) or 1.0
-        return cls(np.eye(d), np.zeros((d, d)), _FIRST_STEP / steepness)
+        return cls(np.eye(d), np.zeros((d, d)), FIRST_STEP / steepness)
 
     def learn(self, step: Floats, change: Floats) -> None:
         """Update the model, given the `change` in the gradient over a `step`."""

@@ -42,27 +42,21 @@ def probe_sizes(box: Box, x: Floats) -> Floats:
     return np.minimum(sizes, 0.5)
 
 
-def probes(box: Box, x: Floats, both_sides: bool, least: Floats | float = 0.0) -> Floats:
-    """Points in the box that each differ from x in one smooth variable, by at least `least`."""
+def positions(box: Box, x: Floats, both_sides: bool, least: Floats | float = 0.0) -> Floats:
+    """Where to probe each smooth variable, at least `least` from x, as (sides, variables)."""
     free = box.smooth_rows
     at, size = x[free], np.maximum(probe_sizes(box, x), least) * box.width[free]
     step = np.where(at + size <= box.upper[free], size, -size)
-    return box.one_at_a_time(x, np.array([at + step, at - step] if both_sides else [at + step]))
-
-
-def changed_values(box: Box, points: Floats) -> Floats:
-    """The changed coordinate of each probe from `Box.one_at_a_time`, as (sides, variables)."""
-    free = box.smooth_rows
-    return points.reshape(-1, len(free), points.shape[1])[:, np.arange(len(free)), free]
+    return np.array([at + step, at - step] if both_sides else [at + step])
 
 
 @np.errstate(all="ignore")
 def slopes(box: Box, x: Floats, row: Floats, probed: Floats, rows: Floats) -> Floats:
-    """The Jacobian at x, where the values are `row`, from the `probed` points and their `rows`.
+    """The Jacobian at x, where the values are `row`, from the `probed` positions and their `rows`.
 
     Probes without a finite value are left out, and a slope that has none is 0.
     """
-    steps = (changed_values(box, probed) - x[box.smooth_rows]) / box.width[box.smooth_rows]
+    steps = (probed - x[box.smooth_rows]) / box.width[box.smooth_rows]
     quotients = (rows.reshape(*steps.shape, -1) - row) / steps[..., None]
     usable = np.isfinite(quotients)
     total = np.add.reduce(np.where(usable, quotients, 0.0))

@@ -14,8 +14,15 @@ from numpy.random import Generator
 import diffolve
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import SideSearch
-from diffolve_auto.descent import MAX_VARIABLES_DOC, QuasiNewton, can_descend
-from diffolve_auto.starts import centre_of_better_half, given_members, is_blind, of_any_magnitude
+from diffolve_auto.descent import QuasiNewton, can_descend
+from diffolve_auto.starts import (
+    MAX_VARIABLES_DOC,
+    centre_of_better_half,
+    given_members,
+    is_blind,
+    is_small_enough,
+    of_any_magnitude,
+)
 
 _CANDIDATES = 30
 _HOPS = 6  # the best of many would be the one that changes least
@@ -44,7 +51,7 @@ class Multistart(SideSearch):
 
     share: float = option(0.12, within="(0, 1]", doc="Its share of the evaluations")
     leading_share: float = option(0.3, within="(0, 1]", doc="Its share while it has the best point")
-    max_variables: int = option(1000, within="[1, 5000]", doc=MAX_VARIABLES_DOC)
+    max_variables: int | None = option(None, within="[1, inf)", doc=MAX_VARIABLES_DOC)
     descent: QuasiNewton | None = attrs.field(init=False, default=None)
     starts: int = attrs.field(init=False, default=0)
     turn: str = attrs.field(init=False, default="first")
@@ -73,10 +80,12 @@ class Multistart(SideSearch):
         due = self.account.has_credit(run, self.share, self.leading_share)
         if self.descent:
             # Under `shares`, a descent of more than the usual length must earn its evaluations.
-            young = self.account.share is None or self.descent.moves < 50 + 5 * run.dim
-            goes_on = due or (young and run.nfev < self.unpaused_until)
+            # With constraints it need not, since the other searches follow their edges slowly.
+            young = self.descent.moves < 50 + 5 * run.dim
+            exempt = young or run.constrained or self.account.share is None
+            goes_on = due or (exempt and run.nfev < self.unpaused_until)
             return self.descent.ask(run) if goes_on else None
-        if run.dim <= self.max_variables and is_blind(run):
+        if is_small_enough(run, self.max_variables) and is_blind(run):
             if self.scouted_generation == run.generation:
                 return None
             self.scouted_generation = run.generation
@@ -160,4 +169,4 @@ def _distance_to_best(descent: QuasiNewton, run: Run) -> float:
 def _is_hopeless(descent: QuasiNewton, run: Run) -> bool:
     if len(descent.gains) < 3 or not run.best.feasible:
         return False
-    return float(descent.row[0]) - run.best.f > _HOPELESS * sum(descent.gains)
+    return descent.lagrangian - run.best.f > _HOPELESS * sum(descent.gains)

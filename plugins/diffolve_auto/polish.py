@@ -9,8 +9,9 @@ import attrs
 import numpy as np
 
 from diffolve import REJECTED, Floats, Points, Rows, Run, component, hookimpl, option
-from diffolve_auto.descent import MAX_VARIABLES_DOC, QuasiNewton, can_descend
+from diffolve_auto.descent import QuasiNewton, can_descend
 from diffolve_auto.linearize import EQUALITIES_ONLY_DOC, has_equality
+from diffolve_auto.starts import MAX_VARIABLES_DOC
 
 
 @component
@@ -19,12 +20,12 @@ class Polish:
 
     It begins when only its share of the budget is left, or when a stopping rule fires; never
     after a callback's stop. What it does not need goes back to the generations. Integer variables
-    stay as they are.
+    move only under constraints.
     """
 
     share: float = option(0.05, within="(0, 1]", doc="The most of the budget that it may use")
     unless: tuple[str, ...] = option(("target", "time"), doc="Stop reasons that allow no polish")
-    max_variables: int = option(1000, within="[1, 5000]", doc=MAX_VARIABLES_DOC)
+    max_variables: int | None = option(1000, within="[1, inf)", doc=MAX_VARIABLES_DOC)
     equalities_only: bool = option(False, doc=EQUALITIES_ONLY_DOC)
     descent: QuasiNewton | None = attrs.field(init=False, default=None)
     ends_at: int = attrs.field(init=False, default=0)
@@ -44,7 +45,8 @@ class Polish:
             return None
         allowance = int(self.share * run.budget)
         due = run.stop_reason or run.remaining < allowance + len(run.population.f)
-        if due and self.served_budget != run.budget and can_descend(run, self.max_variables):
+        wanted = due and self.served_budget != run.budget and allowance > len(run.box.smooth_rows)
+        if wanted and can_descend(run, self.max_variables):
             self.descent, self.served_budget = QuasiNewton(run.best.x), run.budget
             self.ends_at = run.nfev + allowance
         if self.descent and not self.descent.done:

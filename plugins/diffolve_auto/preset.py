@@ -12,7 +12,7 @@ AUTO: dict[str, Any] = {
     # An earlier extra is asked first, so polish can interrupt the long searches.
     "extras": [
         {"name": "gradient-repair", "equalities_only": True},
-        {"name": "polish", "share": 0.03},
+        {"name": "polish", "share": 0.03, "max_variables": 1_000_000},
         "revive",
         "anneal",
         "coordinates",

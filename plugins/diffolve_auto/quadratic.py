@@ -4,6 +4,8 @@ import numpy as np
 
 from diffolve import Floats
 
+_MOST_PUSH = 1e4  # times the pull of the gradient
+
 
 def best_step(
     hessian: Floats, gradient: Floats, jacobian: Floats, values: Floats, low: Floats, high: Floats
@@ -24,6 +26,41 @@ def best_step(
         if nearest is not None:
             return newton + back @ nearest[0], nearest[1][: len(values)]
     return None
+
+
+def shortest_step(
+    gradient: Floats, jacobian: Floats, values: Floats
+) -> tuple[Floats, Floats] | None:
+    """`best_step` for a Hessian of 1 and no box, or None unless it can meet the constraints."""
+    nearest = _least_distance(jacobian, jacobian @ gradient - values)
+    return nearest and (nearest[0] - gradient, nearest[1])
+
+
+def plain_step(
+    scale: float, gradient: Floats, jacobian: Floats, values: Floats, low: Floats, high: Floats
+) -> tuple[Floats, Floats]:
+    """Roughly `best_step` for a Hessian of 1 / `scale`, in time that is linear in the variables.
+
+    Given the multipliers, the step is a clipped one down the Lagrangian. So only they are searched
+    for. Their limit keeps them finite where no step meets the constraints.
+    """
+    from scipy.optimize import fmin_l_bfgs_b
+
+    lengths = np.linalg.norm(jacobian, axis=1)
+    lengths[lengths == 0] = np.inf
+    normals, distances = jacobian / lengths[:, None], values / lengths
+    unit = max(scale * float(np.linalg.norm(gradient)), distances.max()) or 1.0
+    descent, distances, least, most = (a / unit for a in (-scale * gradient, distances, low, high))
+
+    def dual(pushes: Floats) -> tuple[float, Floats]:
+        wanted = descent - pushes @ normals
+        step = wanted.clip(least, most)
+        return step @ (wanted - step / 2) - pushes @ distances, -normals @ step - distances
+
+    start, limits = np.zeros(len(values)), [(0.0, _MOST_PUSH)] * len(values)
+    pushes = fmin_l_bfgs_b(dual, start, bounds=limits, factr=0, pgtol=1e-12, maxfun=500)[0]
+    step = (unit * (descent - pushes @ normals)).clip(low, high)
+    return step, unit * pushes / (scale * lengths)
 
 
 def _least_distance(rows: Floats, room: Floats) -> tuple[Floats, Floats] | None:

@@ -5,6 +5,12 @@ from numpy.random import Generator
 
 from diffolve import Box, Floats, Points, Run
 
+MAX_VARIABLES_DOC = "It stays idle with more variables than this"
+
+
+def is_small_enough(run: Run, max_variables: int | None) -> bool:
+    return max_variables is None or run.dim <= max_variables
+
 
 def is_blind(run: Run) -> bool:
     """Whether all members tie with a best point that never improved, as on a plateau."""

@@ -8,7 +8,9 @@ from diffolve import Box
 from diffolve_auto import linearize
 from diffolve_auto.hessian import Hessian, InverseHessian
 from diffolve_auto.line import Line
-from diffolve_auto.quadratic import best_step
+from diffolve_auto.probes import Probes
+from diffolve_auto.quadratic import best_step, plain_step
+from diffolve_auto.recent import RecentCurvature
 
 
 def box_of(bounds, integers=()):
@@ -18,10 +20,11 @@ def box_of(bounds, integers=()):
 
 def slopes_of(function, box, x, both_sides):
     x = np.array(x, float)
-    probes = linearize.probes(box, x, both_sides)
-    assert box.contains(probes)
-    rows = np.array([function(probe) for probe in probes])
-    return linearize.slopes(box, x, np.array(function(x)), probes, rows)
+    probes = Probes(linearize.positions(box, x, both_sides))
+    points = probes.next_batch(box, x)
+    assert box.contains(points)
+    whole = probes.collect(box, points, np.array([function(point) for point in points]))
+    return linearize.slopes(box, x, np.array(function(x)), *whole)
 
 
 @pytest.mark.parametrize("both_sides", [False, True])
@@ -43,7 +46,20 @@ def test_probes_move_in_awkward_boxes(ends):
 
 def test_fixed_and_integer_variables_are_not_probed():
     box, x = box_of([(2, 2), (0, 1), (-0.5, 3.5)], integers=[2]), np.array([2, 0.5, 1.2])
-    assert (linearize.probes(box, x, True) != x).tolist() == [[False, True, False]] * 2
+    points = Probes(linearize.positions(box, x, True)).next_batch(box, x)
+    assert (points != x).tolist() == [[False, True, False]] * 2
+
+
+def test_the_probes_of_many_variables_come_in_batches_of_bounded_size(rng):
+    d = 1700
+    box, x, gradient = box_of([(0, 1)] * d), rng.random(d), rng.normal(size=d)
+    probes, whole = Probes(linearize.positions(box, x, True, 1e-4)), None
+    while whole is None:
+        points = probes.next_batch(box, x)
+        assert 0 < points.size <= 2_000_000
+        whole = probes.collect(box, points, points @ gradient)
+    assert linearize.slopes(box, x, x @ gradient, *whole)[0] == pytest.approx(gradient, abs=1e-7)
+    assert not probes.done
 
 
 @pytest.mark.parametrize(("both_sides", "slope"), [(False, 0), (True, 6)])
@@ -135,6 +151,41 @@ def test_the_inverse_is_bfgs_from_a_guess_that_suits_the_latest_step(seed):
     ours.learn(steps[0], -steps[0])  # negative curvature teaches nothing
     free = np.zeros(5, bool)
     assert ours.newton_step(gradient, free, free) == pytest.approx(-oracle.dot(gradient))
+
+
+def recent_and_its_matrix(rng, matrix):
+    """A limited-memory model after three steps, and the Hessian that plain BFGS makes of them."""
+    recent, steps = RecentCurvature(1.0), rng.normal(size=(3, len(matrix)))
+    last = matrix @ steps[-1]
+    oracle = optimize.BFGS(init_scale=last @ last / (steps[-1] @ last))
+    oracle.initialize(len(matrix), "hess")
+    for step in steps:
+        recent.learn(step, matrix @ step)
+        oracle.update(step, matrix @ step)
+    return recent, oracle.get_matrix()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_limited_memory_takes_the_steps_of_its_matrix_where_no_bound_holds(seed):
+    rng, matrix, gradient = model(seed, d=12)
+    recent, hessian = recent_and_its_matrix(rng, matrix)
+    free, wide = np.zeros(12, bool), np.full(12, 100.0)
+    assert hessian @ recent.newton_step(gradient, free, free) == pytest.approx(-gradient)
+    problem = gradient, rng.normal(size=(4, 12)), rng.normal(size=4), -wide, wide
+    for ours, exact in zip(recent.best_step(*problem), best_step(hessian, *problem), strict=True):
+        assert ours == pytest.approx(exact, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_limited_memory_keeps_to_the_bounds_and_the_constraints(seed):
+    rng, matrix, gradient = model(seed, d=12)
+    low, high, jacobian = -rng.random(12) / 2, rng.random(12) / 2, rng.normal(size=(3, 12))
+    problem = gradient, jacobian, -jacobian @ rng.uniform(low, high), low, high
+    plain, exact = plain_step(0.1, *problem), best_step(10 * np.eye(12), *problem)
+    assert np.concatenate(plain) == pytest.approx(np.concatenate(exact), abs=1e-5)
+    step, _ = recent_and_its_matrix(rng, matrix)[0].best_step(*problem)
+    assert (step == step.clip(low, high)).all()
+    assert (problem[2] + jacobian @ step).max() < 1e-6
 
 
 @pytest.mark.parametrize(("violation", "expected"), [(0.8, -0.8), (1.6, -0.8), (500, None)])

@@ -143,3 +143,26 @@ def test_epsilon_without_repairs_is_its_level():
 
     level = evaluated("epsilon-level")
     assert evaluated({"name": "epsilon", "repair_chance": 0}) == level != evaluated("epsilon")
+
+
+@pytest.mark.parametrize("repair", ["midpoint", "reflect", "reinitialize"])
+def test_the_repairs_that_the_manual_advises_do_not_stick_to_a_bound(repair):
+    """CEC 2006's g06, whose least value without its constraints is in a corner of the box."""
+    result = diffolve.minimize(
+        lambda x: ((x - [10, 20]) ** 3).sum(axis=1),
+        [(13, 100), (0, 100)],
+        constraints=[
+            lambda x: 100 - ((x - 5) ** 2).sum(axis=1),
+            lambda x: ((x - [6, 5]) ** 2).sum(axis=1) - 82.81,
+        ],
+        config={
+            "preset": "DE/rand/1/bin",
+            "constraint_handling": "epsilon-level",
+            "repair": repair,
+        },
+        vectorized=True,
+        budget=20_000,
+        seed=1,
+    )
+    assert result.feasible
+    assert result.fun == pytest.approx(-6961.814, abs=1e-3)

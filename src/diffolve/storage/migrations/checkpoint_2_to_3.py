@@ -14,6 +14,7 @@ _OUR_PACKAGES = (
     "diffolve_discrete",
     "diffolve_fit",
 )
+_DEFAULT_LIMITS = {"polish": 1000, "multistart": 1000, "coordinates": 1000, "cma": 200}
 _STILL_NAMED = {
     "diffolve_adaptive.memory:SuccessMemory": "diffolve_adaptive:SuccessMemory",
     "diffolve_auto.hessian:Hessian": "Hessian",
@@ -23,12 +24,21 @@ _STILL_NAMED = {
 
 def document(old: dict[str, Any]) -> dict[str, Any]:
     """The document without the digests of source code, which were worked out in another way."""
+    algorithm = [*map(_without_default_limit, old["settings"]["algorithm"])]
     return old | {
-        "settings": old["settings"] | {"part_sources": None},
+        "settings": old["settings"] | {"part_sources": None, "algorithm": algorithm},
         "sigma": None,
         "task": old["task"] and old["task"] | {"sources": None},
         "components": _without_private_names(old["components"]),
     }
+
+
+def _without_default_limit(part: dict[str, Any]) -> dict[str, Any]:
+    """`max_variables` has lost its default, so a run that had it may go on with or without it."""
+    options = dict(part["options"])
+    if options.get("max_variables") == _DEFAULT_LIMITS.get(part["registered"], 0):
+        del options["max_variables"]
+    return part | {"options": options}
 
 
 def _without_private_names(data: Any) -> Any:

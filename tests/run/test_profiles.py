@@ -60,6 +60,16 @@ def test_an_equality_narrows_them_as_a_substitution_does():
     np.testing.assert_allclose(tied, [single, 2.7 - single[::-1]], rtol=1e-4)
 
 
+def test_the_refits_keep_to_the_scale_of_the_errors_in_a_huge_box():
+    def line(t, a, centre):
+        return a / (1 + (t - (centre - 5e9)) ** 2)
+
+    y = line(T, 2, 5e9 + 2) + Y - decay(T, **START)
+    near = fitted(line, T, y, [(0, 9), (5e9 - 9, 5e9 + 9)], [2, 5e9 + 2], budget=500)
+    wide = fitted(line, T, y, [(0, 9), (4e9, 6e9)], near.x)
+    np.testing.assert_allclose(np.diff(wide.intervals()), np.diff(near.intervals()), rtol=1e-2)
+
+
 def test_a_robust_loss_matches_its_errors_and_ignores_an_outlier():
     result = fitted(y=Y + 50 * np.eye(30)[9], loss="cauchy", f_scale=0.4)
     np.testing.assert_allclose(np.diff(result.intervals()), np.diff(exact()), rtol=0.2)
@@ -113,9 +123,8 @@ def test_a_periodic_interval_passes_the_seam():
 @pytest.mark.parametrize("kind", [Integer(1, 9999), Integer(1, 9999, True), Real(0, 9999, step=2)])
 def test_a_discrete_variable_is_refitted_and_ends_on_its_steps(kind):
     space, start = SPACE | {"a": kind}, START | {"a": 2000}
-    result = fitted(lambda t, a, k: decay(t, a / 1000, k), space=space, x0=start, budget=1000)
-    ceiling = result.fun * (1 + stats.f.ppf(0.95, 1, result.dof) / result.dof)
-    heights, rates = exact(ceiling - fitted().fun)
+    result = fitted(lambda t, a, k: decay(t, a / 1000, k), space=space, x0=start)
+    heights, rates = exact(result.fun / result.dof * stats.f.ppf(0.95, 1, result.dof))
     step, intervals = kind.step or 1, result.intervals()
     inner = np.ceil(heights[0] * 1000 / step) * step, np.floor(heights[1] * 1000 / step) * step
     np.testing.assert_array_equal(intervals[0], inner)

@@ -84,14 +84,13 @@ class Intervals(Shown, np.ndarray):
             summary["warning"] = "a refit found a better point. Fit again with x0=intervals.better"
         if facts.alternatives:
             summary["note"] = "these need not cover the fit's alternatives"
-        rows = [
-            (label, f"{value:z.10g}", *map(_end, ends, remarks))
-            for label, value, ends, remarks in zip(
-                facts.labels, facts.values, self.tolist(), facts.remarks, strict=True
-            )
-        ]
+        rows = map(_row, facts.labels, facts.values, np.asarray(self), facts.remarks)
         return Sheet(summary, [[("variable", "value", "low", "high"), *rows]])
 
 
-def _end(end: float, remark: str) -> str:
-    return f"{end:z.10g}" + f" ({remark})" * bool(remark)
+def _row(label: str, value: float, ends: Floats, remarks: Array) -> tuple[str, ...]:
+    """A variable's row, with enough digits to give the interval's width to about three."""
+    width = ends[1] - ends[0]
+    digits = min(4 + int(np.log10(abs(ends).max() / width).clip(0)), 17) if width else 10
+    notes = (f" ({remark})" * bool(remark) for remark in ("", *remarks))
+    return label, *(f"{n:z.{digits}g}{note}" for n, note in zip((value, *ends), notes, strict=True))

@@ -7,6 +7,7 @@ follows the valley of the result's own minimum.
 
 import logging
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -22,6 +23,14 @@ _FIRST_STRIDE, _LONGEST_STRIDE = 1e-3, 1 / 8
 """Shares of a variable's range. The first is for one that has no standard error."""
 _FAR_OUTSIDE = 10.0
 _PRECISION = 1e-4
+
+
+class _Minimum(NamedTuple):
+    x: Floats
+    fun: float
+    covariance: Floats
+    rise: float
+    """How far above `fun` the profile is at an interval's end."""
 
 
 def unit_rise(result: FitResult, fit: FitSettings) -> float:
@@ -56,9 +65,11 @@ def intervals_of(result: FitResult, refits: Refits, fit: FitSettings, level: flo
     outline, box = result.outline, refits.space.box
     ends = np.column_stack([outline.least, outline.greatest])
     remarks = np.full(ends.shape, "fixed", "U11")
+    refits.holding([], result.x[None])  # the result may be a little way off its minimum
+    minimum = _Minimum(refits.best, refits.least, result.covariance, max(unit * reach**2, 1e-300))
     for column in np.flatnonzero(box.width > 0).tolist():
         for side, direction in enumerate((-1, 1)):
-            walk = _Walk(result, refits, column, direction, unit * reach**2)
+            walk = _Walk(minimum, refits, column, direction)
             end, remarks[column, side] = walk.to_the_end(reach * result.stderr[column])
             if remarks[column, side] != "bound":
                 ends[column, side] = end
@@ -66,8 +77,8 @@ def intervals_of(result: FitResult, refits: Refits, fit: FitSettings, level: flo
     better = refits.best if moved and refits.least < result.fun - unit / 10 else None
     if better is not None:
         logging.getLogger("diffolve").warning(
-            "A refit found a point with fun = %.10g, where the result has %.10g, so these "
-            "intervals are not round the best fit. Fit again with x0=intervals.better.",
+            "A refit found a point with fun = %.10g, where the result has %.10g. "
+            "Fit again with x0=intervals.better.",
             refits.least,
             result.fun,
         )
@@ -85,12 +96,10 @@ def intervals_of(result: FitResult, refits: Refits, fit: FitSettings, level: flo
 class _Walk:
     """The search for one end. Distances from the best point are in the coordinates of the box."""
 
-    def __init__(
-        self, result: FitResult, refits: Refits, column: int, direction: int, rise: float
-    ) -> None:
-        self._result, self._refits, self._space = result, refits, refits.space
-        self._column, self._direction, self._rise = column, direction, max(rise, 1e-300)
-        self._centre = self._space.encode(result.x[None])[0]
+    def __init__(self, minimum: _Minimum, refits: Refits, column: int, direction: int) -> None:
+        self._minimum, self._refits, self._space = minimum, refits, refits.space
+        self._column, self._direction = column, direction
+        self._centre = self._space.encode(minimum.x[None])[0]
         self._inside = self._centre
         """The refit with the farthest held value that is inside the interval."""
         self._excesses = {self._key(0.0): -1.0}
@@ -123,7 +132,7 @@ class _Walk:
 
     def _in_box(self, length: float) -> float:
         """A length at the best point in the coordinates of the box, or 0 if there is none."""
-        kind, x = self._refits.variables[self._column], self._result.x[self._column]
+        kind, x = self._refits.variables[self._column], self._minimum.x[self._column]
         length = max(length, 16 * np.spacing(abs(x))) / (x if kind.log else kind.step or 1)
         return length if math.isfinite(length) else 0.0
 
@@ -149,9 +158,9 @@ class _Walk:
         """Below 0 inside the interval. For a linear model, it is linear in the distance."""
         if (key := self._key(distance)) in self._excesses:
             return self._excesses[key]
-        f, x = self._refits.holding(self._column, self._starts(distance))
+        f, x = self._refits.holding([self._column], self._starts(distance))
         with np.errstate(all="ignore"):
-            ratio = np.sqrt(np.maximum(f - self._result.fun, 0.0) / self._rise)
+            ratio = np.sqrt(np.maximum(f - self._minimum.fun, 0.0) / self._minimum.rise)
         excess = self._excesses[key] = float(np.fmin(ratio - 1, _FAR_OUTSIDE))
         if excess < 0:
             self._inside = self._space.encode(x[None])[0]
@@ -161,7 +170,7 @@ class _Walk:
 
     def _starts(self, distance: float) -> Floats:
         """The last point inside, with the others as they were, and as the covariance moves them."""
-        column, covariance = self._column, self._result.covariance
+        column, covariance = self._column, self._minimum.covariance
         plain, last = self._decoded(self._moved(distance)), self._decoded(self._inside)
         with np.errstate(all="ignore"):
             shift = covariance[column] / covariance[column, column] * (plain - last)[column]

@@ -21,6 +21,8 @@ from diffolve.space.variables import Constant, Integer, Real
 
 _MOST_DISCRETE = 2
 """Each such variable multiplies the number of refits by up to some tens."""
+_REACH = 8.0
+"""How many standard errors the first box of a refit reaches beyond its starts."""
 _SEARCH_BUDGET = 200
 """The evaluations for each variable of a refit that the preset `local` cannot serve."""
 
@@ -56,26 +58,22 @@ class Refits:
                 f"intervals serve at most {_MOST_DISCRETE} whole or stepped variables, but the fit "
                 f"has {len(self._discrete)}: {names}. Fix some, or drop their steps"
             )
+        usable = (result.stderr > 1e3 * np.spacing(abs(result.x))) & ~box.periodic
+        self._errors = np.where(usable, result.stderr, np.inf)
         self.best, self.least = result.x, result.fun
 
-    def holding(self, column: int, starts: Floats) -> tuple[float, Floats]:
-        """The least value, and its point, with one variable held as it is in the (n, d) `starts`.
+    def holding(self, held: list[int], starts: Floats) -> tuple[float, Floats]:
+        """The least value, and its point, with some variables held as in the first of `starts`.
 
         The value is inf if no point was feasible, and NaN if the model failed at all of them.
         """
-        return self._least([column], starts)
-
-    def _least(self, held: list[int], starts: Floats) -> tuple[float, Floats]:
-        """The least value with these variables held, by a walk over the next discrete one.
-
-        A descent cannot move such a variable, and a short search would not follow it down a narrow
-        valley. So it is held too, at values whose distance doubles as long as that gains.
-        """
+        # A descent cannot move a discrete variable, and a short search would not follow it down a
+        # narrow valley. So it is held too, at values whose distance doubles as long as that gains.
         column = next((each for each in self._discrete if each not in held), None)
         if column is None:
             return self._refit(held, starts)
         kind, held = self.variables[column], [*held, column]
-        (least, x), steps = self._least(held, starts), 1
+        (least, x), steps = self.holding(held, starts), 1
         tried = {x[column]}
         while steps:
             for signed in (steps, -steps):
@@ -84,7 +82,7 @@ class Refits:
                 start = self.space.settled(moved[None], rounding=np.inf)[0]
                 if start[0, column] not in tried:
                     tried.add(start[0, column])
-                    f, found = self._least(held, start)
+                    f, found = self.holding(held, start)
                     if f < np.fmin(least, np.inf):
                         least, x, steps = f, found, 2 * steps
                         break
@@ -93,10 +91,29 @@ class Refits:
         return least, x
 
     def _refit(self, held: list[int], starts: Floats) -> tuple[float, Floats]:
-        variables, starts = [*self.variables], starts.copy()
-        starts[:, held] = starts[0, held]
-        for column in held:
-            variables[column] = Real(starts[0, column], starts[0, column])
+        """Fit the other variables in a small box round the starts, which grows if it is in the way.
+
+        That box gives the search the scale of the errors, and keeps it from other minima, such as
+        the same model with two terms swapped.
+        """
+        starts, reach = starts.copy(), _REACH * self._errors
+        starts[:, held], reach[held] = starts[0, held], 0.0
+        while True:
+            low = np.maximum(starts.min(axis=0) - reach, self.space.lower)
+            high = np.minimum(starts.max(axis=0) + reach, self.space.upper)
+            f, x = self._run(low, high, starts)
+            margin = reach / 10
+            near_low = (x - low < margin) & (low > self.space.lower)
+            near_high = (high - x < margin) & (high < self.space.upper)
+            if not (near_low | near_high).any():
+                return f, x
+            starts, reach = x[None], 10 * reach
+
+    def _run(self, low: Floats, high: Floats, starts: Floats) -> tuple[float, Floats]:
+        variables = [
+            attrs.evolve(kind, low=least, high=most) if least < most else Real(least, most)
+            for kind, least, most in zip(self.variables, low, high, strict=True)
+        ]
         space, goal = Space(variables, x0=starts), self._evaluator.task.goal
         if goal.residuals and not self._result.constraints:
             config = with_preset_for("local", goal, seed=0)
@@ -104,7 +121,7 @@ class Refits:
             budget = _SEARCH_BUDGET * len(space.box.smooth_rows) + 20
             config = with_preset_for(None, goal, budget=budget, seed=0)
         driver = Driver(space, config, goal, equality_tolerance=self._tolerance)
-        driver.residual_log = None  # whose checks would refuse a model that fails at `held`
+        driver.residual_log = None  # whose checks would refuse a model that fails at the start
         driver.begin()
         while driver.search.phase != "done":
             self._evaluator.submit(*driver.suggest(driver.search.run.budget), driver.tell)

@@ -201,3 +201,15 @@ def test_the_command_line_checks_its_workers_unless_told_not_to(tmp_path):
     flags = "run", f"{tmp_path}/model.py:loss", "--set", "bounds=[[-5, 5]]", "--budget", 80
     assert "WorkerError" in command(*flags, "--workers", 2, status=1, COLUMNS="200").stderr
     assert "nfev: 80" in command(*flags, "--workers", 2, "--no-verify", COLUMNS="200").stdout
+
+
+@pytest.mark.parametrize("misfit", [0, 0.01])
+def test_matrix_products_in_single_precision_raise_no_alarm(misfit):
+    model = np.random.default_rng(0).normal(size=(6, 200)).astype(np.float32)
+    data = model.sum(axis=0) + misfit * np.cos(np.arange(200))
+
+    def loss(x):
+        return sph((x.astype(np.float32) @ model).astype(float) - data)
+
+    call = {"vectorized": True, "workers": 2, "budget": 6000, "config": "lshade", "seed": 0}
+    assert diffolve.minimize(loss, [(-5, 5)] * 6, **call).fun < 0.02

@@ -76,8 +76,10 @@ class WorkerCheck:
             return row
 
         probe: Probe = lambda points: [*map(row_at, points)]  # noqa: E731
-        objectives = len(self._evaluator.task.goal.objectives)
-        return mismatch_with_worker(witness, probe, sizes, objectives)
+        task = self._evaluator.task
+        return mismatch_with_worker(
+            witness, probe, sizes, len(task.goal.objectives), task.vectorized
+        )
 
     @contextlib.contextmanager
     def _in_caller(self, names: Names) -> Iterator[Callable[[Floats], Floats | str]]:

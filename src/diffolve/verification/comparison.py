@@ -23,6 +23,7 @@ NOISE_TEST_EVALUATIONS = 40
 _STORED_TOLERANCE = 1e-9
 _WORKER_TOLERANCE = 1e-6  # a worker may have another processor, or other numerical libraries
 _SINGLE_PRECISION_TOLERANCE = 1e-5
+_BATCH_TOLERANCE = 1e-4  # matrix products in single precision round otherwise for a point alone
 _GREATEST_SIZE = 1e3  # or in a very wide box, rounding would explain any change near the optimum
 _MOST_NOISE_WIDTHS = 1000
 _POINTS_PER_ROUND = 4
@@ -81,13 +82,14 @@ def typical_sizes(rows: Floats) -> Floats:
 
 
 def mismatch_with_worker(
-    witness: Witness, probe: Probe, sizes: Floats, objectives: int = 0
+    witness: Witness, probe: Probe, sizes: Floats, objectives: int = 0, vectorized: bool = False
 ) -> Mismatch | None:
     """Compare a worker's value with that of `probe`. Any sign of noise explains a difference.
 
     `sizes` are the `typical_sizes` of the run, and `objectives` counts those of a front.
     """
-    comparison = _Comparison([witness], probe, sizes, _WORKER_TOLERANCE, objectives)
+    tolerance = _BATCH_TOLERANCE if vectorized else _WORKER_TOLERANCE
+    comparison = _Comparison([witness], probe, sizes, tolerance, objectives)
     differing = comparison.evaluate_first(1)
     if not len(differing) or comparison.shows_noise(differing, may_be_rare=True):
         return None
@@ -250,9 +252,9 @@ class _Comparison:
     def _gap(self, one: Floats, other: Floats) -> Floats:
         """The distances between numbers, and 0 where rounding explains them."""
         size = np.minimum(abs(one), abs(other))
-        rounding = self._tolerance * size + 1e-12 * self._sizes
         single = _is_single_precision(one) & _is_single_precision(other)
-        rounding += single * _SINGLE_PRECISION_TOLERANCE * (size + self._sizes / 100)
+        tolerance = np.maximum(self._tolerance, single * _SINGLE_PRECISION_TOLERANCE)
+        rounding = tolerance * (size + self._sizes / 1000)
         distance = abs(one - other)
         return np.where((one == other) | (distance <= np.nan_to_num(rounding)), 0.0, distance)
 

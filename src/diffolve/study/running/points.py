@@ -80,6 +80,7 @@ class PointCheck:
     objectives: int
     of_workers: bool = False
     """True to ask whether workers gave the first point its right value, which any noise excuses."""
+    vectorized: bool = False
 
     def __call__(self, problem: bytes) -> PointFinding:
         # One copy of the problem is cheap, but a run may have built its data from its own seed.
@@ -120,7 +121,9 @@ class PointCheck:
         sizes = typical_sizes(np.array([p.witness.row for p in unpicked or points]))
         try:
             if self.of_workers:
-                mismatch = mismatch_with_worker(witnesses[0], probe, sizes, self.objectives)
+                mismatch = mismatch_with_worker(
+                    witnesses[0], probe, sizes, self.objectives, self.vectorized
+                )
             else:
                 mismatch = mismatch_with_stored(
                     witnesses, self.count, probe, sizes, self.objectives

@@ -81,7 +81,11 @@ class StudyWorkerCheck:
         """Check the first of each problem's points."""
         checks = {
             case: PointCheck(
-                points=each, count=1, objectives=len(case.info.objectives), of_workers=True
+                points=each,
+                count=1,
+                objectives=len(case.info.objectives),
+                of_workers=True,
+                vectorized=bool(case.problem.vectorized),
             )
             for case, each in points.items()
         }

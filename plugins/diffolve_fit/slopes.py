@@ -37,7 +37,8 @@ class Slopes(Measured):
         least = 3 * doubt + _ROUNDING
         flat = singular <= least
         doubts = np.where(flat, np.inf, doubt / singular)
-        return Axes(directions / np.maximum(singular, least), pulls * ~flat, doubts, flat)
+        steepness = np.maximum(singular, least)
+        return Axes(directions / steepness, pulls * singular / steepness, doubts, flat)
 
     def ndata(self) -> int:
         return self.count

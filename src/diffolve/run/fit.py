@@ -65,7 +65,8 @@ def fit(
         likelihood: The function returns one number, minus the log-likelihood. The errors then come
             from its curvature.
         config: As for `minimize`, but the preset is `auto` unless it names another. The extras
-            `levenberg-marquardt` and `error-bars` are added to it.
+            `levenberg-marquardt` and `error-bars` are added to it, or for a likelihood
+            `likelihood-errors`.
         budget: The points to evaluate. Without it or a stopping rule, the fit ends when its
             descents agree (`consensus`), and after 10,000 for each variable at the latest.
 

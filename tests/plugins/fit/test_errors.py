@@ -198,3 +198,15 @@ def test_a_smooth_model_takes_one_round_of_probes():
     points = []
     result = fit(lambda p: points.append(p.copy()) or line(p), budget=None)
     assert points[-5] == pytest.approx(result.x, rel=1e-12)
+
+
+def test_a_slope_too_noisy_to_give_errors_still_shows_that_the_minimum_is_elsewhere():
+    def curve(t, a, k, c):
+        return decay(t, a, k) + c
+
+    y = DECAYED + 0.5
+    best, covariance = optimize.curve_fit(curve, T, y, (2, 0.7, 0.5))
+    astray = best + 8 * covariance[1] / np.sqrt(covariance[1, 1])
+    bounds = [(0, 10), (0, 5), (-5, 5)]
+    result = fit(lambda p: curve(T, *p).round(2) - y, bounds, x0=astray, budget=38)
+    assert not result.converged

@@ -30,6 +30,9 @@ class Dominance:
     violation of the infeasible members after one generation, and t reaches 1 at `relaxed` or after
     500 generations. If a member is feasible by then, t runs five times as fast: a long stay outside
     the constraints would lose parts of the front.
+
+    With equalities, ε0 is the median of all members after two generations. So it is 0 where the
+    selection's corrections have made most members feasible by then.
     """
 
     relaxed: float = option(0.6, within="[0, 1]", doc="ε is 0 from this share of the budget on")
@@ -60,10 +63,11 @@ class Dominance:
     def after_generation(self, run: Run) -> None:
         if not self.relaxed or run.objectives == 1:
             return
-        if not self.age:
+        has_equalities = run.population.equalities.size > 0
+        if self.age == (1 if has_equalities else 0):
             violation = run.population.violation
-            broken = np.sort(violation[(violation > 0) & (violation < np.inf)])
-            self.first_level = broken.item(len(broken) // 2) if len(broken) else 0.0
+            counted = np.sort(violation[((violation > 0) | has_equalities) & (violation < np.inf)])
+            self.first_level = counted.item(len(counted) // 2) if len(counted) else 0.0
             self.pace = 1.0 if violation.all() else _HASTE
         self.age += 1
         t = max(run.progress / self.relaxed, self.age / _MOST_RELAXED_GENERATIONS)

@@ -1,24 +1,26 @@
-"""Who survives among several objectives. The first part of a point's key is its violation."""
+"""Who survives among several objectives. The first part of a point's key is its violation.
 
+Only `non-dominated` has state, which `repeats.py` and `equalities.py` describe. On a problem with
+real variables and no equality that stays empty, and no random number is drawn for it.
+"""
+
+import functools
 from collections.abc import Callable
+from collections.abc import Generator as Wrapper
+from typing import ClassVar
 
+import attrs
 import numpy as np
+from numpy.random import Generator
 
 from diffolve import REJECTED, Array, Floats, Mask, Points, Rows, Run, component, hookimpl
 from diffolve_pareto import thinning
+from diffolve_pareto.equalities import Corrections
+from diffolve_pareto.repeats import TriedPoints, is_discrete
 
 
-@component
-class NonDominated:
-    """A trial meets its parent; if neither dominates, both stay, and the population is cut back.
-
-    Between points that are not both feasible, less violation wins. The cut goes by violation, then
-    by non-dominated rank, and then by the lead over the other points of that rank (Li, Yang and Liu
-    2014). With one objective it is `greedy`.
-
-    The front that is reported has the best point in each objective. Its other points are chosen
-    for their hypervolume, or above three objectives for their leads.
-    """
+class _RankedSelection:
+    """The meeting of trial and parent, and the cut by rank, which both selections share."""
 
     @hookimpl
     def select(self, run: Run, targets: Rows, parents: Points, trials: Points) -> Rows:
@@ -33,17 +35,23 @@ class NonDominated:
         stays = np.concatenate([np.ones(size, bool), wins | ties])
         stays[targets[wins]] = False
         if len(rows := stays.nonzero()[0]) > size:
-            objectives = np.concatenate([members.objectives, trials.objectives]).take(rows, 0)
-            violation = np.concatenate([_violation(members), _violation(trials)])[rows]
-            stays[:] = False
-            stays[rows[_cut(objectives, violation, size, self._thin)]] = True
+            stays = self._cut_back(members, trials, rows)
         return _claims(targets, wins, ~stays[:size], stays[size:])
 
     @hookimpl
     def survivors(self, run: Run, points: Points, size: int) -> Rows:
         if run.objectives == 1:
             return points.key.argsort(kind="stable")[:size]
-        return _cut(points.objectives, _violation(points), size, thinning.for_a_front)
+        thin = functools.partial(thinning.for_a_front, on_a_grid=is_discrete(run))
+        return _cut(points.objectives, _violation(points), size, thin)
+
+    def _cut_back(self, members: Points, newcomers: Points, rows: Rows) -> Mask:
+        """Which of the members and then the newcomers stay, if those at `rows` compete."""
+        objectives = np.concatenate([members.objectives, newcomers.objectives]).take(rows, 0)
+        violation = np.concatenate([_violation(members), _violation(newcomers)])[rows]
+        stays = np.zeros(len(members) + len(newcomers), bool)
+        stays[rows[_cut(objectives, violation, len(members), self._thin)]] = True
+        return stays
 
     def _violates_no_more(self, run: Run, trials: Points, parents: Points) -> Mask:
         return _violation(trials) <= _violation(parents)
@@ -53,7 +61,67 @@ class NonDominated:
 
 
 @component
-class Gde3(NonDominated):
+class NonDominated(_RankedSelection):
+    """A trial meets its parent; if neither dominates, both stay, and the population is cut back.
+
+    Between points that are not both feasible, less violation wins. The cut goes by violation, then
+    by non-dominated rank, and then by the lead over the other points of that rank (Li, Yang and Liu
+    2014). With one objective it is `greedy`.
+
+    The front that is reported has the best point in each objective. Its other points are chosen
+    for their hypervolume, or above three objectives for their leads.
+
+    With discrete variables, a trial that repeats an earlier point is changed before it is
+    evaluated. A trial that would be on the front but for an equality is moved onto the equalities,
+    and the ends of the front are pushed along them.
+    """
+
+    tried: TriedPoints | None = attrs.field(init=False, default=None)
+    corrections: Corrections = attrs.field(init=False, factory=Corrections)
+    asynchronous: ClassVar[bool] = True
+
+    @hookimpl
+    def on_start(self, run: Run) -> None:
+        self.tried = TriedPoints() if run.objectives > 1 and is_discrete(run) else None
+        self.corrections = Corrections()
+
+    @hookimpl(wrapper=True)
+    def crossover(self, run: Run, rng: Generator) -> Wrapper[None, Floats, Floats]:
+        trials = yield
+        if self.tried is not None:
+            trials = self.tried.avoided(run, trials, rng)
+            if run.in_flight:  # more are bred before these come back
+                self.tried.add(run, run.box.clip(trials))
+        return trials
+
+    @hookimpl
+    def after_evaluation(self, run: Run, points: Points) -> None:
+        if self.tried is not None:
+            self.tried.add(run, points.x)
+
+    @hookimpl
+    def select(self, run: Run, targets: Rows, parents: Points, trials: Points) -> Rows:
+        if run.objectives > 1 and trials.equalities.size:
+            self.corrections.consider(run, trials)
+        return super().select(run, targets, parents, trials)
+
+    @hookimpl
+    def propose(self, run: Run, rng: Generator) -> Floats | None:
+        return None if run.stop_reason else self.corrections.ask(run, rng)
+
+    @hookimpl
+    def receive(self, run: Run, points: Points, rng: Generator) -> Rows:
+        size, claims = len(run.population), np.full(len(points), REJECTED)
+        are_probes = self.corrections.probed is not None
+        self.corrections.tell(run, points, rng)
+        if not are_probes:
+            stays = self._cut_back(run.population, points, np.arange(size + len(points)))
+            claims[stays[size:]] = (~stays[:size]).nonzero()[0]
+        return claims
+
+
+@component
+class Gde3(_RankedSelection):
     """As `non-dominated`, but the cut ends with crowding distances (Kukkonen and Lampinen 2005).
 
     The most crowded point goes, and the distances are worked out again. An infeasible trial beats

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from diffolve import Floats, Rows
-from diffolve_pareto.scaling import differences, scaled
+from diffolve_pareto.scaling import capped, differences, scaled
 
 _ZERO = np.zeros(())
 _REFERENCE = 1.1
@@ -22,7 +22,7 @@ def by_lead(objectives: Floats, size: int) -> Rows:
     ahead (Li, Yang and Liu 2014). So of two neighbours, the one further from the true front goes.
     The ends go last, or a front would wear away where it is steep.
     """
-    z = scaled(objectives, objectives)
+    z = scaled(objectives, capped(objectives))
     leads, rivals = list[float](), list[int]()
     for block in differences(behind := -z, behind):
         squares = _squared_lead(block)
@@ -81,11 +81,13 @@ def by_crowding(objectives: Floats, size: int) -> Rows:
     return np.array([row for _, row in heap], np.intp)
 
 
-def for_a_front(objectives: Floats, size: int) -> Rows:
+def for_a_front(objectives: Floats, size: int, on_a_grid: bool) -> Rows:
     """Keep the best in each objective, and others that cover the front, even of very many."""
     z = _scaled_without_outliers(objectives)
     ends = _ends(z, _STEEPEST_AT_AN_END)[:size]
-    return (_by_volume if z.shape[1] <= _MOST_FOR_VOLUMES else _by_adding)(z, size, ends)
+    if z.shape[1] > _MOST_FOR_VOLUMES:
+        return _by_adding(z, size, ends)
+    return _by_volume(z, size, ends, on_a_grid)
 
 
 def _ends(z: Floats, steepest: float) -> Rows:
@@ -103,17 +105,18 @@ def _scaled_without_outliers(objectives: Floats) -> Floats:
 
     usual = objectives
     for _ in range(3):
-        fair = usual[moocore.is_nondominated(_tilted(scaled(usual, usual), _STEEPEST))]
+        fair = usual[moocore.is_nondominated(_tilted(scaled(usual, capped(usual)), _STEEPEST))]
         if not objectives.shape[1] < len(fair) < len(usual):
             break
         usual = fair
-    return scaled(objectives, usual)
+    return scaled(objectives, capped(usual))
 
 
-def _by_volume(z: Floats, size: int, ends: Rows) -> Rows:
+def _by_volume(z: Floats, size: int, ends: Rows, on_a_grid: bool) -> Rows:
     """Drop the points that add least to the hypervolume, many at once while many are left.
 
-    Points of a cluster all add little, so one goes only if a neighbour adds more.
+    Points of a cluster all add little, so one goes only if a neighbour adds more. On a grid, each
+    point of a long stretch may add a little more than the last, so there its neighbours must stay.
     """
     import moocore
 
@@ -126,9 +129,21 @@ def _by_volume(z: Floats, size: int, ends: Rows) -> Rows:
         least = order[: max(excess * excess // (len(rows) + size), excess // 8, 1)]
         if len(least) > 1:
             near = _three_nearest(left[least], left)
-            least = least[order.argsort()[near].max(axis=1) > np.arange(len(least))]
+            if on_a_grid:
+                least = _no_two_neighbours(least, near)
+            else:
+                least = least[order.argsort()[near].max(axis=1) > np.arange(len(least))]
         rows = np.delete(rows, least)
     return rows
+
+
+def _no_two_neighbours(rows: Rows, near: Rows) -> Rows:
+    """The rows in turn, without any that has an earlier chosen one `near` it."""
+    chosen = set[int]()
+    for row, neighbours in zip(rows.tolist(), near.tolist(), strict=True):
+        if chosen.isdisjoint(neighbours):
+            chosen.add(row)
+    return np.array([*chosen], np.intp)
 
 
 def _three_nearest(some: Floats, z: Floats) -> Rows:

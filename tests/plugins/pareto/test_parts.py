@@ -201,7 +201,7 @@ def test_a_front_keeps_its_ends_and_every_cluster(m):
 
 
 def test_a_point_far_out_for_a_tiny_lead_does_not_spoil_the_spread():
-    t = np.linspace(1e-12, 1, 1000)
+    t = np.r_[1e-12, np.random.default_rng(0).random(1000), 1]
     kept = reported(np.vstack([np.column_stack([t, 1 - t]), [0, 1e6]]), 21)
     assert kept.max() <= 1 and np.diff(np.sort(kept[:, 0])).max() < 0.08
 

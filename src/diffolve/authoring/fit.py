@@ -58,13 +58,13 @@ class FitSettings:
     f_scale: float = 1.0
     """The weighted residual at which a robust loss begins to differ from the square."""
 
-    @np.errstate(all="ignore")
     def softened(self, residuals: Floats) -> Floats:
         """The residuals with their signs, each shrunk so that its square is its loss."""
         if self.loss == "linear":
             return residuals
-        losses = _LOSSES[self.loss].value(residuals / self.f_scale)
-        shrunk = np.copysign(self.f_scale * np.sqrt(losses), residuals)
+        with np.errstate(all="ignore"):
+            losses = _LOSSES[self.loss].value(residuals / self.f_scale)
+            shrunk = np.copysign(self.f_scale * np.sqrt(losses), residuals)
         return np.where(np.isinf(residuals), residuals, shrunk)
 
     @np.errstate(all="ignore")

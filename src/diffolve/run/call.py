@@ -76,6 +76,8 @@ class Call:
                 callback=self.callback,
                 progress=self.progress,
             )
+            if not (evaluator.uses_workers or driver.files.autosave):
+                driver.witnesses.keep_none()
             result = solve(driver, evaluator, follow=self.asynchronous is True, verify=verify)
         if self.goal.fit:
             result.source.remember(self)

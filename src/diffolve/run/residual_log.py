@@ -11,7 +11,7 @@ import numpy as np
 from diffolve.authoring import Floats, Mask, Rows
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
-from diffolve.space.residuals import check_same_gaps
+from diffolve.space.residuals import check_same_gaps, has_nan
 from diffolve.space.values import Values, same_residual_count
 
 
@@ -31,6 +31,8 @@ class ResidualLog:
         if (table := values.residuals) is None:
             return
         same_residual_count(self.count or table.shape[1], table.shape[1])
+        if self.best is not None and not (has_nan(table) or has_nan(self.best)):
+            return
         if len(valued := np.flatnonzero(np.isfinite(values.f))):
             masks = np.isnan(table if len(valued) == len(table) else table[valued])
             check_same_gaps(masks[0] if self.best is None else np.isnan(self.best), masks)

@@ -5,6 +5,7 @@ point that has a value, NaN marks a masked residual. In the row of a point witho
 so that any NaN there is a cause of its failure.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,8 @@ class ResidualReader:
 
     def weighted(self, table: Floats, f: Floats) -> Floats:
         """The residuals of points with these values, divided by their sigma, and 0 in each gap."""
+        if not (self.weights or has_nan(table)):
+            return table
         valued = np.isfinite(f)
         gaps = self.gaps(table[valued.argmax()] if valued.any() else np.zeros(table.shape[1]))
         return self._weighted(table, gaps)
@@ -97,6 +100,10 @@ def check_same_gaps(gaps: Mask, others: Mask) -> None:
             f"residual {differing[0]} is masked at one point, but not at another. A mask leaves a "
             "datum out of the whole fit; where the model fails, return NaN"
         )
+
+
+def has_nan(numbers: Floats) -> bool:
+    return math.isnan(numbers.item(numbers.argmin()))  # which finds NaN first, and is quick
 
 
 def _sum_of_squares(table: Floats) -> Floats:

@@ -45,6 +45,10 @@ class Witnesses:
     def wants_more(self) -> bool:
         return self.due < math.inf
 
+    def keep_none(self) -> None:
+        """Spare the work in a run that nothing will be checked against."""
+        self.due = self.violating_due = math.inf
+
     def offer(self, nfev: int, values: Values, points_at: Callable[[Rows], Floats]) -> None:
         """Keep some of the evaluations that follow the first `nfev`, if any are due.
 

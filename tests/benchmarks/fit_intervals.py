@@ -17,7 +17,7 @@ import diffolve
 
 TRUTH = {"a": 10.0, "k": 0.3}
 SPACE = {"a": diffolve.Real(0.1, 1e4, log=True), "k": diffolve.Real(1e-4, 100, log=True)}
-NOISE = 0.5
+NOISE = 1.0
 CASES = {
     "estimated scatter": (8, 0.0, {}),
     "absolute sigma": (8, 0.0, {"sigma": NOISE, "absolute_sigma": True}),
@@ -35,11 +35,12 @@ def print_coverage(name, sets):
     for _ in range(sets):
         y = rise(t, **TRUTH) + rng.normal(0, np.where(rng.random(count) < outliers, 10, 1) * NOISE)
         result = diffolve.fit_curve(rise, t, y, SPACE, x0=TRUTH, config="local", **settings)
-        low, high = result.intervals().T
+        low, high = (intervals := result.intervals()).T
         reach = stats.t.ppf(0.975, np.inf if "sigma" in settings else result.dof) * result.stderr
-        held.append([(low <= truth) & (truth <= high), ~(abs(result.x - truth) > reach)])
-    profile, plain = (", ".join(f"{share:.1%}" for share in row) for row in np.mean(held, axis=0))
-    print(f"{name}: a and k by profile {profile}; by standard errors {plain}")
+        inside = (low <= truth) & (truth <= high)
+        held.append([inside, intervals.at_bound.any(axis=1), ~(abs(result.x - truth) > reach)])
+    profile, bound, plain = (f"{a:.1%}, {k:.1%}" for a, k in np.mean(held, axis=0))
+    print(f"{name}: a and k by profile {profile}, at a bound {bound}; by standard errors {plain}")
 
 
 def print_agreement(sets=20):

@@ -37,6 +37,8 @@ SETTINGS = {
     "Asynchronous": {"asynchronous": 3},
     "Fit": {"residuals": True},
     "A fit": {"residuals": True},
+    "A fit with `sigma` and a robust loss": {"residuals": True, "sigma": 2, "loss": "huber"},
+    "A likelihood": {"likelihood": True},
     "Noise": {"noisy": True},
     "Several objectives": {"objectives": 2},
     "`maximize`": {"maximize": True},

@@ -20,6 +20,14 @@ def residuals(p):
     return decay(T, **p) - Y
 
 
+def minus_log_likelihood(p):
+    return (residuals(p) ** 2).sum() / 0.08
+
+
+def height_at_most(p):
+    return p["a"] - 2.2
+
+
 def fitted(model=decay, x=T, y=Y, space=SPACE, x0=START, **settings):
     """A quick fit from the truth. With a budget, it is a search."""
     config = None if "budget" in settings else "local"

@@ -172,7 +172,8 @@ def _draw_correlations(axes: Axes, result: "FitResult", varied: Array) -> None:
     remarks = [result.remarks[varied[i]] for i in shown]
     marked = [f"{n}\n({r})" if r else n for n, r in zip(names, remarks, strict=True)]
     text: dict[str, Any] = {"parse_math": False, "fontsize": "small" if count > 6 else "medium"}
-    axes.set_xticks(shown, names, rotation=90 * (max(map(len, names)) > 4), **text)
+    crowded = max(map(len, names)) > (8 if count < 4 else 4)
+    axes.set_xticks(shown, names, rotation=90 * crowded, **text)
     axes.set_yticks(shown, marked, **text)
     axes.tick_params(length=0)
     if count > _MOST_NUMBERED:

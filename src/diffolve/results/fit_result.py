@@ -149,7 +149,7 @@ class FitResult(Result):
             columns = np.flatnonzero(~(abs(each.x - self.x) <= errors) & ~np.isnan(each.x)).tolist()
             changes = [f"{self.outline.label(i)} = {each.x[i]:z.6g}" for i in columns]
             changes[_MOST_DIFFERENCES:] = ["..."] * (len(changes) > _MOST_DIFFERENCES)
-            note = "the same model, as with terms swapped" * each.same_model
+            note = "the same model at the data, as with terms swapped" * each.same_model
             table.append((str(number), f"{each.fun:z.10g}", ", ".join(changes), note))
         if (more := len(self.alternatives) - _MOST_ALTERNATIVES) > 0:
             table.append(("...", f"{more} more", "", ""))

@@ -118,7 +118,8 @@ class Refits:
         if goal.residuals and not self._result.constraints:
             config = with_preset_for("local", goal, seed=0)
         else:
-            budget = _SEARCH_BUDGET * len(space.box.smooth_rows) + 20
+            free = len(space.box.smooth_rows)
+            budget = 20 + _SEARCH_BUDGET * free + 6 * free**2  # a curvature takes the square
             config = with_preset_for(None, goal, budget=budget, seed=0)
         driver = Driver(space, config, goal, equality_tolerance=self._tolerance)
         driver.residual_log = None  # whose checks would refuse a model that fails at the start

@@ -20,6 +20,7 @@ from diffolve_auto.surrogate import Surrogate
 
 _WIDE_SIGMA = 0.15  # in box widths
 _MOST_MODELLED = 24  # variables; a fit takes time in proportion to their sixth power
+_MOST_ROTATED = 200  # variables; beyond that, few budgets suffice to learn a whole covariance
 _WIDE_SIZES = (6, 24, 40)  # times the usual sample size
 
 
@@ -95,7 +96,8 @@ class Cma(SideSearch):
     The first starts from the centre of the better members, or from the best point if the user gave
     any. Then, much as in BIPOP (Hansen 2009), wide runs with growing samples take turns with narrow
     ones, mostly around the best point. Samples are ranked by violation and then by value. The
-    population never sees them, so it keeps its own course.
+    population never sees them, so it keeps its own course. With more than 200 variables, it learns
+    the scale of each but no correlations.
 
     With `model_generations`, it fits a quadratic to its latest samples, and takes generations on
     that model for as long as it ranks new samples well. In an asynchronous run it samples whenever
@@ -106,7 +108,7 @@ class Cma(SideSearch):
     leading_share: float = option(
         0.55, within="(0, 1]", doc="Its share while it has the best point"
     )
-    max_variables: int | None = option(200, within="[1, inf)", doc=MAX_VARIABLES_DOC)
+    max_variables: int | None = option(None, within="[1, inf)", doc=MAX_VARIABLES_DOC)
     model_generations: int = option(
         0, within="[0, 100]", doc="The most on the model after each real one, up to 24 variables"
     )
@@ -208,4 +210,5 @@ class Cma(SideSearch):
                 mean, self.independent = box.to_unit(run.best.x)[free], False
             sigma /= 10 ** rng.uniform(0.8, 1.8)
             size = usual * rng.uniform(2.5, 5)
-        return Strategy.around(mean, sigma, max(int(size), usual, run.in_flight // 2))
+        samples = max(int(size), usual, run.in_flight // 2)
+        return Strategy.around(mean, sigma, samples, diagonal=d > _MOST_ROTATED)

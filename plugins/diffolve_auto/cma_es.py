@@ -3,6 +3,7 @@
 `Strategy` holds the whole state as arrays, so that a checkpoint can save it, which the reference
 library allows only by pickle. `update` learns from the rows of `normals`, which `sample` leaves
 there. `axes` and `lengths` decompose the covariance, and are renewed only every few generations.
+A diagonal strategy (Ros and Hansen 2008) holds `covariance` and `axes` as their diagonals alone.
 """
 
 import functools
@@ -33,12 +34,14 @@ class Rates:
         return float(self.weights.sum())
 
     @classmethod
-    def default(cls, size: int, d: int) -> "Rates":
+    def default(cls, size: int, d: int, diagonal: bool = False) -> "Rates":
         raw = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
         good, bad = raw[: size // 2], raw[size // 2 :]
         effective = float(good.sum() ** 2 / (good @ good))
         rank_one = 2 / ((d + 1.3) ** 2 + effective)
         rank_many = 2 * (effective + 1 / effective - 1.75) / ((d + 2) ** 2 + effective)
+        if diagonal:  # there is less to learn, so it can be learnt faster
+            rank_one, rank_many = rank_one * (d + 2) / 3, rank_many * (d + 2) / 3
         rank_many = min(1 - rank_one, rank_many)
         negative = min(
             1 + rank_one / rank_many,
@@ -74,12 +77,15 @@ class Strategy:
     generation: int = 0
 
     @classmethod
-    def around(cls, mean: Floats, sigma: float, size: int) -> "Strategy":
+    def around(cls, mean: Floats, sigma: float, size: int, diagonal: bool = False) -> "Strategy":
         d = len(mean)
-        rates, zero = Rates.default(size, d), np.zeros(d)
-        return cls(
-            mean, sigma, rates, np.eye(d), np.eye(d), np.ones(d), zero, zero, np.empty((0, d))
-        )
+        rates, zero = Rates.default(size, d, diagonal), np.zeros(d)
+        one = np.ones(d) if diagonal else np.eye(d)
+        return cls(mean, sigma, rates, one, one.copy(), np.ones(d), zero, zero, np.empty((0, d)))
+
+    @property
+    def diagonal(self) -> bool:
+        return self.axes.ndim == 1
 
     @property
     def size(self) -> int:
@@ -88,11 +94,11 @@ class Strategy:
     @property
     def narrowest(self) -> float:
         """The least deviation in any direction."""
-        return self.sigma * self.lengths.item(0)
+        return self.sigma * self.lengths.item(self.lengths.argmin())
 
     @property
     def widest(self) -> float:
-        return self.sigma * self.lengths.item(-1)
+        return self.sigma * self.lengths.item(self.lengths.argmax())
 
     @property
     def whitening(self) -> Floats:
@@ -107,11 +113,15 @@ class Strategy:
 
     @property
     def samples(self) -> Floats:
-        offsets: Floats = (self.sigma * (self.normals * self.lengths)).dot(self.axes.T)
-        return self.mean + offsets
+        return self.mean + self._along_axes(self.sigma * (self.normals * self.lengths))
+
+    def _along_axes(self, amounts: Floats) -> Floats:
+        steps: Floats = amounts if self.diagonal else amounts.dot(self.axes.T)
+        return steps
 
     def normals_of(self, samples: Floats) -> Floats:
-        return (samples - self.mean) @ self.whitening
+        offsets = samples - self.mean
+        return offsets * self.whitening if self.diagonal else offsets @ self.whitening
 
     def sample(self, rng: Generator, size: int = 0, guess: Floats | None = None) -> Floats:
         """Draw a generation, or `size` samples. A `guess`, moved within reach, is the first."""
@@ -127,8 +137,8 @@ class Strategy:
         # `dot` and `take` start in half the time of `@` and indexing, which counts at these sizes.
         rates, d, parents = self.rates, len(self.mean), self.rates.parents
         normals, good = self.normals.take(order, 0), rates.weights[:parents]
-        steps = (normals * self.lengths).dot(self.axes.T)
-        step, white = good.dot(steps[:parents]), self.axes.dot(good.dot(normals[:parents]))
+        steps = self._along_axes(normals * self.lengths)
+        step, white = good.dot(steps[:parents]), self._along_axes(good.dot(normals[:parents]))
         self.generation += 1
         self.mean = self.mean + self.sigma * step
         self.step_path = _faded(self.step_path, white, rates.step_path, rates.effective)
@@ -141,9 +151,13 @@ class Strategy:
         weights[parents:] *= d / np.add.reduce(np.square(normals[parents:]), 1)
         lost = (not steady) * rates.path * (2 - rates.path)
         self.covariance *= 1 - rates.rank_one * (1 - lost) - rates.rank_many * rates.total
+        self.sigma *= math.exp(min(1.0, rates.step_path / rates.damping * (ratio - 1)))
+        if self.diagonal:
+            self.covariance += rates.rank_one * self.path**2 + rates.rank_many * weights @ steps**2
+            self.lengths = np.sqrt(np.maximum(self.covariance, 1e-16 * self.covariance.max()))
+            return
         self.covariance += rates.rank_one * self.path[:, None].dot(self.path[None])
         self.covariance += (rates.rank_many * (steps.T * weights)).dot(steps)
-        self.sigma *= math.exp(min(1.0, rates.step_path / rates.damping * (ratio - 1)))
         if self.generation % math.ceil(0.5 / (d * (rates.rank_one + rates.rank_many))) == 0:
             variances, self.axes = np.linalg.eigh(self.covariance)
             self.lengths = np.sqrt(np.maximum(variances, 1e-16 * variances.item(-1)))

@@ -58,7 +58,7 @@ class Walk:
 
     @classmethod
     def starting_at(cls, box: Box, x: Floats) -> "Walk":
-        ordered = np.flatnonzero(box.integers & ~box.unordered).tolist()
+        ordered = linearize.ordered_integers(box).tolist()
         return cls(x, [(variable, sign) for variable in ordered for sign in (1, -1)])
 
     def goes_on_after(self, problem: LocalProblem, row: Floats) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffolve import Box, Floats, Points, Run
+from diffolve import Box, Floats, Points, Rows, Run
 
 _RELATIVE_STEP = 1e-8
 
@@ -11,6 +11,11 @@ EQUALITIES_ONLY_DOC = "Do nothing unless the problem has an equality"
 
 def has_equality(run: Run) -> bool:
     return run.constrained and run.population.equalities.size > 0
+
+
+def ordered_integers(box: Box) -> Rows:
+    """The variables in which a step of 1 leads to a neighbouring value."""
+    return np.flatnonzero(box.integers & ~box.unordered)
 
 
 def step_to(box: Box, x: Floats, end: Floats) -> Floats:

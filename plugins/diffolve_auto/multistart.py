@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 import diffolve
 from diffolve import Floats, Points, Run, component, hookimpl, option
+from diffolve_auto import linearize
 from diffolve_auto.account import SideSearch
 from diffolve_auto.descent import QuasiNewton, can_descend
 from diffolve_auto.starts import (
@@ -31,6 +32,7 @@ _LONGEST_STRETCH = 0.4  # of the budget; a narrow curved valley takes thousands 
 _SHORTEST_STRETCH = 200  # evaluations for each variable
 _CLEARLY = 1e-6  # of the gap at the start
 _HOP_AGAIN = 0.6  # the chance that a hop takes the turn of an independent start
+_NEIGHBOURLY = 0.7  # the chance that a start is a neighbour, where there are integers
 _RETURNED = 0.03  # the share left of its first distance to the best point
 _TURNS = ("small", "hop", "leader", "uniform", "small hop", "uniform", "hop", "small")
 _INDEPENDENT = ("first", "small", "uniform")
@@ -47,6 +49,9 @@ class Multistart(SideSearch):
     paid, more follow. A descent ends when it cannot catch up with the best point, or is merely
     returning to it. The population never sees the results, so it keeps its own course. While all
     points fail or tie, there is no way down, so it tries 30 uniform ones before each generation.
+
+    With integer variables, most starts are instead the best point with one or a few of them moved
+    by one.
     """
 
     share: float = option(0.12, within="(0, 1]", doc="Its share of the evaluations")
@@ -101,6 +106,8 @@ class Multistart(SideSearch):
                 self.turn = "uniform"
             elif self.hopping and self.turn in _INDEPENDENT and rng.random() < _HOP_AGAIN:
                 self.turn = "hop"
+            if not agreed and self.turn != "leader" and _takes_a_neighbour(run, rng):
+                self.turn = "neighbour"
             return _candidates(self.turn, run, rng)
         if given := given_members(run):
             return self._begin(run, given).ask(run)
@@ -146,7 +153,17 @@ class Multistart(SideSearch):
             self.reported = f
 
 
+def _takes_a_neighbour(run: Run, rng: Generator) -> bool:
+    return len(linearize.ordered_integers(run.box)) > 0 and rng.random() < _NEIGHBOURLY
+
+
 def _candidates(turn: str, run: Run, rng: Generator) -> Floats:
+    if turn == "neighbour":
+        # There is only one, since its value says little until the other variables have followed.
+        x, steps = run.best.x.copy(), rng.geometric(0.5)
+        variables = rng.choice(linearize.ordered_integers(run.box), steps)
+        np.add.at(x, variables, rng.choice([-1, 1], steps))
+        return run.box.clip(x)[None]
     if turn == "leader":
         return run.population.x[[run.population.key.argmin()]]
     x = _uniform(run, rng)

@@ -61,3 +61,16 @@ def test_it_learns_the_inverse_hessian():
         strategy.update(np.square(strategy.sample(rng) @ root).sum(axis=1).argsort())
     assert abs(strategy.mean).max() < 1e-8
     assert np.linalg.cond(root.T @ strategy.covariance @ root) < 20
+
+
+def test_a_diagonal_update_is_the_diagonal_of_a_whole_one(rng):
+    diagonal = Strategy.around(rng.random(6), 0.1, 9, diagonal=True)
+    whole = Strategy.around(diagonal.mean, 0.1, 9)
+    whole.rates = diagonal.rates
+    samples = diagonal.sample(rng)
+    whole.normals = diagonal.normals_of(samples)
+    assert whole.samples == pytest.approx(samples)
+    for each in (diagonal, whole):
+        each.update(samples[:, 0].argsort())
+    assert diagonal.covariance == pytest.approx(whole.covariance.diagonal())
+    assert (diagonal.sigma, *diagonal.mean) == pytest.approx((whole.sigma, *whole.mean))

@@ -158,6 +158,23 @@ def test_the_first_start_is_the_best_given_point_even_if_a_member_is_better(how)
     assert result.fun < 1e-6
 
 
+def test_descents_start_from_neighbouring_integers():
+    def valley(x):
+        return 1e6 * (x[:4].sum() - 100 * x[4]) ** 2 + sph(x[:4] - 7)
+
+    whole = np.arange(5) < 4
+    bounds = [(0, 15)] * 4 + [(0, 1)]
+    result, _ = solved(
+        valley,
+        bounds,
+        {"name": "multistart", "share": 1, "leading_share": 1},
+        "budget",
+        4000,
+        integrality=whole,
+    )
+    assert result.x == pytest.approx([7, 7, 7, 7, 0.28])
+
+
 def test_the_first_start_is_the_centre_of_the_better_half():
     members = points([[1, 0], [9, 9], [2, 3], [-9, 9], [6, -6]], [0, 8, 1, 9, 2])
     assert centre_of_better_half(scene(members)) == pytest.approx([3, -1])

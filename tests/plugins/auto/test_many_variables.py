@@ -25,6 +25,14 @@ def test_each_search_solves_a_sphere(d, extra):
     assert solved(sphere, d, 6 * d, {"preset": "auto", "extras": [extra]}).fun < 1e-8
 
 
+def test_cma_learns_the_scale_of_each_variable():
+    def stretched(x):
+        return (x - 1) ** 2 @ np.geomspace(1, 1e4, 201)
+
+    config = {"preset": "auto", "extras": [{"name": "cma", "share": 1}]}
+    assert solved(stretched, 201, 40_000, config).fun < 1e-3
+
+
 def test_a_descent_learns_curvature():
     def chain(x):
         return sphere(x) + 3 * (np.diff(x) ** 2).sum(axis=1)

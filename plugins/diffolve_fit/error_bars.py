@@ -20,6 +20,10 @@ MAX_VARIABLES = 2000
 _RESERVED_ROUNDS, _MOST_ROUNDS = 4, 8
 _MOST_RETRIES, _NEARER = 5, 0.9
 
+_MOST_SCALES = (
+    2  # a median residual beyond so many `f_scale` leaves too few data to judge errors by
+)
+
 
 @component
 class ErrorBars:
@@ -215,6 +219,9 @@ class ErrorBars:
             count=int(np.count_nonzero(data)),
             stiffness=float(stiffness[data].mean()) if robust else 1.0,
             stiffness_variance=float(stiffness[data].var()) if robust else 0.0,
+            scale_too_small=bool(
+                robust and np.median(abs(r[data])) > _MOST_SCALES * run.fit.f_scale
+            ),
         )
 
 

@@ -49,6 +49,9 @@ class Measured:
         """The principal directions that keep the equalities and change only `moving` variables."""
         raise NotImplementedError
 
+    scale_too_small: bool = False
+    """Whether a robust loss takes most data for outliers, so that its errors mean nothing."""
+
     def ndata(self) -> int | None:
         """The number of data, where that is known."""
         return None

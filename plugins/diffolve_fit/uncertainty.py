@@ -74,6 +74,7 @@ def uncertainty_of(run: Run, measured: Measured | None) -> Uncertainty:
         "at lower bound": low,
         "at upper bound": high,
         "not smooth; see intervals": rough,
+        "f_scale is too small": np.full(len(x), measured.scale_too_small),
         "not determined": undetermined | held,
     }
     bounds = np.concatenate([-units[low], units[high]])

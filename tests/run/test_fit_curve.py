@@ -109,3 +109,40 @@ def test_a_checkpoint_resumes_on_workers_and_notices_changed_data(tmp_path):
 def test_the_result_pickles_without_its_model():
     result = fitted(lambda t, a, k: decay(t, a, k))
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"sigma": pd.Series(SIGMA)[::-1]}, "y and sigma have the same index in another order"),
+        ({"bounds": ([0, 0.1], [4, 5])}, r"curve_fit's \(lows, highs\)"),
+        ({"p0": [1, 1]}, "give x0"),
+        ({"y": [*Y[1:], "n/a"]}, "n/a"),
+        ({"model": lambda t, a, k: None}, "lack a return"),
+    ],
+)
+def test_the_habits_of_other_libraries_and_common_slips_are_named(change, message):
+    call = {"model": decay, "x": T, "y": pd.Series(Y), "bounds": [(0, 10)] * 2} | change
+    with pytest.raises((ConfigError, TypeError), match=message):
+        diffolve.fit_curve(**call)
+
+
+def test_the_criteria_compare_models_alike_in_any_units():
+    x = np.arange(10.0)
+    y = 2 * x + np.random.default_rng(0).normal(0, 0.3, 10) * (x > 0)
+
+    def lead(unit):
+        call, box = {"budget": 300, "seed": 1}, [(-5 * unit, 5 * unit)]
+        through_zero = diffolve.fit_curve(lambda x, a: a * x, x, unit * y, box, **call)
+        free = diffolve.fit_curve(lambda x, a, b: a * x + b, x, unit * y, box * 2, **call)
+        return through_zero.aic - free.aic, through_zero.bic - free.bic
+
+    assert lead(1e-3) == pytest.approx(lead(1e3), abs=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["huber", "cauchy"])
+def test_a_loss_that_takes_most_data_for_outliers_gives_no_errors(loss):
+    call = {"bounds": [(0, 1e4), (0, 10)], "loss": loss, "budget": 1000, "seed": 1}
+    tiny, fitting = (diffolve.fit_curve(decay, T, 1e3 * Y, f_scale=s, **call) for s in (1, 200))
+    assert tiny.remarks == ("f_scale is too small",) * 2 and np.isnan(tiny.stderr).all()
+    assert fitting.remarks == ("", "")

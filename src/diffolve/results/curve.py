@@ -4,7 +4,7 @@ A datum whose x or y is missing is a gap. Its residual is masked, so the residua
 y. The model never gets a missing x, but does get the x of a missing y, in case it needs them all.
 """
 
-import reprlib
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -79,8 +79,10 @@ class CurveModel:
     def at(self, x: Any, point: Any) -> Array:
         """The model's values at `x`, for a point that is a dict or an array."""
         values, params = ((), point) if isinstance(point, dict) else (point, {})
-        returned: Array = np.asanyarray(self.model(x.copy(), *values, **params))
-        return returned
+        if (returned := self.model(x.copy(), *values, **params)) is None:
+            raise TypeError("the model returned None; does it lack a return statement?")
+        array: Array = np.asanyarray(returned)
+        return array
 
     def __call__(self, point: Any, curve: Curve) -> Array:
         values, y, whole = self.at(curve.x, point), curve.y, curve.placed.all()
@@ -99,17 +101,26 @@ class CurveModel:
         return np.ma.array(residuals, mask=gaps) if gaps.any() else residuals
 
 
+def check_same_order(**columns: Any) -> None:
+    """Refuse pandas columns that have the same rows in another order. Data are paired by place."""
+    indexes = [(name, each.index) for name, each in columns.items() if hasattr(each, "iloc")]
+    for (name, index), (other, theirs) in itertools.combinations(indexes, 2):
+        if not index.equals(theirs) and set(index) == set(theirs):
+            raise ConfigError(
+                f"{name} and {other} have the same index in another order. Sort them alike, or "
+                "pass arrays to pair them by position"
+            )
+
+
 def _numbers(given: Any, name: str, masked: float = np.nan) -> Array:
     """A copy of `given` as floats or complex numbers."""
     try:
         kind = np.asarray(given).dtype.kind
         if kind in "mM":  # times, which NumPy would turn into counts of some hidden unit
-            raise TypeError
+            raise TypeError("it holds dates or times")
         numbers: Any = np.ma.array(given, complex if kind == "c" else float, copy=True)
-    except (TypeError, ValueError):
-        raise ConfigError(
-            f"{name} must be numbers, in rows of equal length, got {reprlib.repr(given)}"
-        ) from None
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"{name} must be numbers, in rows of equal length: {error}") from None
     return np.asarray(numbers.filled(masked))
 
 

@@ -85,9 +85,9 @@ class FitResult(Result):
     @property
     def bic(self) -> float:
         """The Bayesian information criterion. NaN for a likelihood, whose data are not counted."""
-        if self.nvarys is None or not self.ndata:
+        if self.nvarys is None or self.residuals is None:
             return math.nan
-        return self.deviance + self.nvarys * math.log(self.ndata)
+        return self.deviance + self.nvarys * math.log(len(self.residuals) - self.left_out)
 
     @property
     def stderr(self) -> Floats:

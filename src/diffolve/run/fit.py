@@ -5,12 +5,13 @@ import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from diffolve.authoring.fit import LossName
 from diffolve.config.config import ConfigLike
 from diffolve.errors import ConfigError
-from diffolve.results.curve import Curve, CurveModel
+from diffolve.results.curve import Curve, CurveModel, check_same_order
 from diffolve.results.fit_result import FitResult
 from diffolve.run.call import Call
 from diffolve.space.goal import Goal
@@ -133,6 +134,15 @@ def fit_curve(
     for name in ("args", "vectorized", "likelihood"):
         if settings.pop(name, None):
             raise ConfigError(f"fit_curve cannot serve {name}; write the function for fit instead")
+    for theirs, ours in (("p0", "x0"), ("weights", "sigma, which is 1 / weights")):
+        if theirs in settings:
+            raise ConfigError(f"fit_curve has no argument {theirs}; give {ours}")
+    if isinstance(bounds, tuple) and [*map(type, bounds)] in ([list] * 2, [np.ndarray] * 2):
+        raise ConfigError(
+            "these bounds look like curve_fit's (lows, highs). Give a list with a (low, high) pair "
+            "for each variable, or scipy.optimize.Bounds(lows, highs)"
+        )
+    check_same_order(x=x, y=y, sigma=sigma)
     curve = Curve.read(x, y)
     # As args, the data are compared when a checkpoint is resumed.
     return fit(CurveModel(model), bounds, sigma=curve.without_gaps(sigma), args=[curve], **settings)

@@ -29,7 +29,7 @@ def fit_fields(
     if driver.goal.likelihood:
         fields["deviance"] = 2 * best.f
     elif log and log.best is not None and log.best_rank[:2] == (best.violation, best.f):
-        fields |= _of_residuals(driver.goal.residual_reader, log.best, concluded.get("ndata"))
+        fields |= _of_residuals(driver.goal.residual_reader, log.best)
     return fields
 
 
@@ -49,10 +49,11 @@ def _by_name(space: Space, numbers: Floats, x: Floats) -> dict[str, Any]:
     return found
 
 
-def _of_residuals(reader: ResidualReader, residuals: Floats, ndata: int | None) -> dict[str, Any]:
+def _of_residuals(reader: ResidualReader, residuals: Floats) -> dict[str, Any]:
     gaps = reader.gaps(residuals)
     weighted = reader.weighted(residuals[None], np.zeros(1))[0]
-    n, chi_square = ndata or int(np.count_nonzero(~gaps)), float(weighted @ weighted)
+    # Not `ndata`, which depends on the model, while the criteria must compare models.
+    n, chi_square = int(np.count_nonzero(~gaps)), float(weighted @ weighted)
     if reader.settings.absolute_sigma:
         spread = reader.weights.log_determinant(gaps) if reader.weights else 0.0
         deviance = chi_square + spread + n * math.log(2 * math.pi)

@@ -57,7 +57,8 @@ def as_number(returned: Any) -> float:
         return array.item()
     raise (TypeError if listed else ValueError)(
         f"{source} {_described(returned) if listed else f'an array of shape {array.shape}'}; "
-        f"expected {expected}. Of residuals, return the sum of squares. "
+        f"expected {expected}. For the least sum of squares of residuals, call fit, or set "
+        "residuals = true. "
         "To give constraints too, return diffolve.Evaluation(value, inequalities=[...])."
     )
 

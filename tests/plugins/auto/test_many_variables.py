@@ -68,3 +68,19 @@ def test_a_member_is_repaired():
     config["population"] = 5
     total = LinearConstraint(np.ones(1500), 7, 7)
     assert solved(sphere, 1500, 5000, config, constraints=total).violation < 0.1
+
+
+@pytest.mark.parametrize(("d", "budget"), [(6, 400), (210, 3000), (1500, 6000)])
+def test_a_run_that_is_saved_and_loaded_goes_on_as_it_would_have(d, budget, tmp_path):
+    def run(saves):
+        settings = {"config": "auto", "budget": budget, "seed": 1, "integrality": np.arange(d) < 2}
+        optimizer = diffolve.Optimizer([(-5, 5)] * d, **settings)
+        while not optimizer.done:
+            x = optimizer.ask()
+            optimizer.tell(sphere(x), inequalities=(x * x).sum(axis=1, keepdims=True) - d / 2)
+            if saves:
+                optimizer.save(tmp_path / "run")
+                optimizer = diffolve.Optimizer.load(tmp_path / "run")
+        return optimizer.result().x
+
+    assert np.array_equal(run(saves=True), run(saves=False))

@@ -9,9 +9,10 @@ AUTO: dict[str, Any] = {
     "repair": "midpoint",
     "crossover": {"name": "eigen", "neighbours": 1.0},
     "constraint_handling": {"name": "epsilon-level", "equalities_only": True, "generations": 500},
-    # An earlier extra is asked first, so polish can interrupt the long searches.
+    # An earlier extra is asked first, so `surrogate` leads and `polish` interrupts the rest.
     "extras": [
         {"name": "gradient-repair", "equalities_only": True},
+        {"name": "surrogate", "unless_smooth": True},
         {"name": "polish", "share": 0.03, "max_variables": 1_000_000},
         "revive",
         "anneal",

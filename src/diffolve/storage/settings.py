@@ -106,6 +106,10 @@ def completed(config: Config, stored: Stored) -> Config:
             is_fit = any(map(then["problem"].get, ("residuals", "likelihood")))
             if is_fit and "stopping" not in (*slots, *given):
                 slots = [*slots, "stopping"]  # which a fit without a budget has filled itself
+            # A mode's own extras, or an option of one extra, leave the others to the preset.
+            amended = is_fit or then["problem"].get("noisy") or "extras" in given
+            if same and registered and amended and "extras" not in slots:
+                slots = [*slots, "extras"]
         # A config may set options of some parts in a list, and leave the others open.
         slots = [slot for slot in slots if slot not in given or slot in LIST_SLOTS]
         config = with_defaults(config, _stored_parts(stored, slots, given))

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import diffolve
+from diffolve_auto.preset import AUTO
 from support.stored import without_staged
 
 FOLDER = Path(__file__).with_name("stored")
@@ -65,3 +66,16 @@ def test_a_stored_run_goes_on(file, tmp_path):
         with open(tmp_path / f"{file.stem}.csv", newline="") as record:
             ids = [int(row["evaluation"]) for row in csv.DictReader(record)]
         assert ids == list(range(result.nfev))
+
+
+def test_a_run_that_set_an_option_of_one_extra_keeps_its_extras(tmp_path, monkeypatch):
+    config = {"preset": "auto", "extras.cma.share": 0.4}
+    settings = {"config": config, "seed": 1, "checkpoint": tmp_path / "run"}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setitem(AUTO, "extras", ["cma", "restart"])
+        diffolve.minimize(script.bowl, [(-5, 5)] * 3, budget=50, **settings)
+    result = diffolve.minimize(script.bowl, [(-5, 5)] * 3, budget=80, **settings)
+    assert [part.name for part in result.config.parts if part.slot == "extras"] == [
+        "cma",
+        "restart",
+    ]

@@ -1,0 +1,1 @@
+"""The surrogate search, for objectives that allow only a few hundred evaluations."""

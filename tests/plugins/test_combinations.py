@@ -63,6 +63,7 @@ def evaluated_points(config, bounds, objective, constraint, budget, seed):
         budget=budget,
         seed=seed,
         vectorized=True,
+        verify=False,  # Or a streak of NaN has the best point tried again, outside the budget.
     )
     x = np.concatenate(batches)
     assert ((lower <= x) & (x <= upper)).all()

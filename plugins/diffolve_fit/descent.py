@@ -15,7 +15,7 @@ from diffolve import Box, Floats, Mask, Points, Rows, Run
 from diffolve_fit.consensus import End
 from diffolve_fit.structure import has_structure
 
-PROBES = (1e-7, 1e-4, 1e-2)
+PROBES = (1e-7, 1e-4, 1e-2, 1e-1)
 """The steps of the finite differences, finest first, as shares of each variable's size."""
 _HOPELESS = 5  # a gap of this many times the last three gains
 _MOST_TRIES, _MOST_CORRECTIONS, _MOST_RETRIES = 10, 2, 3
@@ -128,12 +128,23 @@ class Descent:
 
     def cannot_reach(self, goal: float) -> bool:
         """Whether the descent has ended, or gains too slowly to reach this sum of squares."""
-        gained = sum(self.gains) if len(self.gains) == 3 else math.inf
-        return self.done or _HOPELESS * gained < max(self.here.f - goal, 1e-9 * self.here.f)
+        return self.done or self._prospect < max(self.here.f - goal, 1e-9 * self.here.f)
+
+    def repeats(self, end: End) -> bool:
+        """Whether the descent has come as low as an earlier end, and has next to nothing to add."""
+        return 0 <= self.here.f - end.f < end.margin and self._prospect < end.margin
+
+    @property
+    def _prospect(self) -> float:
+        """The most that the descent is still expected to gain."""
+        return _HOPELESS * sum(self.gains) if len(self.gains) == 3 else math.inf
 
     def coarser(self) -> "Descent | None":
-        """After a stall, a descent whose longer probes may see through rounded residuals."""
-        if not self.stalled or self.probe == PROBES[-1]:
+        """After a stall, the next descent whose longer probes may see through rounded residuals.
+
+        Every length gets its turn, since slopes that are mostly rounding can feign a minimum.
+        """
+        if self.probe == PROBES[-1] or (self.probe == PROBES[0] and not self.stalled):
             return None
         return Descent(self.here, self.relative, PROBES[PROBES.index(self.probe) + 1])
 

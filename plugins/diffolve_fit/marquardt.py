@@ -29,6 +29,7 @@ _MOST_VARIABLES = 1000
 _HEAD_START = 100  # evaluations for each variable, in which most fits are solved
 _CANDIDATES_PER_VARIABLE = 3
 _LEAST_SCAN, _LEAST_SCAN_FOR_STRUCTURE = 20, 100  # candidates for each variable
+_SCANS_IN_BUDGET = 100  # the longer scans for structure are cut until this many would fit
 
 
 @component
@@ -39,9 +40,9 @@ class LevenbergMarquardt:
     another part has found a better. The others start in turn from the best member, from what a
     scan round the best point finds, or from the best of some candidates: uniform ones, ones shrunk
     towards zero (boxes are often far too generous), and the best point with a few variables drawn
-    again. A descent ends when it cannot reach the best point's confidence region. If some variables
-    then have no effect, as of a peak outside the data, those are drawn again. The separate minima
-    within that region are concluded as `alternatives`.
+    again. A descent ends when it cannot reach the best point's confidence region, or settles as low
+    as the lowest before it. If some variables then have no effect, as of a peak outside the data,
+    those are drawn again. The separate minima within that region are concluded as `alternatives`.
 
     While this part has the best point, it takes at least 80% of the evaluations; but not with
     constraints, of which its steps know nothing. It is idle with more than 1,000 variables.
@@ -133,7 +134,8 @@ class LevenbergMarquardt:
     def _new_scan(self, run: Run) -> Scan:
         """A scan grows with the run, so that an easy fit never pays for a long one."""
         each = _LEAST_SCAN_FOR_STRUCTURE if self.ends.lowest.structured else _LEAST_SCAN
-        least = each * len(run.box.smooth_rows)
+        affordable = max(run.budget // (_SCANS_IN_BUDGET * run.dim), _LEAST_SCAN)
+        least = min(each, affordable) * len(run.box.smooth_rows)
         return Scan(run.best.x, self.probe, least, most=max(least, self.spent // 3))
 
     def _go_on_with(self, scan: Scan, run: Run, points: Points) -> None:
@@ -152,22 +154,37 @@ class LevenbergMarquardt:
             self.scan, self.origin = None, "full scan" if scan.full else "scan"
 
     def _review(self, descent: Descent, run: Run) -> None:
-        if not descent.cannot_reach(self.minima.ceiling(run)):
+        ceiling = self.minima.ceiling(run)
+        if not (descent.cannot_reach(ceiling) or descent.repeats(self.ends.lowest)):
             return
         self.descent, here = None, descent.here
         self.minima.add(descent, run)
         if _is_the_best(here.f, run):
-            # Later descents keep coarser differences that gained, or that saw through rounding.
-            if here.f * 1.001 < self.record or descent.responses > 2 * self.responses:
-                self.probe = descent.probe
-            self.record, self.responses = here.f, descent.responses
-            if coarser := descent.coarser():
-                self.descent = coarser
+            self.descent = self._with_other_probes(descent, run.box)
+            if self.descent:
                 return
         scanned = self.origin in ("scan", "full scan")  # the scan has just redrawn all variables
         if not scanned and here.f < 0.99 * self.stranded_at and len(descent.idle(run.box)):
             self.stranded, self.stranded_at = descent, here.f
         self.ends.add(descent.end(run), "other" if self.stranded else self.origin)
+
+    def _with_other_probes(self, descent: Descent, box: Box) -> Descent | None:
+        """Choose the `probe` by a descent that ended at the best point, and say what follows it.
+
+        Long probes see through rounding, but miss the minimum of a smooth model. They also help on
+        a plateau, so wherever they have led, the finest get another try.
+        """
+        here = descent.here
+        gained = here.f * 1.001 < self.record
+        on_plateau = len(descent.idle(box)) == len(box.smooth_rows)
+        if (gained or descent.responses > 2 * self.responses) and not on_plateau:
+            self.probe = descent.probe
+        if not descent.stalled:
+            self.probe = min(self.probe, descent.probe)
+        self.record, self.responses = here.f, descent.responses
+        if gained and descent.probe > PROBES[0]:
+            return Descent(here, descent.relative, PROBES[0])
+        return descent.coarser()
 
 
 def _is_the_best(f: float, run: Run) -> bool:

@@ -96,3 +96,11 @@ def test_what_it_cannot_serve_is_refused_by_name(given, message):
 def test_it_is_refused_outside_a_fit():
     with pytest.raises(ConfigError, match=r"'local' .* only a fit"):
         diffolve.minimize(np.sum, BOX, x0=START, config="local")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rounded_model_ends_within_the_errors_of_the_smooth_minimum(seed):
+    y = np.random.default_rng(seed).normal(model(T, 3, 1.3, 0.5), 0.05)
+    best, covariance = curve_fit(model, T, y, START)
+    result = refit(lambda x: model(T, *x).round(2) - y)
+    assert (abs(result.x - best) < np.sqrt(np.diag(covariance))).all()

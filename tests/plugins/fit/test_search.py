@@ -96,3 +96,15 @@ def test_structure_is_told_from_noise_in_any_order(missed, expected):
     assert has_structure(residuals[order], jacobian[order]) == expected
     left_out = np.pad(residuals, (0, 2000)), np.pad(jacobian, ((0, 2000), (0, 0)))
     assert has_structure(*left_out) == expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_long_probes_that_left_a_plateau_do_not_blur_a_smooth_minimum(seed):
+    def residuals(x):
+        return peak(*x) - y
+
+    y = peak(1, 70, 1) + np.random.default_rng(0).normal(0, 0.01, len(X))
+    least = 2 * least_squares(residuals, [1, 70, 1]).cost
+    bounds = [(-10, 10), (-1000, 1000), (0.1, 30)]
+    result = diffolve.fit(residuals, bounds, x0=[1, 107, 1], budget=1500, seed=seed)
+    assert result.fun == pytest.approx(least, rel=1e-6)

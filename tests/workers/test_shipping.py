@@ -125,6 +125,13 @@ def test_an_assignment_holds_in_a_module_that_only_a_late_import_uses(project, s
     assert values_of(open_pool(importlib.import_module("model").loss, 1), [0]) == [3]
 
 
+@pytest.mark.parametrize("error", ["ValueError", "SystemExit", "BaseException"])
+def test_a_module_that_only_the_caller_can_import_is_still_copied(project, error):
+    guard = f"import os\nif os.getpid() != {os.getpid()}:\n    raise {error}\n"
+    model = project(model=f"{guard}def loss(x):\n    return x + 1")
+    assert values_of(open_pool(model.loss, 1), [2]) == [3]
+
+
 def test_a_files_function_finds_the_submodule_that_the_file_imported(tmp_path):
     source = "import wsgiref.util\nloss = lambda name: wsgiref.util.is_hop_by_hop(name)"
     loss = load_reference(f"{write(tmp_path / 'main.py', source)}:loss")

@@ -52,8 +52,12 @@ class Unpacked:
     def __init__(self, data: bytes, mix_in_state: bool = False) -> None:
         self._precisions, records = pickle.loads(data)
         for name, file in records.imports:  # a module may set up a library, as its copy does not
-            with contextlib.suppress(Exception, SystemExit):
+            try:
                 imported(name, file)
+            except KeyboardInterrupt:
+                raise
+            except BaseException:  # also `sys.exit` and pytest's skip; the copy serves anyway
+                continue
         load = pickle.Unpickler(io.BytesIO(records.stream)).load
         loaded = 0
         try:

@@ -15,8 +15,11 @@ from diffolve import Box, Floats, Mask, Points, Rows, Run
 from diffolve_fit.consensus import End
 from diffolve_fit.structure import has_structure
 
-PROBES = (1e-7, 1e-4, 1e-2, 1e-1)
-"""The steps of the finite differences, finest first, as shares of each variable's size."""
+USUAL_PROBE = 1e-7
+"""The step of the finite differences, as a share of each variable's size."""
+_PROBES = (USUAL_PROBE, 1e-11, 1e-4, 1e-2, 1e-1)
+"""The steps that are tried in turn. The short one resolves a narrow feature far from zero, as of a
+resonance, and the long ones see through rounded residuals."""
 _HOPELESS = 5  # a gap of this many times the last three gains
 _MOST_TRIES, _MOST_CORRECTIONS, _MOST_RETRIES = 10, 2, 3
 _FIRST_DAMPING = 1e-3
@@ -128,7 +131,8 @@ class Descent:
 
     def cannot_reach(self, goal: float) -> bool:
         """Whether the descent has ended, or gains too slowly to reach this sum of squares."""
-        return self.done or self._prospect < max(self.here.f - goal, 1e-9 * self.here.f)
+        least = (1e-5 if self._overshoots else 1e-9) * self.here.f  # wrong slopes make it crawl
+        return self.done or self._prospect < max(self.here.f - goal, least)
 
     def repeats(self, end: End) -> bool:
         """Whether the descent has come as low as an earlier end, and has next to nothing to add."""
@@ -139,14 +143,22 @@ class Descent:
         """The most that the descent is still expected to gain."""
         return _HOPELESS * sum(self.gains) if len(self.gains) == 3 else math.inf
 
-    def coarser(self) -> "Descent | None":
-        """After a stall, the next descent whose longer probes may see through rounded residuals.
+    @property
+    def _overshoots(self) -> bool:
+        """Whether a usual probe changes the residuals so much that it may step over a feature."""
+        if self.probe != USUAL_PROBE or self.slopes is None:
+            return False
+        return bool(self.probe * (self.slopes * self.sizes).max() > 0.1 * math.sqrt(self.here.f))
+
+    def with_next_probe(self) -> "Descent | None":
+        """A descent from the same point with the next length of probes, if these are in doubt.
 
         Every length gets its turn, since slopes that are mostly rounding can feign a minimum.
         """
-        if self.probe == PROBES[-1] or (self.probe == PROBES[0] and not self.stalled):
+        trusted = self.probe == USUAL_PROBE and not (self.stalled or self._overshoots)
+        if trusted or self.probe == _PROBES[-1]:
             return None
-        return Descent(self.here, self.relative, PROBES[PROBES.index(self.probe) + 1])
+        return Descent(self.here, self.relative, _PROBES[_PROBES.index(self.probe) + 1])
 
     @np.errstate(all="ignore")
     def idle(self, box: Box) -> Rows:

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from diffolve import ConfigError, Floats, Points, Run, component, hookimpl
-from diffolve_fit.descent import PROBES, Descent, Place
+from diffolve_fit.descent import USUAL_PROBE, Descent, Place
 
 LOCAL: dict[str, Any] = {
     "population": 4,
@@ -69,7 +69,7 @@ class LocalDescent:
         if descent := self.descent:
             descent.tell(run.box, points)
             if descent.cannot_reach(descent.here.f):
-                self.descent = descent.coarser()
+                self.descent = descent.with_next_probe()
         elif points.f[0] < np.inf:
-            self.descent = Descent(Place.of(points, 0), relative=False, probe=PROBES[0])
+            self.descent = Descent(Place.of(points, 0), relative=False, probe=USUAL_PROBE)
         self.ended = self.descent is None

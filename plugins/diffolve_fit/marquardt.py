@@ -17,7 +17,7 @@ from diffolve import Box, Floats, Mask, Points, Run, component, hookimpl, option
 from diffolve_auto import of_any_magnitude
 from diffolve_fit.alternatives import Minima
 from diffolve_fit.consensus import Ends, Origin
-from diffolve_fit.descent import PROBES, Descent, Place
+from diffolve_fit.descent import USUAL_PROBE, Descent, Place
 from diffolve_fit.scan import Scan
 
 _SAME = 1e-6  # sums of squares that differ by less than this share count as one minimum
@@ -66,7 +66,7 @@ class LevenbergMarquardt:
     """The sum of squares of the last best point at which a descent began or ended."""
     responses: int = attrs.field(init=False, default=0)
     """The `responses` of the last descent that ended at the best point."""
-    probe: float = attrs.field(init=False, default=PROBES[0])
+    probe: float = attrs.field(init=False, default=USUAL_PROBE)
     needs_residuals: ClassVar[bool] = True
     asynchronous: ClassVar[bool] = True
     several_objectives: ClassVar[bool] = False
@@ -172,7 +172,7 @@ class LevenbergMarquardt:
         """Choose the `probe` by a descent that ended at the best point, and say what follows it.
 
         Long probes see through rounding, but miss the minimum of a smooth model. They also help on
-        a plateau, so wherever they have led, the finest get another try.
+        a plateau, so wherever they have led, the usual ones get another try.
         """
         here = descent.here
         gained = here.f * 1.001 < self.record
@@ -180,11 +180,11 @@ class LevenbergMarquardt:
         if (gained or descent.responses > 2 * self.responses) and not on_plateau:
             self.probe = descent.probe
         if not descent.stalled:
-            self.probe = min(self.probe, descent.probe)
+            self.probe = min(self.probe, max(descent.probe, USUAL_PROBE))
         self.record, self.responses = here.f, descent.responses
-        if gained and descent.probe > PROBES[0]:
-            return Descent(here, descent.relative, PROBES[0])
-        return descent.coarser()
+        if gained and descent.probe > USUAL_PROBE:
+            return Descent(here, descent.relative, USUAL_PROBE)
+        return descent.with_next_probe()
 
 
 def _is_the_best(f: float, run: Run) -> bool:

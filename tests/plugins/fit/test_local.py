@@ -104,3 +104,25 @@ def test_a_rounded_model_ends_within_the_errors_of_the_smooth_minimum(seed):
     best, covariance = curve_fit(model, T, y, START)
     result = refit(lambda x: model(T, *x).round(2) - y)
     assert (abs(result.x - best) < np.sqrt(np.diag(covariance))).all()
+
+
+@pytest.mark.parametrize("config", ["local", None])
+@pytest.mark.parametrize(("centre", "width"), [(5e9, 100), (1.7e9, 30), (3e14, 2e6)])
+def test_a_narrow_resonance_far_from_zero_fits_as_it_does_at_zero(centre, width, config):
+    def dip(f, depth, middle, half_width):
+        return 1 - depth / (1 + ((f - middle) / half_width) ** 2)
+
+    offsets = np.linspace(-10, 10, 101) * width
+    y = np.random.default_rng(1).normal(dip(offsets, 0.8, 0, width), 0.01)
+    best, covariance = curve_fit(dip, offsets, y, [0.8, width / 10, width])
+    errors = np.sqrt(np.diag(covariance))
+    result = refit(
+        lambda x: dip(centre + offsets, *x) - y,
+        [(0, 2), (0.8 * centre, 1.2 * centre), (width / 100, 10 * width)],
+        x0=[0.8, centre, width],
+        config=config,
+        budget=2000,
+        seed=1,
+    )
+    assert (abs(result.x - [0, centre, 0] - best) < 0.02 * errors).all()
+    assert result.stderr == pytest.approx(errors, rel=0.01)

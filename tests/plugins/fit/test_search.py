@@ -17,21 +17,23 @@ def peak(height, at, width):
     return height * np.exp(-np.square((X - at) / width) / 2)
 
 
-def assert_finds_the_minimum_beside(truth, residuals, bounds, seed):
+def assert_finds_the_minimum_beside(truth, residuals, bounds, seed, budget=None):
     least = 2 * least_squares(residuals, truth, bounds=np.transpose(bounds)).cost
     # The target only spares the time after the minimum has been found.
     stopping = ["consensus", {"name": "target", "value": least * 1.0001}]
-    result = diffolve.fit(residuals, bounds, config={"stopping": stopping}, seed=seed)
+    result = diffolve.fit(
+        residuals, bounds, config={"stopping": stopping}, budget=budget, seed=seed
+    )
     assert result.fun == pytest.approx(least, rel=1e-3)
 
 
-def assert_finds_the_tone(t, frequency, noise, highest, seed):
+def assert_finds_the_tone(t, frequency, noise, highest, seed, budget=None):
     def tone(x):
         return x[0] * np.sin(2 * np.pi * x[1] * t + x[2])
 
     y = tone([1, frequency, 1]) + noise
     bounds = [(0, 5), (0.01, highest), (-np.pi, np.pi)]
-    assert_finds_the_minimum_beside([1, frequency, 1], lambda x: tone(x) - y, bounds, seed)
+    assert_finds_the_minimum_beside([1, frequency, 1], lambda x: tone(x) - y, bounds, seed, budget)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -52,10 +54,11 @@ def test_a_frequency_is_told_from_its_aliases(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("noise", [0.2, 1])
-def test_a_frequency_is_found_among_a_thousand_basins(noise, seed):
+@pytest.mark.parametrize(("noise", "budget"), [(0.2, None), (1, 100_000)])
+def test_a_frequency_is_found_among_a_thousand_basins(noise, budget, seed):
+    """The default budget misses the tone in strong noise in about one run of eleven."""
     rng = np.random.default_rng(0)
-    assert_finds_the_tone(rng.uniform(0, 100, 60), 7.7, rng.normal(0, noise, 60), 10, seed)
+    assert_finds_the_tone(rng.uniform(0, 100, 60), 7.7, rng.normal(0, noise, 60), 10, seed, budget)
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from diffolve_fit.structure import has_structure
 USUAL_PROBE = 1e-7
 """The step of the finite differences, as a share of each variable's size."""
 _PROBES = (USUAL_PROBE, 1e-11, 1e-4, 1e-2, 1e-1)
-"""The steps that are tried in turn. The short one resolves a narrow feature far from zero, as of a
-resonance, and the long ones see through rounded residuals."""
+"""The steps of finite differences that are tried in turn when the usual one is in doubt. The short
+one resolves a narrow feature far from zero, and the long ones see through rounded residuals."""
 _HOPELESS = 5  # a gap of this many times the last three gains
 _MOST_TRIES, _MOST_CORRECTIONS, _MOST_RETRIES = 10, 2, 3
 _FIRST_DAMPING = 1e-3
@@ -151,7 +151,7 @@ class Descent:
         return bool(self.probe * (self.slopes * self.sizes).max() > 0.1 * math.sqrt(self.here.f))
 
     def with_next_probe(self) -> "Descent | None":
-        """A descent from the same point with the next length of probes, if these are in doubt.
+        """A new descent from `here` with the next length of probes, if its slopes are in doubt.
 
         Every length gets its turn, since slopes that are mostly rounding can feign a minimum.
         """

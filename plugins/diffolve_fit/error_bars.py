@@ -19,10 +19,8 @@ from diffolve_fit.uncertainty import ACCURACY, uncertainty_of
 MAX_VARIABLES = 2000
 _RESERVED_ROUNDS, _MOST_ROUNDS = 4, 8
 _MOST_RETRIES, _NEARER = 5, 0.9
-
-_MOST_SCALES = (
-    2  # a median residual beyond so many `f_scale` leaves too few data to judge errors by
-)
+# A median residual beyond so many times `f_scale` leaves too few data to judge the errors by.
+_MOST_SCALES = 2
 
 
 @component
@@ -68,11 +66,8 @@ class ErrorBars:
             return 0
         if run.dim > MAX_VARIABLES:
             raise ConfigError(f"a fit may have {MAX_VARIABLES:,} variables, got {run.dim:,}")
-        if budget < 1.5 * (needed := _needed(run.box.smooth_rows)):
-            raise ConfigError(
-                f"the standard errors take up to {needed} evaluations, so this fit needs a budget "
-                f"of at least {int(1.5 * needed + 0.5)}, got {budget}"
-            )
+        needed = _needed(run.box.smooth_rows)
+        measured.check_budget(budget, needed)
         if budget >= 3 * (with_stepped := _needed(measured.ordered_rows(run.box))):
             needed = with_stepped
         return needed + min(needed, budget // 100)

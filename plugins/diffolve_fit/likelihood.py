@@ -44,7 +44,7 @@ class LikelihoodErrors:
     too_long: Floats = attrs.field(init=False)
     """The shortest step of each variable that has failed or risen too far."""
     sizing_rounds: int = attrs.field(init=False, default=0)
-    """How many more may follow."""
+    """How many more rounds of probes may be spent on sizing the steps."""
     attempts: int = attrs.field(init=False, default=0)
     curvature: Curvature | None = attrs.field(init=False, default=None)
     asynchronous: ClassVar[bool] = True
@@ -57,11 +57,8 @@ class LikelihoodErrors:
         free = measured.ordered_rows(run.box)
         if len(free) > MAX_VARIABLES:
             raise ConfigError(f"a likelihood may have {MAX_VARIABLES} variables, got {len(free):,}")
-        if budget < 1.5 * (needed := _needed(free)):
-            raise ConfigError(
-                f"the standard errors take up to {needed} evaluations, so this fit needs a budget "
-                f"of at least {int(1.5 * needed + 0.5)}, got {budget}"
-            )
+        needed = _needed(free)
+        measured.check_budget(budget, needed)
         return needed + min(2 * (_MOST_ATTEMPTS - 1) * stencil_size(len(free)), budget // 10)
 
     @hookimpl

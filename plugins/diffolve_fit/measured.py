@@ -5,7 +5,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from diffolve import Box, Floats, Mask, Rows, Run
+from diffolve import Box, ConfigError, Floats, Mask, Rows, Run
 
 _FEWEST_VALUES = 10  # of a variable in whole steps, to leave room for its probes
 _INDEPENDENT = 1e-6  # the least angle between equalities that count as two
@@ -83,6 +83,15 @@ def lengths(columns: Floats) -> Floats:
     """The norm of each column, but 1 in place of 0, so that it can be divided by."""
     found = norms(columns)
     return np.where(found > 0, found, 1.0)
+
+
+def check_budget(budget: int, needed: int) -> None:
+    """Refuse a budget of which the `needed` probes would leave the search less than a third."""
+    if budget < 1.5 * needed:
+        raise ConfigError(
+            f"the standard errors take up to {needed} evaluations, so this fit needs a budget "
+            f"of at least {int(1.5 * needed + 0.5)}, got {budget}"
+        )
 
 
 def ordered_rows(box: Box) -> Rows:

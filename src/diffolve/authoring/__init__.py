@@ -18,6 +18,7 @@ from diffolve.authoring.components import Child, component, hookimpl, option
 from diffolve.authoring.draws import distinct_donors, drawn_ahead, random_mask, random_rows
 from diffolve.authoring.fit import FitSettings
 from diffolve.authoring.operators import add_differences, binomial_mask
+from diffolve.authoring.optima import OptimaSettings
 from diffolve.authoring.outcome import Outcome
 from diffolve.authoring.points import Points
 from diffolve.authoring.run import Best, Run
@@ -32,6 +33,7 @@ __all__ = [
     "FitSettings",
     "Floats",
     "Mask",
+    "OptimaSettings",
     "Outcome",
     "Params",
     "PerTrial",

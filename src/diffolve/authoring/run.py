@@ -12,6 +12,7 @@ import attrs
 from diffolve.authoring.arrays import Floats
 from diffolve.authoring.box import Box
 from diffolve.authoring.fit import FitSettings
+from diffolve.authoring.optima import OptimaSettings
 from diffolve.authoring.points import Points
 from diffolve.authoring.units import Units
 from diffolve.errors import ConfigError
@@ -75,6 +76,8 @@ class Run:
     """Whether `f` is a sum of squared residuals, as in `fit`."""
     fit: FitSettings | None = None
     """The settings of a fit, of residuals or of a likelihood. None in any other run."""
+    optima: OptimaSettings | None = None
+    """The settings of a search for several optima. None in any other run."""
     noisy: bool = False
     """Whether one point may give different values."""
     in_flight: int = 0

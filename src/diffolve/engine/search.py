@@ -15,7 +15,17 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 
 from diffolve import limits
-from diffolve.authoring import Box, Floats, Outcome, Params, Points, Rows, Run, all_rows
+from diffolve.authoring import (
+    Box,
+    Floats,
+    OptimaSettings,
+    Outcome,
+    Params,
+    Points,
+    Rows,
+    Run,
+    all_rows,
+)
 from diffolve.authoring.arrays import Array, locked
 from diffolve.authoring.outcome import outcome_of, params_at
 from diffolve.authoring.points import joined
@@ -55,9 +65,10 @@ class Search:
             box=box,
             maximize=goal.maximize,
             objectives=len(goal.objectives) or 1,
-            front_size=goal.size,
+            front_size=goal.size if goal.objectives else 0,
             least_squares=goal.residuals,
             fit=goal.fit,
+            optima=OptimaSettings(goal.within, goal.size) if goal.optima else None,
             noisy=goal.noisy,
             min_population=max(limits.MIN_POPULATION, *needs),
             population=self.members.view,

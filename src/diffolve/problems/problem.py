@@ -40,6 +40,9 @@ class Problem:
     objectives: Any = None
     """The number or the names of the objectives, as for `pareto`. None if there is only one."""
     size: int | None = None
+    optima: bool = False
+    """Whether each distinct optimum is sought, as by `optima`. Giving `within` implies it."""
+    within: float | None = None
     optimum: float | None = None
     """The best known value, if there is one."""
     reference: Sequence[float] | None = None
@@ -51,7 +54,7 @@ class Problem:
         return Space(self.bounds).dim
 
     def solve(self, **settings: Any) -> Result | Any:
-        """Run `minimize`, `maximize`, `fit` or `pareto`, with `settings` as other arguments."""
+        """Run `minimize`, `maximize`, `fit`, `pareto` or `optima`, with `settings` as arguments."""
         fields = attrs.asdict(self, recurse=False) | settings
         goal = _goal_among(fields)
         del fields["name"], fields["optimum"], fields["reference"]

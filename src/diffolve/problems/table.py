@@ -31,6 +31,7 @@ _TYPES = {
     "residuals": bool,
     "likelihood": bool,
     "noisy": bool,
+    "optima": bool,
     "optimum": float,
     "reference": list[float],
 }

@@ -44,9 +44,9 @@ class Optimizer:
     """A run whose loop belongs to the caller: `ask` for points, and `tell` their values.
 
     The arguments mean what they do for `minimize`; `asynchronous` is about how many points you keep
-    under way. With `residuals` or `likelihood` it is a `fit`, and with `objectives` a `pareto`.
-    `tell` takes a row for each point if those are residuals or objectives. A pickled optimizer goes
-    on like the original, but writes to no file.
+    under way. With `residuals` or `likelihood` it is a `fit`, with `objectives` a `pareto`, and
+    with `optima` or `within` an `optima`. `tell` takes a row for each point if those are residuals
+    or objectives. A pickled optimizer goes on like the original, but writes to no file.
     """
 
     def __init__(
@@ -76,6 +76,8 @@ class Optimizer:
         noisy: bool = False,
         objectives: int | Sequence[str] | Mapping[str, str] | None = None,
         size: int | None = None,
+        optima: bool = False,
+        within: float | None = None,
     ) -> None:
         goal = Goal.read(
             objectives,
@@ -88,6 +90,8 @@ class Optimizer:
             loss=loss,
             f_scale=f_scale,
             noisy=noisy,
+            optima=optima,
+            within=within,
         )
         space = Space(bounds, integrality, x0)
         self._driver = Driver(

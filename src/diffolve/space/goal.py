@@ -1,10 +1,11 @@
-"""What is sought: a least or greatest value, a fit, or a front; and how its numbers are read.
+"""What is sought: a best value, several optima, a fit or a front; and how its numbers are read.
 
 A fit's function returns a row of residuals for each point, and a front's a row of objectives. The
 goal puts those in their fields of `Values`, and works out the one value `f` that goes with them.
 """
 
 import functools
+import itertools
 import math
 import reprlib
 from collections.abc import Mapping
@@ -42,7 +43,10 @@ class Goal:
     objectives: tuple[tuple[str, str], ...] = ()
     """For a front: each one's name, and "min" or "max"."""
     size: int = 0
-    """The most points of that front."""
+    """The most points of that front, or the most optima."""
+    optima: bool = False
+    within: float | None = None
+    """How much worse than the best a reported optimum may be."""
     likelihood: bool = False
     sigma: Floats | None = attrs.field(default=None, eq=False)
     absolute_sigma: bool = False
@@ -55,6 +59,7 @@ class Goal:
         objectives: Any = None,
         size: Any = None,
         *,
+        within: Any = None,
         sigma: Any = None,
         absolute_sigma: Any = False,
         loss: Any = "linear",
@@ -63,20 +68,22 @@ class Goal:
     ) -> "Goal":
         """The goal that the user's arguments ask for, once they are checked."""
         flags = {name: convert(value, bool, name) for name, value in flags.items()}
+        if within is not None:
+            flags["optima"] = True
         chosen = [name for name, value in flags.items() if value]
         if objectives is not None:
             chosen.insert(0, "objectives")
-        if len(chosen) > 1 and {*chosen} != {"maximize", "noisy"}:
-            raise ConfigError(f"{chosen[0]} cannot be combined with {chosen[1]}")
+        for first, second in itertools.combinations(chosen, 2):
+            if {first, second} not in ({"maximize", "noisy"}, {"maximize", "optima"}):
+                raise ConfigError(f"{first} cannot be combined with {second}")
         options = _fit_options("residuals" in chosen, sigma, absolute_sigma, loss, f_scale)
-        if objectives is None:
-            if size is not None:
-                raise ConfigError("size is that of a front, and needs objectives")
-            return cls(**flags, **options)
-        size = convert(100 if size is None else size, int, "size")
-        if not 2 <= size <= limits.MAX_FRONT:
-            raise ConfigError(f"size must be from 2 to {limits.MAX_FRONT:,}, got {size}")
-        return cls(objectives=_objectives(objectives), size=size)
+        if objectives is not None:
+            return cls(size=_size(size, 2, limits.MAX_FRONT), objectives=_objectives(objectives))
+        if "optima" in chosen:
+            return cls(**flags, size=_size(size, 1, limits.MAX_OPTIMA), within=_within(within))
+        if size is not None:
+            raise ConfigError("size limits a list of points, so it needs objectives or optima")
+        return cls(**flags, **options)
 
     def arguments(self) -> dict[str, Any]:
         """The arguments of `read`, with None for what was not given."""
@@ -113,6 +120,7 @@ class Goal:
             "fit": self.residuals,
             "likelihood": self.likelihood,
             "noisy": self.noisy,
+            "optima": self.optima,
         }
         return next((name for name, chosen in kinds.items() if chosen), None)
 
@@ -197,6 +205,20 @@ class Goal:
         table = as_floats(returned, "the function returned", "a number for each objective")
         # A tuple has an item for each objective, also where those are arrays.
         return table.T if n is not None and isinstance(returned, tuple) else table
+
+
+def _size(given: Any, least: int, most: int) -> int:
+    size: int = convert(100 if given is None else given, int, "size")
+    if not least <= size <= most:
+        raise ConfigError(f"size must be from {least} to {most:,}, got {size}")
+    return size
+
+
+def _within(given: Any) -> float | None:
+    within: float | None = convert(given, float | None, "within")
+    if within is not None and not 0 <= within < math.inf:
+        raise ConfigError(f"within must be a finite number of 0 or more, got {within}")
+    return within
 
 
 def _fit_options(

@@ -71,6 +71,7 @@ def search_settings(problem: Problem) -> list[Any]:
         [goal.objectives, goal.size] if goal.objectives else ["residuals"] * goal.residuals
     )
     kind += [*goal.fit_options().items(), *["likelihood"] * goal.likelihood]
+    kind += ["optima", goal.within, goal.size] * goal.optima
     return [*box, problem.equality_tolerance, problem.maximize, *kind]
 
 

@@ -17,6 +17,10 @@ from diffolve import ConfigError, Floats, Problem
 COUNTS = {2014: 30, 2017: 30, 2020: 10, 2022: 12}
 # One of this hybrid's five parts gets no variable, and the code then reads outside its array.
 _ILL_DEFINED = (2020, 7, 5)
+_BUDGETS_BY_DIM = {
+    2020: {5: 50_000, 10: 1_000_000, 15: 3_000_000, 20: 10_000_000},
+    2022: {10: 200_000, 20: 1_000_000},
+}
 _thread = threading.local()
 
 
@@ -82,6 +86,7 @@ def suite(year: int = 2017, functions: Sequence[int] | None = None, dim: int = 1
             bounds=[(-100.0, 100.0)] * dim,
             vectorized=True,
             optimum=_compiled(found[number]).get_f_opt(),
+            official_budget=_BUDGETS_BY_DIM[year].get(dim) if year >= 2020 else 10_000 * dim,
         )
         for number in numbers
     ]

@@ -47,6 +47,8 @@ class Problem:
     """The best known value, if there is one."""
     reference: Sequence[float] | None = None
     """For several objectives, the point from which a study measures hypervolumes."""
+    official_budget: int | None = None
+    """The evaluations that its competition allows, which a study takes as `budget = "official"`."""
 
     @property
     def dim(self) -> int:
@@ -57,7 +59,7 @@ class Problem:
         """Run `minimize`, `maximize`, `fit`, `pareto` or `optima`, with `settings` as arguments."""
         fields = attrs.asdict(self, recurse=False) | settings
         goal = _goal_among(fields)
-        del fields["name"], fields["optimum"], fields["reference"]
+        del fields["name"], fields["optimum"], fields["reference"], fields["official_budget"]
         return Call(goal=goal, **fields).run()
 
 

@@ -34,6 +34,7 @@ _TYPES = {
     "optima": bool,
     "optimum": float,
     "reference": list[float],
+    "official_budget": int,
 }
 _IMPLIED_BY = {"values": "choice", "items": "permutation"}
 _OBJECTIVE_FORMS = (

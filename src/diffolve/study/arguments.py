@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Final, Literal, TypeAlias, TypeVar
 
 from diffolve.config.config import Config, ConfigLike
 from diffolve.config.files import read_toml
@@ -24,6 +24,8 @@ MAX_RUNS = 200_000
 MAX_VARIANTS = MAX_PROBLEMS = MAX_SEEDS = 1_000
 MAX_WORKERS = 256
 FOR_REPORTS = ("pandas", "jinja2")
+OFFICIAL: Final = "official"
+Budget: TypeAlias = float | Literal["official"] | None
 _T = TypeVar("_T")
 _TABLES = ("algorithm", "factors", "target", "variants", "space")
 
@@ -91,11 +93,20 @@ def within(value: Any, kind: type, name: str, low: float, high: float) -> Any:
     return number
 
 
-def budgets(budget: float | None, per_variable: float | None) -> tuple[int | None, int]:
+def checked_budget(budget: Budget) -> int | str | None:
+    """A number of evaluations, `OFFICIAL`, or None if no budget is given."""
+    if not isinstance(budget, str):
+        return Config(budget=budget).budget
+    if canonical(budget) != OFFICIAL:
+        raise ConfigError(f'budget must be a number or "{OFFICIAL}", got {budget!r}')
+    return OFFICIAL
+
+
+def budgets(budget: Budget, per_variable: float | None) -> tuple[int | str | None, int]:
     if budget is not None and per_variable is not None:
         raise ConfigError("give budget or budget_per_variable, not both")
     each = BUDGET_PER_VARIABLE if per_variable is None else per_variable
-    return Config(budget=budget).budget, within(each, int, "budget_per_variable", 1, 10**15)
+    return checked_budget(budget), within(each, int, "budget_per_variable", 1, 10**15)
 
 
 def statistics(master_seed: int, precision: float | None, alpha: float) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def declared(problem: Problem) -> str:
 def read_cases(
     items: Sequence[Any],
     folder: Path,
-    budget: int | None,
+    budget: int | str | None,
     budget_per_variable: int,
     earlier: Sequence[Problem] = (),
 ) -> list[StudyProblem]:
@@ -100,15 +100,19 @@ def read_cases(
     if not isinstance(items, list | tuple) or not items:
         example = 'problems = [{ objective = "rastrigin", dim = 10 }]'
         raise ConfigError(f"a study needs a list of problems, such as {example}")
-    found: list[tuple[Problem, dict[str, str]]] = []
+    found: list[tuple[Problem, dict[str, str], int | str]] = []
     for number, item in enumerate(items, 1):
         try:
-            problems, versions = _expand(item, folder)
+            rest, own_budget = split_budget(item)
+            problems, versions = _expand(rest, folder)
         except ConfigError as error:
             raise ConfigError(f"problem {number}: {error}") from None
-        found += [(problem, versions) for problem in problems]
+        found += [
+            (problem, versions, own_budget or budget or budget_per_variable * problem.dim)
+            for problem in problems
+        ]
         arguments.refuse_above(len(found), arguments.MAX_PROBLEMS, "problems")
-    every = [*earlier, *(problem for problem, _ in found)]
+    every = [*earlier, *(problem for problem, *_ in found)]
     names = _distinct_names(every)
     kinds = {problem.objectives is None: name for problem, name in zip(every, names, strict=True)}
     if len(kinds) > 1:
@@ -117,9 +121,18 @@ def read_cases(
             "need other algorithms, so give each kind a study of its own"
         )
     return [
-        _case(problem, name, versions, budget or budget_per_variable * problem.dim)
-        for (problem, versions), name in zip(found, names[len(earlier) :], strict=True)
+        _case(problem, name, versions, allowed)
+        for (problem, versions, allowed), name in zip(found, names[len(earlier) :], strict=True)
     ]
+
+
+def split_budget(item: Any) -> tuple[Any, int | str | None]:
+    """An item of a study's list without its key `budget`, and that budget if it has one."""
+    keys = [k for k in item if canonical(k) == "budget"] if isinstance(item, Mapping) else []
+    if not keys:
+        return item, None
+    rest = dict(item)
+    return rest, arguments.checked_budget(rest.pop(keys[0]))
 
 
 def _expand(item: Any, folder: Path) -> tuple[list[Problem], dict[str, str]]:
@@ -141,7 +154,10 @@ def _call_suite(suite: Any, name: str, options: dict[str, Any]) -> list[Problem]
     where = f"suite {name!r}"
     if not callable(suite):
         raise ConfigError(f"{where} is {reprlib.repr(suite)}, not a function")
-    given = match_keys(options, inspect.signature(suite).parameters, f"option of {where}")
+    parameters = inspect.signature(suite).parameters
+    if "budget" in parameters:
+        raise ConfigError(f"{where} has a parameter budget, which is the study's key; rename it")
+    given = match_keys(options, parameters, f"option of {where}")
     try:
         kinds = typing.get_type_hints(suite)
         problems = suite(**{k: convert(v, kinds.get(k, Any), k) for k, v in given.items()})
@@ -170,9 +186,16 @@ def _distinct_names(problems: list[Problem]) -> list[str]:
     return names
 
 
-def _case(problem: Problem, name: str, versions: dict[str, str], budget: int) -> StudyProblem:
+def _case(
+    problem: Problem, name: str, versions: dict[str, str], allowed: int | str
+) -> StudyProblem:
     try:
-        Config(budget=budget)
+        evaluations = problem.official_budget if allowed == arguments.OFFICIAL else allowed
+        budget = Config(budget=convert(evaluations, int | None, "official_budget")).budget
+        if budget is None:
+            raise ConfigError(
+                "it has no official budget; give its table one, as in budget = 50_000"
+            )
         convert(problem.vectorized, bool, "vectorized")
         if not isinstance(problem.args, tuple | list):
             shown = reprlib.repr(problem.args)

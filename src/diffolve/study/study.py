@@ -44,8 +44,9 @@ class Study:
             path to `target`.
         target: Where a path ends. Like `algorithm`, it is a whole algorithm.
         baselines: Any of `"cma-es"`, `"pso"`, `"scipy"` and `"random"`.
-        budget: Evaluations in each run.
-        budget_per_variable: The same, for each variable. The default is 10,000.
+        budget: Evaluations in each run, or `"official"` for those of each problem's competition.
+            A table in `problems` may have a `budget` of its own.
+        budget_per_variable: Evaluations in each run for each variable. The default is 10,000.
         seeds: Runs of each variant on each problem.
         master_seed: Another value repeats the study on new random streams.
         precision: Results that differ by less are ties, and one this near the optimum is solved.
@@ -63,7 +64,7 @@ class Study:
         design: DesignName = "grid",
         target: ConfigLike = None,
         baselines: Sequence[str] = (),
-        budget: float | None = None,
+        budget: arguments.Budget = None,
         budget_per_variable: float | None = None,
         seeds: int = 15,
         master_seed: int = 0,

@@ -11,7 +11,8 @@ import tomli_w
 from diffolve.config.config import Config
 from diffolve.config.files import anchor_references, map_references
 from diffolve.config.names import canonical
-from diffolve.study.cases import StudyProblem
+from diffolve.study.arguments import OFFICIAL
+from diffolve.study.cases import StudyProblem, split_budget
 
 _HEAD = """\
 # {verdict}
@@ -23,17 +24,23 @@ _ONLY_IN_THIS_PROCESS = re.compile(r'name = "(__main__:.*|.*:.*<(locals|lambda)>
 
 
 def run_settings(
-    problems: Sequence[Any], first: StudyProblem, budget: int | None
+    problems: Sequence[Any], first: StudyProblem, budget: int | str | None
 ) -> dict[str, Any]:
     """The budget and `[problem]` for best.toml.
 
-    The problem is the first that a file in another folder can name, or else a built-in one.
+    The problem is the first that a file in another folder can name, or else a built-in one that
+    stands in for the first. The budget is the one that the tuning states for that problem.
     """
-    settings: dict[str, Any] = {"budget": budget} if budget else {}
     tables = [{"objective": each} if isinstance(each, str) else each for each in problems]
     if not first.info.objectives:  # no built-in problem has several
-        tables.append({"objective": "rastrigin", "dim": first.info.dim})
-    if table := next(filter(_can_move, tables), None):
+        stand_in = {"objective": "rastrigin", "dim": first.info.dim}
+        tables.append(stand_in | {"budget": split_budget(tables[0])[1]})
+    movable = [each for each in map(split_budget, tables) if _can_move(each[0])]
+    table, own_budget = movable[0] if movable else (dict[str, Any](), None)
+    if (budget := own_budget or budget) == OFFICIAL:
+        budget = table.get("official_budget", first.info.budget)
+    settings: dict[str, Any] = {"budget": budget} if budget else {}
+    if table:
         settings["problem"] = anchor_references(table, Path.cwd())
     return settings
 

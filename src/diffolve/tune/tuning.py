@@ -44,7 +44,8 @@ class Tuning:
             of `problems`.
         test_seeds: The runs of the base and of the winner on each test problem. By default there
             are 120 over all problems, but from 3 to 30 on each.
-        budget: Evaluations in each run.
+        budget: Evaluations in each run, or `"official"` for those of each problem's competition.
+            A table in `problems` may have a `budget` of its own.
         budget_per_variable: Evaluations in each run for each variable. The default is 10,000.
         master_seed: Another value repeats the tuning on new random streams.
         precision: The difference below which two runs tie, as in a `Study`.
@@ -61,7 +62,7 @@ class Tuning:
         score: Score = "final",
         test_problems: Sequence[Problem | str | Mapping[str, Any]] | None = None,
         test_seeds: int | None = None,
-        budget: float | None = None,
+        budget: arguments.Budget = None,
         budget_per_variable: float | None = None,
         master_seed: int = 0,
         precision: float | None = None,

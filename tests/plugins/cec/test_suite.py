@@ -74,3 +74,13 @@ def test_a_study_refuses_what_cec_lacks(options, message):
 def test_points_of_another_shape_are_refused(shape):
     with pytest.raises(ValueError, match=r"shape \(n, 10\)"):
         suite(functions=[1])[0].objective(np.zeros(shape))
+
+
+def test_official_budgets_are_those_of_the_competitions():
+    sizes = [(2014, 30), (2017, 50), (2020, 5), (2020, 10), (2020, 15), (2020, 20), (2022, 10)]
+    budgets = [suite(year, [1], dim)[0].official_budget for year, dim in [*sizes, (2022, 20)]]
+    assert budgets == [3e5, 5e5, 5e4, 1e6, 3e6, 1e7, 2e5, 1e6]
+    with pytest.raises(ConfigError, match="'CEC2022 F1 2D': it has no official budget"):
+        Study(
+            problems=[{"suite": "cec", "year": 2022, "functions": [1], "dim": 2}], budget="official"
+        )

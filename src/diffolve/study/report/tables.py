@@ -113,10 +113,12 @@ def _problem_table(analysis: Analysis) -> ReportTable:
             "the optimum" if origin.is_optimum else "the best value found",
             number(row["errors_from"], ".15g"),
             number(row["precision"], ".2g"),
+            f"{row['budget']:,}",
         ]
         for row, origin in zip(analysis.problems, analysis.sample.origins, strict=True)
     ]
-    return ReportTable("Problems", ["Problem", "Errors count from", "Value", "Precision"], rows, 2)
+    header = ["Problem", "Errors count from", "Value", "Precision", "Budget"]
+    return ReportTable("Problems", header, rows, 2)
 
 
 def _reference_table(analysis: Analysis) -> ReportTable:

@@ -103,6 +103,7 @@ class Analysis:
                     "optimum_beaten": problem.optimum is not None and not origin.is_optimum,
                     "errors_from": value if known else None,
                     "precision": origin.tolerance,
+                    "budget": problem.budget,
                 }
             )
         for p, reference in self.sample.references.items():

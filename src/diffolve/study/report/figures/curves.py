@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffolve.authoring.arrays import Floats
+from diffolve.study.layout import ProblemInfo
 from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
 from diffolve.study.report.figures.lines import Lines, label_log_axis, quartiles
 from diffolve.study.report.tables import pages
@@ -72,6 +73,15 @@ def convergence(analysis: Analysis) -> Iterator[Page]:
         yield Page(figure, "Convergence", caption + note)
 
 
+def _common_budget(problems: list[ProblemInfo]) -> tuple[str, float]:
+    """A unit in which all problems have the same budget, and that budget."""
+    if len(budgets := {problem.budget for problem in problems}) == 1:
+        return "Evaluations", budgets.pop()
+    if len(per_variable := {problem.budget / problem.dim for problem in problems}) == 1:
+        return "Evaluations per variable", per_variable.pop()
+    return "Percent of each problem's budget", 100
+
+
 def ecdf(analysis: Analysis) -> Iterator[Page]:
     lines, problems = Lines(analysis), analysis.layout.problems
     y_label = "Share of targets reached"
@@ -86,10 +96,9 @@ def ecdf(analysis: Analysis) -> Iterator[Page]:
 
     figure = new_figure(lines.height + 3.6)
     axes = figure.subplots()
-    per_variable = len({problem.budget for problem in problems}) > 1
-    budget = problems[0].budget / (problems[0].dim if per_variable else 1)
+    x_label, budget = _common_budget(problems)
     paint(axes, None, analysis.sample.shares * budget)
-    axes.set(xlabel="Evaluations" + " per variable" * per_variable, ylabel=y_label)
+    axes.set(xlabel=x_label, ylabel=y_label)
     lines.add_legend(figure)
     caption = (
         f"Empirical distribution (ECDF) of the evaluations needed to reach {anytime.TARGETS} "

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.linalg import invhilbert
+from scipy.optimize import minimize_scalar
 
 from diffolve import ConfigError
 from diffolve.study import Study
@@ -43,12 +45,12 @@ def test_years_that_share_a_number_keep_their_own_data_in_every_thread():
     def errors(_):
         return [
             problem.objective(best_point(year, number, 10)[None])[0] - problem.optimum
-            for number in (1, 5, 11)
-            for year in (2014, 2017, 2022, 2014)
+            for number in (4, 5, 10)
+            for year in (2014, 2017, 2019, 2022, 2014)
             for problem in [problems[year][number - 1]]
         ]
 
-    problems = {year: suite(year) for year in (2014, 2017, 2022)}
+    problems = {year: suite(year) for year in (2014, 2017, 2019, 2022)}
     with ThreadPoolExecutor(2) as threads:
         np.testing.assert_allclose([errors(0), *threads.map(errors, range(4))], 0, atol=1e-8)
 
@@ -56,8 +58,10 @@ def test_years_that_share_a_number_keep_their_own_data_in_every_thread():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"year": 2013}, "year must be one of 2014, 2017, 2020, 2022"),
+        ({"year": 2013}, "year must be one of 2006, 2011, 2014, 2017, 2019, 2020, 2022"),
         ({"year": 2022, "functions": [13]}, "from 1 to 12"),
+        ({"year": 2011, "dim": 10}, "size of its own; leave out dim"),
+        ({"year": 2019, "budget": "official"}, "'CEC2019 F1': it has no official budget"),
         ({"functions": []}, "from 1 to 30"),
         ({"functions": [1, 29], "dim": 20}, r"no F29 in 20 variables. It has functions = \[1, 2"),
         ({"functions": [11, 20], "dim": 2}, "no F11, F20 in 2 variables"),
@@ -84,3 +88,44 @@ def test_official_budgets_are_those_of_the_competitions():
         Study(
             problems=[{"suite": "cec", "year": 2022, "functions": [1], "dim": 2}], budget="official"
         )
+
+
+def test_each_function_of_2019_is_1_at_its_published_optimum():
+    def octahedron(radius):
+        return np.vstack([np.eye(3), -np.eye(3)]).ravel() * radius
+
+    problems = suite(2019)
+    cluster = problems[2].objective
+    radius = minimize_scalar(lambda r: cluster(octahedron(r)[None])[0], (0.6, 0.8), tol=1e-12).x
+    chebyshev = [128, 0, -256, 0, 160, 0, -32, 0, 1]
+    points = [chebyshev, invhilbert(4).ravel(), octahedron(radius)]
+    points += [best_point(2019, number, 10) for number in range(4, 11)]
+    for problem, x, end in zip(problems, points, [8192, 16384, 4, *[100] * 7], strict=True):
+        assert problem.bounds == [(-end, end)] * len(x) and problem.optimum == 1
+        best, other = problem.objective(np.array([x, np.linspace(-1, 2, len(x))]))
+        assert best == pytest.approx(1, abs=1e-9) and other > 1.01
+
+
+def test_2011_follows_its_report_and_claims_only_one_optimum():
+    problems = suite(2011)
+    sizes = [6, 30, 1, 1, 30, 30, 20, 7, 126, 12, 120, 240, 6, 13, 15, 40, 140, 96, 96, 96, 26, 22]
+    assert [problem.dim for problem in problems] == sizes
+    assert [problem.optimum for problem in problems] == [0, *[None] * 21]
+    assert {problem.official_budget for problem in problems} == {150_000}
+    assert problems[0].objective(np.array([[1, 5, -1.5, 4.8, 2, 4.9]])) < 1e-20
+    assert problems[2].bounds == [(0.6, 0.9)]
+    assert problems[20].bounds[:3] == [(1900, 2300), (2.5, 4.05), (0, 1)]
+    for i in range(4, 31):
+        end = 4 + np.floor((i - 4) / 3) / 4
+        assert problems[1].bounds[i - 1] == (-end, end)
+    for problem in problems:
+        points = np.random.default_rng(0).uniform(*np.transpose(problem.bounds), (2, problem.dim))
+        assert np.isfinite(problem.objective(points)).all()
+
+
+@pytest.mark.parametrize(
+    ("number", "budget", "best"), [(3, 300, 1.151489e-5), (8, 3000, 220), (13, 30_000, 15444.19)]
+)
+def test_a_search_finds_the_best_known_values_of_2011(number, budget, best):
+    found = suite(2011, [number])[0].solve(config="lshade", budget=budget, seed=1)
+    assert found.fun == pytest.approx(best, rel=1e-5)

@@ -121,7 +121,7 @@ class Analysis:
             found = measures.spread(sample.value[p, v][present])
             origin, errors = sample.origins[p], sample.error[p, v][present]
             solved = int((errors <= origin.tolerance).sum())
-            spread = measures.spread(errors)
+            spread = measures.spread(errors.clip(0))  # a stated optimum may be rounded up
             rows.append(
                 {
                     "problem": problem.name,

@@ -1,4 +1,4 @@
-"""Draws the figures of how-de-works.md and pareto.md from runs of the default components.
+"""Draws the figures of how-de-works.md, pareto.md and optima.md from real runs.
 
 Run it with `python docs/site/draw_figures.py`. It writes to docs/images.
 """
@@ -109,9 +109,15 @@ def draw_contraction():
     figure.savefig(IMAGES / "contraction.png", dpi=130)
 
 
+def model_in(page):
+    """The names that a page's first Python file defines."""
+    text, model = (IMAGES.parent / page).read_text(encoding="utf-8"), {}
+    exec(re.search(r'title="\w+\.py"\n(.*?)```', text, re.DOTALL)[1], model)
+    return model
+
+
 def draw_front():
-    page, model = (IMAGES.parent / "pareto.md").read_text(encoding="utf-8"), {}
-    exec(re.search(r'title="boom.py"\n(.*?)```', page, re.DOTALL)[1], model)
+    model = model_in("pareto.md")
     given = {"objectives": {"mass": "min", "stiffness": "max"}, "size": 60, "budget": 5000}
     front = diffolve.pareto(model["boom"], model["SPACE"], seed=1, **given)
     figure, axes = plt.subplots(figsize=(7, 4.2), layout="constrained")
@@ -126,7 +132,26 @@ def draw_front():
     figure.savefig(IMAGES / "front.png", dpi=110)
 
 
+def draw_optima():
+    model = model_in("optima.md")
+    given = {"constraints": model["clearance"], "within": 1e-6, "budget": 5000}
+    found = diffolve.optima(model["reflected"], model["SPACE"], seed=1, **given)
+    position, length = np.meshgrid(np.linspace(0, 100, 400), np.linspace(1, 34, 200))
+    power = model["reflected"]({"position": position, "length": length})
+    figure, axes = plt.subplots(figsize=(7.6, 3.6), layout="constrained")
+    contours = axes.contourf(position, length, power, np.linspace(0, 1, 11), cmap="Blues")
+    figure.colorbar(contours, label="share of the power reflected")
+    axes.axvspan(42, 58, color="0.6", alpha=0.8, linewidth=0)
+    axes.text(50, 17.5, "screw", ha="center", va="center")
+    axes.plot(*found.x.T, "o", color=RED)
+    for row, point in enumerate(found.x):
+        label(axes, str(row), point, RED, (5, 4))
+    axes.set(xlabel="position in mm", ylabel="length in mm")
+    figure.savefig(IMAGES / "optima.png", dpi=110)
+
+
 if __name__ == "__main__":
     draw_generation()
     draw_contraction()
     draw_front()
+    draw_optima()

@@ -36,9 +36,11 @@ from diffolve.errors import ConfigError, PluginError, WorkerError
 from diffolve.results.fit_result import Alternative, FitResult
 from diffolve.results.front import Front
 from diffolve.results.intervals import Intervals
+from diffolve.results.optima import Optima
 from diffolve.results.result import Result
 from diffolve.run.fit import fit, fit_curve
 from diffolve.run.minimize import maximize, minimize
+from diffolve.run.optima import optima
 from diffolve.run.optimizer import Optimizer, Trials
 from diffolve.run.pareto import pareto
 from diffolve.space.evaluation import Evaluation
@@ -82,6 +84,7 @@ __all__ = [
     "Integer",
     "Intervals",
     "Mask",
+    "Optima",
     "OptimaSettings",
     "Optimizer",
     "Outcome",
@@ -110,6 +113,7 @@ __all__ = [
     "hookimpl",
     "maximize",
     "minimize",
+    "optima",
     "option",
     "pareto",
     "random_mask",

@@ -41,6 +41,7 @@ SETTINGS = {
     "A likelihood": {"likelihood": True},
     "Noise": {"noisy": True},
     "Several objectives": {"objectives": 2},
+    "Several optima": {"optima": True},
     "`maximize`": {"maximize": True},
     "Constraints": {"constraints": at_least_two},
     "Named variables": {"bounds": {"a": Real(-5, 5), "b": Real(-5, 5)}},

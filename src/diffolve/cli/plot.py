@@ -24,6 +24,8 @@ from diffolve.results.fit_plot import figure_of_fit
 from diffolve.results.fit_result import FitResult
 from diffolve.results.front import Front
 from diffolve.results.front_plot import figure_of_front
+from diffolve.results.optima import Optima
+from diffolve.results.optima_plot import figure_of_optima
 from diffolve.results.plot import DRAWABLE, figure_of
 from diffolve.results.result import Result
 from diffolve.space.space import Space
@@ -44,17 +46,20 @@ class Plot:
         self._path, self._problem = path, problem
         space = Space(problem.bounds, problem.integrality)
         flat = space.dim == 2 and (space.box.lower < space.box.upper).all()
-        has_map = flat and problem.objectives is None and not goal_of(problem).fit
+        goal = goal_of(problem)
+        has_map = flat and not (goal.objectives or goal.optima or goal.fit)
         self._landscape = _Landscape(problem, space) if has_map else None
         self.callback = self._landscape and self._landscape.callback
 
-    def save(self, result: Result | Front) -> None:
+    def save(self, result: Result | Front | Optima) -> None:
         with matplotlib.style.context("default"):  # a matplotlibrc may send all text through TeX
             self.figure(result).savefig(self._path, dpi=130)
 
-    def figure(self, result: Result | Front) -> Figure:
+    def figure(self, result: Result | Front | Optima) -> Figure:
         if isinstance(result, Front):
             return figure_of_front(result, self._problem.name)
+        if isinstance(result, Optima):
+            return figure_of_optima(result, self._problem.name)
         if isinstance(result, FitResult):
             return figure_of_fit(result, self._problem.name)
         beside = self._landscape.draw if self._landscape else None

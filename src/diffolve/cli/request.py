@@ -41,6 +41,7 @@ _KEYS = {
         "verify",
     ),
 }
+_GOAL_KEYS = ("objectives", "optima", "within")
 _HOMES = {canonical(key): table for table, keys in _KEYS.items() for key in keys}
 
 Change = tuple[str, Any]
@@ -89,16 +90,21 @@ def load_request(target: str, changes: Sequence[Change]) -> RunRequest:
     os.chdir(folder)
     with errors_about(file):
         tables = _tables(document)
-        top = tables[_TOP]
-        goal = Goal.read(tables["problem"].get("objectives"))
+        _resolve_files(tables["run"], folder)
+    # The problem comes first, since its goal decides the preset on which the algorithm builds.
+    for key, value in changes:
+        if (place := _place(key))[0] in ("problem", "run"):
+            _set(tables, place, value)
+    with errors_about(file):
+        top, problem = tables[_TOP], tables["problem"]
+        goal = Goal.read(**{key: problem[key] for key in _GOAL_KEYS if key in problem})
         settings = {"budget": top.get("budget"), "seed": top.get("seed")}
         config = with_preset_for(tables["algorithm"], goal, **settings)
-        _resolve_files(tables["run"], folder)
     # A preset comes first, since the other changes may set options of its parts.
     for key, value in sorted(changes, key=lambda each: not canonical(each[0]).endswith("preset")):
         if canonical(key).endswith("preset") and is_toml(value):
             value = start / os.path.expanduser(value)
-        config = _apply(key, value, tables, config)
+        config = _changed(config, _place(key), value)
     _resolve_files(tables["run"], start)
     # One worker, unlike none, survives a crash of the objective under on_error="skip".
     settings = {"workers": 1, **tables["run"]}
@@ -142,11 +148,8 @@ def _keyed(name: str, table: Any) -> dict[str, Any]:
     return match_keys(table, _KEYS[name], f"key of [{name}]" if name else "top-level key")
 
 
-def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Config) -> Config:
-    """Apply one change to `tables` or to the config, and return the config.
-
-    The key need not name its table.
-    """
+def _place(key: str) -> list[str]:
+    """A change's dotted key as a list that begins with its table, which the key may leave out."""
     refuse_control_option(key)
     path = key.split(".")
     if len(path) > 1 and canonical(path[0]) in _KEYS.keys() - {_TOP}:
@@ -155,19 +158,24 @@ def _apply(key: str, value: Any, tables: dict[str, dict[str, Any]], config: Conf
         known = [each for keys in _KEYS.values() for each in keys if each not in _KEYS]
         home = _HOMES[canonical(match(path[0], known, "key for --set"))]
     path[0] = match(path[0], _KEYS[home], f"key of [{home}]")
-    if home == "algorithm":
-        return config.replace({".".join(path): value})
-    if home == _TOP:
-        if len(path) > 1 or path[0] in _KEYS:
-            raise ConfigError(f"--set {key}: there is no such key")
-        return Config(config, **{path[0]: value})
-    table = tables[home]
-    for step in path[:-1]:
+    if home == _TOP and (len(path) > 1 or path[0] in _KEYS):
+        raise ConfigError(f"--set {key}: there is no such key")
+    return [home, *path]
+
+
+def _set(table: dict[str, Any], place: list[str], value: Any) -> None:
+    for step in place[:-1]:
         table = table.setdefault(step, {})
         if not isinstance(table, dict):
-            raise ConfigError(f"--set {key}: {step} is not a table")
-    table[path[-1]] = value
-    return config
+            raise ConfigError(f"--set {'.'.join(place[1:])}: {step} is not a table")
+    table[place[-1]] = value
+
+
+def _changed(config: Config, place: list[str], value: Any) -> Config:
+    home, *path = place
+    if home == "algorithm":
+        return config.replace({".".join(path): value})
+    return Config(config, **{path[0]: value}) if home == _TOP else config
 
 
 def _resolve_files(settings: dict[str, Any], folder: Path) -> None:

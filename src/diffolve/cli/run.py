@@ -18,8 +18,9 @@ from diffolve.cli.streams import check_writable, reserve_stdout, tell
 from diffolve.config.values import plain
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
-from diffolve.results.front import Front
+from diffolve.problems.problem import goal_of
 from diffolve.results.result import Result
+from diffolve.results.shortlist import Shortlist
 
 _CALLING_MODULES = tuple(
     f"diffolve.{name}" for name in ("cli", "problems", "run", "workers", "space")
@@ -44,6 +45,11 @@ def _absolute(path: str) -> Path:
 @click.option("--dim", type=int, metavar="N", help="The number of variables.")
 @click.option("--budget", type=float, metavar="N", help="The most points to evaluate.")
 @click.option("--seed", type=int, metavar="N", help="Makes the run repeatable.")
+@click.option("--optima", is_flag=True, default=None, help="Find each distinct optimum.")
+@click.option(
+    "--within", type=float, metavar="GAP", help="Find each optimum this near the best in value."
+)
+@click.option("--size", type=int, metavar="N", help="The most optima, or points of a front.")
 @click.option("--workers", type=int, metavar="N", help="Processes to use; -1 for all cores.")
 @click.option(
     "--asynchronous/--no-asynchronous",
@@ -73,11 +79,9 @@ def _absolute(path: str) -> Path:
     "--plot",
     type=_absolute,
     metavar="FILE.png",
-    help="Draw the convergence and, for two variables, a map; or else the fit or the front.",
+    help="Draw the convergence and, for two variables, a map; or the fit, front or optima.",
 )
-@click.option(
-    "--csv", type=_absolute, metavar="FILE", help="Write the front of several objectives."
-)
+@click.option("--csv", type=_absolute, metavar="FILE", help="Write the front, or the optima.")
 @click.option(
     "--progress/--no-progress", default=None, help="Show a progress bar. The default on a terminal."
 )
@@ -101,10 +105,13 @@ def run(
     _refuse_to_overwrite(request, plot=plot, table=csv)
     drawing, writers = None, dict[Path, Callable[[Any], None]]()
     if csv:
-        if request.problem.objectives is None:
-            raise ConfigError("--csv is for several objectives; --record writes each evaluation")
+        goal = goal_of(request.problem)
+        if not (goal.objectives or goal.optima):
+            raise ConfigError(
+                "--csv is for several objectives or optima; --record writes each evaluation"
+            )
         check_writable(csv, "table")
-        writers[csv] = lambda front: front.to_csv(csv)
+        writers[csv] = lambda points: points.to_csv(csv)
     if plot:
         from diffolve.cli.plot import Plot
 
@@ -139,19 +146,19 @@ def _refuse_to_overwrite(request: RunRequest, **outputs: Path | None) -> None:
             raise ConfigError(f"the {name} would overwrite the {what} {path}")
 
 
-def _has_value(result: Result | Front, problem: Problem) -> bool:
-    if isinstance(result, Front):
+def _has_value(result: Result | Shortlist, problem: Problem) -> bool:
+    if isinstance(result, Shortlist):
         return result.violation < math.inf
     return result.fun != (-math.inf if problem.maximize else math.inf)
 
 
-def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | Front | None, int]:
+def _solve(request: RunRequest, **watchers: Any) -> tuple[Result | Shortlist | None, int]:
     """Do the run. Return its result, even if it was cut short, and the exit status."""
     interrupt_on_signals()
     try:
         final = request.problem.solve(config=request.config, **request.settings, **watchers)
     except BaseException as error:
-        result: Result | Front | None = getattr(error, "diffolve_result", None)
+        result: Result | Shortlist | None = getattr(error, "diffolve_result", None)
         if isinstance(error, KeyboardInterrupt):
             reason, status = "interrupted", exit_status(error)
         elif isinstance(error, ConfigError) and not (result and result.nfev):
@@ -181,9 +188,9 @@ def _print_traceback(error: BaseException) -> None:
     tell("".join(traceback.format_exception(type(error), error, frames)).rstrip())
 
 
-def _text(result: Result | Front, problem: Problem) -> str:
+def _text(result: Result | Shortlist, problem: Problem) -> str:
     """The result as text. What its summary abridges follows in full, or the work would be lost."""
-    if isinstance(result, Front):
+    if isinstance(result, Shortlist):
         return result._display(whole=True).text(sys.stdout.encoding)
     display, lines = result._display(), []
     if problem.optimum is not None:

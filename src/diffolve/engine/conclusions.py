@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diffolve.authoring import Floats, Run
+from diffolve.authoring import Floats, Mask, Run
 from diffolve.engine import checks
 from diffolve.engine.hook import Hook
 from diffolve.engine.search import Search
@@ -24,9 +24,20 @@ class ReportedPoint(NamedTuple):
     """The expected values of the inequalities, followed by those of the equalities."""
 
 
+class ReportedOptima(NamedTuple):
+    """The k optima that a component reports, in its own coordinates and sign."""
+
+    x: Floats
+    f: Floats
+    constraints: Floats
+    valley: Mask
+    polished: Mask
+
+
 def conclusions_of(search: Search, tally: Tally, nfev: int) -> dict[str, Any]:
     """What the components conclude, by name. One named "estimate" becomes a `ReportedPoint`.
 
+    In a search for several optima, the one named "optima" becomes `ReportedOptima`.
     `tally` and `nfev` include the values of an unfinished batch, which the search has not seen.
     """
     found: dict[str, Any] = {}
@@ -40,7 +51,11 @@ def conclusions_of(search: Search, tally: Tally, nfev: int) -> dict[str, Any]:
         for name, value in _checked(hook, hook.call(run)).items():
             if name in found:
                 name = f"{part.place or part.short_name}: {name}"
-            found[name] = _estimate(hook, value, run, tally) if name == "estimate" else value
+            if name == "estimate":
+                value = _estimate(hook, value, run, tally)
+            elif name == "optima" and run.optima:
+                value = _optima(hook, value, run, tally)
+            found[name] = value
     return found
 
 
@@ -68,3 +83,21 @@ def _estimate(hook: Hook, given: Any, run: Run, tally: Tally) -> ReportedPoint:
             'run\'s constraints in "constraints"'
         ) from None
     return ReportedPoint(checks.inside(hook, x, run.box)[0], f, constraints)
+
+
+def _optima(hook: Hook, given: Any, run: Run, tally: Tally) -> ReportedOptima:
+    try:
+        k, width = len(given["f"]), sum(tally.constraint_counts)
+        x = np.array(given["x"], float).reshape(k, run.dim)
+        f = np.array(given["f"], float).reshape(k)
+        constraints = np.full((k, width), np.nan)
+        constraints[:] = np.reshape(given.get("constraints", constraints), (k, width))
+        valley = np.array(given.get("valley", [False] * k), bool).reshape(k)
+        polished = np.array(given.get("polished", [True] * k), bool).reshape(k)
+    except (TypeError, ValueError, LookupError):
+        raise hook.mistake(
+            'returned optima that lack "x" or "f", or whose arrays have the wrong shapes'
+        ) from None
+    x = checks.inside(hook, x, run.box) if k else x
+    constraints[(x == tally.best.x).all(axis=1)] = tally.constraints_at_best()
+    return ReportedOptima(x, f, constraints, valley, polished)

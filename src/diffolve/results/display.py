@@ -126,18 +126,18 @@ class Display(Sheet):
                 [_VariableRow(name, "0", note=self._tally(columns[zero]))],
             )
         if len(columns) <= _MOST_ENTRIES:
-            return [self._row(entry, column) for column in columns.tolist()] + folded
+            return [self._row(column) for column in columns.tolist()] + folded
         self.abridged.add("x")
         head, hidden, tail = np.split(columns, [_HEAD, -_TAIL])
-        rows = [self._row(entry, column) for column in (*head, *tail)]
+        rows = [self._row(column) for column in (*head, *tail)]
         rows.insert(_HEAD, _VariableRow("...", f"{len(hidden)} more", note=self._tally(hidden)))
         return rows + folded
 
-    def _row(self, entry: ShownVariable, column: int) -> _VariableRow:
+    def _row(self, column: int) -> _VariableRow:
         outline, value = self._outline, self._result.x[column]
         error = math.nan if self._errors is None else self._errors[column]
         bounds = f"{outline.least[column]:z.10g} to {outline.greatest[column]:z.10g}"
-        detail = outline.details[column] if outline.details else entry.detail
+        detail = outline.detail(column)
         return _VariableRow(
             outline.label(column),
             f"{value:z.0f}" if outline.whole[column] else f"{value:z.10g}",

@@ -73,7 +73,7 @@ class Shown:
 
 
 def effort(result: Any) -> dict[str, str]:
-    """The last lines of the summary of a `Result` or a `Front`."""
+    """The last lines of the summary of a `Result` or a `Shortlist`."""
     return {
         "stop_reason": result.stop_reason or "none yet",
         "nfev": f"{result.nfev}" + (f" ({result.nfailed} failed)" if result.nfailed else ""),

@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from diffolve.authoring import Best
-from diffolve.engine.conclusions import conclusions_of
+from diffolve.authoring import Best, Floats
+from diffolve.engine.conclusions import ReportedOptima, conclusions_of
 from diffolve.engine.tally import Tally
+from diffolve.errors import ConfigError
 from diffolve.results.fit_result import FitResult
 from diffolve.results.front import Front
+from diffolve.results.optima import Optima
 from diffolve.results.result import Result
 from diffolve.run.archive import FrontArchive
 from diffolve.run.fit_fields import fit_fields
+from diffolve.run.goals import extras_of_preset
 from diffolve.space.values import Values, labels
 
 if TYPE_CHECKING:
@@ -66,8 +69,6 @@ def result_of(driver: "Driver") -> Result:
 
 def front_of(driver: "Driver", archive: FrontArchive) -> Front:
     """The result of a run with several objectives."""
-    from diffolve.storage.rows import RecordColumns
-
     space, search, goal, tally = driver.space, driver.search, driver.goal, driver.flow.tally()
     names = labels(driver.ledger.names)
     rows, x = np.zeros(0, np.intp), np.empty((0, space.dim))
@@ -82,18 +83,46 @@ def front_of(driver: "Driver", archive: FrontArchive) -> Front:
         x = space.decode(points.x[rows])
         objectives, constraints = archive.objectives[0][rows], archive.constraints[0][rows]
     return Front(
-        x=x,
         fun=objectives,
         objectives=dict(goal.objectives),
-        params=[*map(space.params, x)] if space.variables else None,
-        constraints=dict(zip(names, constraints.T.copy(), strict=True)),
         outputs=[copy.deepcopy(archive.outputs[row] or {}) for row in rows],
-        feasible=len(rows) > 0,
-        violation=tally.best.violation if tally.best.f < math.inf else math.inf,
         conclusions=conclusions_of(search, tally, driver.flow.nfev),
-        layout=RecordColumns(space),
-        **_course_of(driver, tally),
+        **_shortlist_of(driver, tally, x, constraints),
     )
+
+
+def optima_of(driver: "Driver") -> Optima:
+    """The result of a search for several optima."""
+    tally = driver.flow.tally()
+    conclusions = conclusions_of(driver.search, tally, driver.flow.nfev)
+    if "optima" not in conclusions:
+        extras = " and ".join(map(repr, extras_of_preset(driver.goal)))
+        raise ConfigError(f"no part of this config reports optima; add {extras} to its extras")
+    found: ReportedOptima = conclusions.pop("optima")
+    return Optima(
+        fun=driver.goal.sign * found.f,
+        valley=found.valley,
+        polished=found.polished,
+        full=len(found.f) >= driver.goal.size,
+        conclusions=conclusions,
+        **_shortlist_of(driver, tally, driver.space.decode(found.x), found.constraints),
+    )
+
+
+def _shortlist_of(driver: "Driver", tally: Tally, x: Floats, constraints: Floats) -> dict[str, Any]:
+    """The fields that a `Front` and `Optima` share, for the points `x` in the user's units."""
+    from diffolve.storage.rows import RecordColumns
+
+    space = driver.space
+    return {
+        "x": x,
+        "params": [*map(space.params, x)] if space.variables else None,
+        "constraints": dict(zip(labels(driver.ledger.names), constraints.T.copy(), strict=True)),
+        "feasible": len(x) > 0,
+        "violation": tally.best.violation if tally.best.f < math.inf else math.inf,
+        "layout": RecordColumns(space),
+        **_course_of(driver, tally),
+    }
 
 
 def _course_of(driver: "Driver", tally: Tally) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from diffolve.engine.overlap import Overlap
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 from diffolve.run.archive import FrontArchive
-from diffolve.run.conclusion import front_of, result_of
+from diffolve.run.conclusion import front_of, optima_of, result_of
 from diffolve.run.files import RunFiles
 from diffolve.run.goals import with_parts_for
 from diffolve.run.known import Known
@@ -145,6 +145,8 @@ class Driver:
         first = self.start.points(space, math.inf if stored else search.run.budget)
         self.call_engine(self.flow.start, first, self.start.known is not None)
         search.pauses = self.callback is not None
+        if goal.optima:
+            optima_of(self)  # which refuses a config that reports none, before any work is done
 
     @functools.cached_property
     def saver(self) -> "Saver":
@@ -347,7 +349,9 @@ class Driver:
         return ended and self.search.tally.best.f == math.inf
 
     def result(self) -> Any:
-        """The `Result` so far, or the `Front` of a run with several objectives."""
+        """The `Result` so far, or the `Front` or the `Optima` of a run that seeks those."""
+        if self.goal.optima:
+            return optima_of(self)
         return front_of(self, self.archive) if self.archive else result_of(self)
 
     def best_witness(self) -> Witness | None:

@@ -1,7 +1,7 @@
 """Completes a config with the parts that its goal needs.
 
-A fit, a noisy run and a front each have an entry point in the group `diffolve.goals`, under the
-name that `Goal.name` gives. It is a table with any of these keys:
+A fit, a noisy run, a front and several optima each have an entry point in the group
+`diffolve.goals`, under the name that `Goal.name` gives. It is a table with any of these keys:
 
 - `preset`: the algorithm of a config that names no preset.
 - `extras`: the names of parts that are added to any config.
@@ -26,6 +26,11 @@ from diffolve.space.goal import Goal
 def preset_for(goal: Goal) -> str | None:
     """The preset of a config that names none, if the goal has one of its own."""
     return _needs(goal).get("preset")
+
+
+def extras_of_preset(goal: Goal) -> list[str]:
+    """The names of the extras in the goal's own preset."""
+    return [part.name for part in _in_slot(Config(preset_for(goal)), "extras")]
 
 
 def with_preset_for(given: ConfigLike, goal: Goal, **run: Any) -> Config:

@@ -250,7 +250,7 @@ class Optimizer:
         return self._driver.space.params(self._driver.space.in_order(point))
 
     def result(self) -> Result | Any:
-        """The best of all values told so far, or their `Front`. It never changes afterwards."""
+        """The best of all values told so far, or their `Front` or `Optima`. It never changes."""
         return self._driver.result()
 
     def close(self) -> None:

@@ -36,10 +36,17 @@ class Outline:
     """For variables in a list, what each number's declaration says besides its bounds."""
 
     def label(self, column: int) -> str:
-        entry = self.entries[bisect.bisect(self.entries, column, key=lambda each: each.start) - 1]
+        entry = self._entry(column)
         return label(
             entry.name, tuple(map(int, np.unravel_index(column - entry.start, entry.shape)))
         )
+
+    def detail(self, column: int) -> str:
+        """What a number's declaration says besides its bounds, such as "log"."""
+        return self.details[column] if self.details else self._entry(column).detail
+
+    def _entry(self, column: int) -> ShownVariable:
+        return self.entries[bisect.bisect(self.entries, column, key=lambda each: each.start) - 1]
 
     def sides(self, x: Floats) -> tuple[Mask, Mask]:
         """Which numbers of `x` are on their lower bound, and which on their upper one."""

@@ -82,15 +82,20 @@ class RecordColumns:
         )
 
     def plain_table(
-        self, points: Floats, numbers: dict[str, Floats], outputs: list[dict[str, Any]]
+        self,
+        points: Floats,
+        value: Floats | None,
+        numbers: dict[str, Floats],
+        outputs: list[dict[str, Any]],
     ) -> bytes:
-        """A whole CSV file of points, their numbers and their outputs, with no other column."""
+        """A whole CSV file of points with their `value` if any, other numbers, and outputs."""
         own = copy.deepcopy(self)
         own.extend([*numbers], outputs)
-        text = line([*own._variables, *own.constraints.values(), *own.outputs.values()])
+        values = {} if value is None else {"value": value}
+        text = line([*own._variables, *values, *own.constraints.values(), *own.outputs.values()])
         text += _joined(
             map(own._point_cells, points.tolist()),
-            *map(_number_cells, numbers.values()),
+            *map(_number_cells, [*values.values(), *numbers.values()]),
             *own._output_cells(outputs),
         )
         return text if text.isascii() else codecs.BOM_UTF8 + text

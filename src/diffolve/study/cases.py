@@ -45,10 +45,11 @@ def task_of(problem: Problem) -> Task:
     space = Space(problem.bounds, problem.integrality, problem.x0)
     constraints = read_constraints(problem.constraints, space.dim)
     args = tuple(problem.args)
-    if problem.noisy:
-        raise ConfigError("a study scores the best value seen, so it cannot serve noisy")
+    goal = goal_of(problem)
+    if goal.noisy or goal.optima:
+        raise ConfigError(f"a study scores the best value seen, so it cannot serve {goal.name}")
     vectorized = bool(problem.vectorized)
-    return Task(problem.objective, args, constraints, vectorized, space, goal_of(problem))
+    return Task(problem.objective, args, constraints, vectorized, space, goal)
 
 
 def driver_for(problem: Problem, task: Task, config: Config) -> Driver:

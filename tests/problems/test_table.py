@@ -44,7 +44,7 @@ def test_fields_are_arguments_of_minimize_or_fit_with_the_same_defaults():
     functions = diffolve.fit, diffolve.minimize
     parameters = {n: p for f in functions for n, p in inspect.signature(f).parameters.items()}
     own = {"name", "optimum", "reference", "maximize", "residuals", "objectives", "size"}
-    own |= {"optima", "within", "official_budget"}
+    own |= {"optima", "within", "official_budget", "measure"}
     for field in attrs.fields(Problem):
         if field.name not in {*own, "objective", "bounds"}:
             assert parameters[field.name].default == field.default

@@ -75,7 +75,7 @@ def test_a_path_a_suite_many_objectives_and_runs_with_nothing_feasible(tmp_path)
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"baselines": ["random"]}, "'random' cannot serve several"),
+        ({"baselines": ["random"]}, "baseline cannot serve several"),
         ({"problems": [problem(), "camel"]}, "a study of its own"),
         ({"problems": [problem(reference=[1])]}, "2 finite numbers"),
         ({"problems": [problem(optimum=1)]}, "optimum is for one"),

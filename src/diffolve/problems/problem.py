@@ -47,6 +47,8 @@ class Problem:
     """The best known value, if there is one."""
     reference: Sequence[float] | None = None
     """For several objectives, the point from which a study measures hypervolumes."""
+    measure: Callable[[Any], float] | None = None
+    """What a study compares in place of `fun`: a function of a run's result, lower being better."""
     official_budget: int | None = None
     """The evaluations that its competition allows, which a study takes as `budget = "official"`."""
 
@@ -59,7 +61,8 @@ class Problem:
         """Run `minimize`, `maximize`, `fit`, `pareto` or `optima`, with `settings` as arguments."""
         fields = attrs.asdict(self, recurse=False) | settings
         goal = _goal_among(fields)
-        del fields["name"], fields["optimum"], fields["reference"], fields["official_budget"]
+        for name in ("name", "optimum", "reference", "measure", "official_budget"):
+            del fields[name]
         return Call(goal=goal, **fields).run()
 
 

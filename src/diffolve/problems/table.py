@@ -90,7 +90,7 @@ def _dim(value: Any) -> int | None:
 
 def _fields(given: dict[str, Any], dim: int | None, folder: Path) -> dict[str, Any]:
     """The table's values as fields of `Problem`."""
-    for key in ("bounds", "x0", "args", "sigma"):
+    for key in ("bounds", "x0", "args", "sigma", "measure"):
         if isinstance(given.get(key), str) and is_reference(given[key]):
             given[key] = load_reference(given[key])
     for key, kind in _TYPES.items():

@@ -148,8 +148,10 @@ def read_known(given: Any, space: Space, goal: Goal) -> Known:
 
         if isinstance(given, str | os.PathLike):
             path = os.path.realpath(os.path.expanduser(given))
+        title = value_title(space, goal)
+        header = f"the variables and {title!r}"
         table = (
-            InputTable.of_file(Path(path), value_title(space, goal))
+            InputTable.of_file(Path(path), f"known ({path})", ["value", title], header)
             if path
             else InputTable.of_frame(given)
         )

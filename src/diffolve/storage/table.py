@@ -1,4 +1,4 @@
-"""Reads the cells and numbers of a CSV file or a DataFrame that is given as `known=`.
+"""Reads the cells and numbers of a CSV file or a DataFrame that a user gives, such as `known=`.
 
 A spreadsheet may have saved the file with decimal commas or thousands separators. Most numbers can
 still be read in only one way. An ambiguous one, such as 1.234, is read with the decimal mark of the
@@ -22,7 +22,7 @@ from diffolve.authoring import Floats
 from diffolve.errors import ConfigError
 from diffolve.storage import cells
 
-_HEADER = r"""(?im)(?:^|([,;\t|]))[ "']*(?:value|{})[ "]*(?=([,;\t|])|\r?$)"""
+_HEADER = r"""(?im)(?:^|([,;\t|]))[ "']*(?:{})[ "]*(?=([,;\t|])|\r?$)"""
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _ANY_AMBIGUOUS = re.compile(rf"^[ ']*{_AMBIGUOUS} *$", re.M)
@@ -77,13 +77,14 @@ class InputTable:
         return cls("known", [cells.bare(str(each)) for each in frame], columns, frame.index)
 
     @classmethod
-    def of_file(cls, path: Path, title: str = "value") -> Self:
-        """Read a CSV file, from the first line that has a cell "value" or `title`.
+    def of_file(cls, path: Path, origin: str, keys: Sequence[str], expected: str) -> Self:
+        """Read a CSV file, from the first line that has one of `keys` as a cell.
 
-        That line is the header, and the character beside that cell is the separator.
+        That line is the header, and the character beside that cell is the separator. `expected`
+        describes the header, for the refusal of a file that has none.
         """
-        header = _HEADER.format(re.escape(title.removeprefix(cells.GUARD).replace('"', '""')))
-        origin = f"known ({path})"
+        written = (key.removeprefix(cells.GUARD).replace('"', '""') for key in keys)
+        header = _HEADER.format("|".join(map(re.escape, written)))
         try:
             text = path.read_text(encoding="utf-8-sig")
         except OSError as error:
@@ -92,7 +93,7 @@ class InputTable:
             raise ConfigError(f"{origin} is not UTF-8 text; save it as CSV in UTF-8") from None
         if not (found := next((m for m in re.finditer(header, text) if m[1] or m[2]), None)):
             raise ConfigError(
-                f"{origin} needs a header with the variables and {title!r}, between commas, "
+                f"{origin} needs a header with {expected}, between commas, "
                 f"semicolons or tabs; it begins {text[:80]!r}"
             )
         separator, start = found[1] or found[2], text.rfind("\n", 0, found.start()) + 1
@@ -177,7 +178,7 @@ class InputTable:
         elif marks == [","] and among_points:
             raise ValueError(
                 "has a decimal comma, but other numbers have a point. A spreadsheet has probably "
-                "misread them; open the record with the language set to English"
+                "misread them; open the file with the language set to English"
             )
         try:
             return float(text.translate(_TO_PYTHON[marks[0]]) if marks else text)

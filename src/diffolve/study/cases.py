@@ -29,6 +29,7 @@ from diffolve.storage.sources import digest, source_digest
 from diffolve.study import arguments
 from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
+from diffolve.study.measure import name_of, users_function
 
 
 @attrs.frozen(eq=False)
@@ -86,8 +87,9 @@ def declared(problem: Problem) -> str:
     functions = [task.objective, *(each.function for each in task.constraints)]
     commands = [each.arguments for each in functions if isinstance(each, Command)]
     limits = [(each.lower, each.upper, each.keep_feasible) for each in task.constraints]
-    code = source_digest([functions, task.args, _declarations(task.space)])
-    return digest([search_settings(problem), task.vectorized, limits, task.args, commands, code])
+    code = source_digest([functions, task.args, _declarations(task.space), problem.measure])
+    settings = [search_settings(problem), task.vectorized, limits, task.args, problem.measure]
+    return digest([*settings, commands, code])
 
 
 def read_cases(
@@ -96,6 +98,7 @@ def read_cases(
     budget: int | str | None,
     budget_per_variable: int,
     earlier: Sequence[Problem] = (),
+    measure: Any = None,
 ) -> list[StudyProblem]:
     """The problems that a study's list stands for, named unlike each other and the `earlier`."""
     if not isinstance(items, list | tuple) or not items:
@@ -108,6 +111,8 @@ def read_cases(
             problems, versions = _expand(rest, folder)
         except ConfigError as error:
             raise ConfigError(f"problem {number}: {error}") from None
+        if measure is not None:
+            problems = [attrs.evolve(problem, measure=measure) for problem in problems]
         found += [
             (problem, versions, own_budget or budget or budget_per_variable * problem.dim)
             for problem in problems
@@ -210,6 +215,9 @@ def _case(
         reference = _reference(problem, len(ways))
         if not callable(problem.objective):
             raise ConfigError(f"the objective is {reprlib.repr(problem.objective)}, not a function")
+        if problem.measure is not None:
+            measure = users_function(problem.measure, "measure", "result")
+            problem, optimum = attrs.evolve(problem, measure=measure), None
         identity = digest([name, budget, declared(problem)])
     except ConfigError as error:
         raise ConfigError(f"problem {name!r}: {error}") from None
@@ -218,12 +226,13 @@ def _case(
         identity=identity,
         dim=problem.dim,
         budget=budget,
-        maximize=bool(problem.maximize or ways),
+        maximize=bool(problem.maximize or ways) and problem.measure is None,
         optimum=optimum,
         function_id=getattr(problem.objective, "function_id", None),
         instance=getattr(problem.objective, "instance", 1),
         objectives=ways,
         reference=reference,
+        measure=None if problem.measure is None else name_of(problem.measure),
     )
     return StudyProblem(problem, info, versions)
 

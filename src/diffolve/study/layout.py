@@ -30,6 +30,9 @@ class ProblemInfo:
     objectives: list[str] = attrs.field(factory=list)
     """With several objectives, "min" or "max" for each. A run's value is then a hypervolume."""
     reference: list[float] | None = None
+    measure: str | None = None
+    """The name of the measure that gives a run's value, if one does. That value is minimized, has
+    no known optimum, and has no course along the budget."""
 
 
 @attrs.frozen(kw_only=True)
@@ -40,6 +43,8 @@ class VariantInfo:
     levels: dict[str, Level]
     algorithm: dict[str, Any]
     versions: dict[str, str]
+    published: dict[str, list[list[float]]] = attrs.field(factory=dict)
+    """For results that were not run here: by problem, the value and violation of each run."""
 
 
 @attrs.frozen(kw_only=True)
@@ -75,7 +80,8 @@ class Layout:
 
     @property
     def run_count(self) -> int:
-        return len(self.problems) * len(self.variants) * self.seeds
+        """The number of runs that are to be done here."""
+        return len(self.problems) * sum(not each.published for each in self.variants) * self.seeds
 
 
 def run_key(problem: ProblemInfo, variant: VariantInfo, master_seed: int, replicate: int) -> str:

@@ -8,7 +8,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve.storage.sources import source_digest
+from diffolve.storage.sources import files_digest, source_digest
+from diffolve.study.baselines.published import Published
+from diffolve.study.baselines.rival import Rival
 from diffolve.study.cases import StudyProblem, declared
 from diffolve.study.designs import Design
 from diffolve.study.layout import BASELINE, Contrast, Layout, run_key, to_json
@@ -61,7 +63,7 @@ def confirmation(versions: dict[str, str]) -> str:
 class Plan:
     design: str
     source: Design | Route
-    baselines: list[str]
+    baselines: list[Rival | Published]
     cases: list[StudyProblem]
     seeds: int
     master_seed: int
@@ -69,17 +71,20 @@ class Plan:
     alpha: float
     folder: Path
     """The current folder of every run."""
-    made_from: list[str] = attrs.field()
+    made_from: list[str | None] = attrs.field()
     """The `digests` when the plan was made."""
 
     @made_from.default
-    def digests(self) -> list[str]:
-        """The digests of the parts' source and of each problem, as they are now."""
-        code = source_digest(outside_objects([config.parts for config in self.source.configs]))
-        return [code, *(declared(case.problem) for case in self.cases)]
+    def digests(self) -> list[str | None]:
+        """The digests of the user's code, published results and each problem, as they are now."""
+        parts = outside_objects([config.parts for config in self.source.configs])
+        rivals = [each.function for each in self.baselines if isinstance(each, Rival)]
+        files = [each.file for each in self.baselines if isinstance(each, Published)]
+        problems = [declared(case.problem) for case in self.cases]
+        return [source_digest([*parts, *rivals]), files_digest(files, self.folder), *problems]
 
     def lay_out(self, obtain: Obtain) -> tuple[Layout, list[Variant]]:
-        """The layout and its variants, baselines included. A path needs runs to find its steps."""
+        """The layout, and its variants that are run here. A path needs runs to find its steps."""
 
         def choose(candidates: Sequence[Variant]) -> int:
             if not (kept := obtain([*self.trials(candidates)])):
@@ -93,10 +98,13 @@ class Plan:
         # On a path, the algorithm that a baseline has to beat is the one at the end.
         rival = len(variants) - 1 if self.design == "path" else 0
         reference = "target" if self.design == "path" else variants[0].info.name
-        for name in self.baselines:
-            pairs = [[len(variants), rival]]
+        infos, maker = [variant.info for variant in variants], VariantMaker()
+        for baseline in self.baselines:
+            name, pairs = baseline.name, [[len(infos), rival]]
             contrasts += [Contrast(factor=BASELINE, level=name, reference=reference, pairs=pairs)]
-            variants += [VariantMaker().make(name, name, {})]
+            if isinstance(baseline, Rival):
+                variants.append(maker.make(baseline, name, {}))
+            infos.append(variants[-1].info if isinstance(baseline, Rival) else baseline.info)
         layout = Layout(
             design=self.design,
             seeds=self.seeds,
@@ -105,7 +113,7 @@ class Plan:
             alpha=self.alpha,
             factors=design.factors,
             problems=[case.info for case in self.cases],
-            variants=[variant.info for variant in variants],
+            variants=infos,
             contrasts=contrasts,
         )
         return layout, variants

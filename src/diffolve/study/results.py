@@ -117,7 +117,7 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
     with store.reading(Path(folder)) as kept:
         layout = kept.layout()
         sample = layout and gather_all(kept, layout)
-    if not layout or not sample or not sample.rows:
+    if not layout or not sample or all(row["seed"] is None for row in sample.rows):
         raise ConfigError(f"the study in {os.fspath(folder)} has no runs to report yet")
     return Results(Analysis(layout, sample))
 

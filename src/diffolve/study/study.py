@@ -1,17 +1,16 @@
 """`Study`: a checked plan of runs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from diffolve.config.config import ConfigLike
-from diffolve.config.names import match
 from diffolve.config.values import convert
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.study import arguments, store
-from diffolve.study.baselines import BASELINES
+from diffolve.study.baselines import read_baselines
 from diffolve.study.cases import read_cases
 from diffolve.study.designs import Design, count_cells, cross, named_design, read_factors
 from diffolve.study.namesakes import Namesakes
@@ -43,7 +42,10 @@ class Study:
         design: Every combination, each level with the other factors at their reference, or a
             path to `target`.
         target: Where a path ends. Like `algorithm`, it is a whole algorithm.
-        baselines: Any of `"cma-es"`, `"pso"`, `"scipy"` and `"random"`.
+        baselines: Any of `"cma-es"`, `"pso"`, `"scipy"` and `"random"`; rivals of your own, as
+            `{"name": ..., "run": function}`; and published runs, as
+            `{"name": ..., "results": "file.csv"}`. A rival takes `(f, lower, upper, budget, seed)`.
+        measure: A function of a run's result, to compare in place of `fun`. Lower is better.
         budget: Evaluations in each run, or `"official"` for those of each problem's competition.
             A table in `problems` may have a `budget` of its own.
         budget_per_variable: Evaluations in each run for each variable. The default is 10,000.
@@ -63,7 +65,8 @@ class Study:
         variants: Mapping[str, ConfigLike] | None = None,
         design: DesignName = "grid",
         target: ConfigLike = None,
-        baselines: Sequence[str] = (),
+        baselines: Sequence[str | Callable[..., Any] | Mapping[str, Any]] = (),
+        measure: Callable[[Any], float] | str | None = None,
         budget: arguments.Budget = None,
         budget_per_variable: float | None = None,
         seeds: int = 15,
@@ -81,10 +84,8 @@ class Study:
         budgets = arguments.budgets(budget, budget_per_variable)
         seeds = arguments.within(seeds, int, "seeds", 1, arguments.MAX_SEEDS)
         statistics = arguments.statistics(master_seed, precision, alpha)
-        names = _baseline_names(baselines)
-        cases = read_cases(problems, Path.cwd(), *budgets)
-        if names and cases[0].info.objectives:
-            raise ConfigError(f"the baseline {names[0]!r} cannot serve several objectives")
+        cases = read_cases(problems, Path.cwd(), *budgets, measure=measure)
+        others = read_baselines(baselines, cases)
         validator = Validator(cases)
         base = arguments.config(algorithm, "algorithm", validator.goal)
         varied = read_factors(factors or {})
@@ -92,21 +93,25 @@ class Study:
         if variants is not None:
             source = named_design(base, variants, validator)
             count = len(source.variants)
-            if twice := [name for name in names if name in variants]:
-                raise ConfigError(f"{twice[0]!r} names both a variant and a baseline")
         elif design == "path":
             end = arguments.config(target, "target", validator.goal)
             source = Route(base, end, validator, Namesakes())
             count = source.most_variants
         else:
             count = count_cells(design, varied)  # making the variants would take time
-        count += len(names)
+        count += len(others)
         arguments.refuse_above(count, arguments.MAX_VARIANTS, "variants")
         arguments.refuse_above(count * len(cases) * seeds, arguments.MAX_RUNS, "runs")
+        source = source or cross(design, base, varied, validator)
+        taken = (
+            [each.info.name for each in source.variants] if isinstance(source, Design) else ["base"]
+        )
+        if twice := [each.name for each in others if each.name in taken]:
+            raise ConfigError(f"{twice[0]!r} names both a variant and a baseline")
         self._plan = Plan(
             design=design if variants is None else "variants",
-            source=source or cross(design, base, varied, validator),
-            baselines=names,
+            source=source,
+            baselines=others,
             cases=cases,
             seeds=seeds,
             folder=Path.cwd(),
@@ -166,12 +171,3 @@ class Study:
                 if report and out is not None:
                     results.write_report(folder)
                 return results
-
-
-def _baseline_names(given: Sequence[str]) -> list[str]:
-    names = [match(name, BASELINES, "baseline") for name in convert(given, list, "baselines")]
-    for name in names:
-        if names.count(name) > 1:
-            raise ConfigError(f"the baseline {name!r} is given twice")
-        arguments.require(*BASELINES[name].packages)
-    return names

@@ -13,13 +13,14 @@ import attrs
 import diffolve
 from diffolve.config.config import Config
 from diffolve.config.parts import Part
+from diffolve.config.references import reference_to
 from diffolve.errors import ConfigError
 from diffolve.problems.problem import goal_of
 from diffolve.run.goals import with_parts_for, with_preset_for
 from diffolve.space.goal import Goal
 from diffolve.space.task import Task
 from diffolve.storage.sources import digest, source_digest
-from diffolve.study.baselines import BASELINES
+from diffolve.study.baselines.rival import Rival
 from diffolve.study.cases import StudyProblem, driver_for, search_settings, task_of
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
@@ -36,13 +37,12 @@ def installed_version(package: str) -> str:
 
 @attrs.frozen(eq=False)
 class Variant:
-    method: Config | str
-    """A config, or the name of a baseline."""
+    method: Config | Rival
     info: VariantInfo
     stream: str
     """The text that its seeds derive from. It names no version, code or folder, so they stay."""
     has_outside_parts: bool
-    """True if it has a component or an option's object from outside diffolve."""
+    """True if it is the user's rival, or has a component or an option's object from outside."""
 
     def versions_on(self, case: StudyProblem) -> dict[str, str]:
         """The versions of the packages that its runs on this problem depend on."""
@@ -51,7 +51,9 @@ class Variant:
     def seed(self, problem: str, master_seed: int, replicate: int) -> int:
         """The seed of one run. No two runs share one, so that compared samples are independent."""
         text = json.dumps([self.stream, problem, master_seed, replicate])
-        return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])  # exact in a spreadsheet
+        seed = int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])  # exact in a spreadsheet
+        is_users_rival = isinstance(self.method, Rival) and not self.method.is_built_in
+        return seed % 2**31 if is_users_rival else seed  # many libraries take no larger seed
 
 
 class VariantMaker:
@@ -65,12 +67,14 @@ class VariantMaker:
         self._purpose, self._namesakes = purpose, namesakes
         self._made: Counter[str] = Counter()
 
-    def make(self, method: Config | str, name: str, levels: dict[str, Level]) -> Variant:
+    def make(self, method: Config | Rival, name: str, levels: dict[str, Level]) -> Variant:
         versions = {package: installed_version(package) for package in _ALWAYS_USED}
         objects: list[Any] = []
-        if isinstance(method, str):
-            algorithm: dict[str, Any] = {"baseline": method}
-            versions |= {each: installed_version(each) for each in BASELINES[method].packages}
+        if isinstance(method, Rival):
+            objects = [] if method.is_built_in else [method.function]
+            source = without_folder(reference_to(method.function)) if objects else method.name
+            algorithm: dict[str, Any] = {"baseline": source}
+            versions |= {each: installed_version(each) for each in method.packages}
         else:
             algorithm = method.algorithm
             entries = [each.entry for part in method.parts for each in part.family() if each.entry]

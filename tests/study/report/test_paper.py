@@ -10,6 +10,7 @@ from scipy import stats
 
 from diffolve import Config, Problem
 from diffolve.study import Study
+from diffolve.study.baselines import BASELINES
 from diffolve.study.report.files import write_tables
 from diffolve.study.running.job import solve
 from diffolve.study.store import RunRecord
@@ -158,7 +159,7 @@ def test_variants_that_both_solve_a_problem_are_told_apart(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "sign"), [(Config("jade"), 1), (Config("lsrtde"), -1), ("cma-es", -1)]
+    ("method", "sign"), [(Config("jade"), 1), (Config("lsrtde"), -1), (BASELINES["cma-es"], -1)]
 )
 def test_a_run_notes_the_very_evaluation_that_reaches_each_power_of_ten(method, sign):
     errors = []

@@ -12,7 +12,7 @@ from diffolve.study.running.job import solve
 from support.studies import fill
 
 BOX = [(-5, 5)] * 2
-every_method = pytest.mark.parametrize("method", [Config(), Config("lshade"), *BASELINES])
+every_method = pytest.mark.parametrize("method", [Config(), Config("lshade"), *BASELINES.values()])
 
 
 def limits(x):
@@ -49,7 +49,7 @@ def test_constraints_may_come_late_and_in_any_order(method, outage):
     first = next(n for n, x in enumerate(seen) if n >= outage and max(limits(x)) <= 0)
     assert len(seen) == run.nfev == 500 and run.feasible
     assert run.trace[0].tolist() == [first + 1, seen[first] @ seen[first]]
-    assert 10 <= run.fun < (14 if method == "random" else 11)
+    assert 10 <= run.fun < (14 if method is BASELINES["random"] else 11)
     for x0, x1, *row in run.witnesses:
         assert row == pytest.approx([x0**2 + x1**2, 1 - x1, 3 - x0])
 

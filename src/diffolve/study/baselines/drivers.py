@@ -1,19 +1,22 @@
-"""A loop for each baseline's library, which runs until the meter has spent the budget.
+"""The built-in rivals: a loop for each library, which runs until the meter has spent the budget.
 
 Each loop goes by the order of values alone. Tolerances on values are switched off, since with them
 the objective's unit or offset would decide when a library restarts, and so how well it does.
 """
 
+import contextlib
 import functools
 import itertools
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from diffolve.authoring.arrays import Floats
-from diffolve.study.baselines.meter import Meter
+from diffolve.study.baselines.meter import Meter, NewConstraints
+from diffolve.study.baselines.rival import CountedFunction, Rival
 
 _CMA_STEP = 0.2
 _CMA_DOUBLINGS = 9
@@ -129,3 +132,34 @@ def scipy_evolution(meter: Meter, rng: Generator) -> None:
                 polish=False,
                 callback=only_repeats,
             )
+
+
+def _built_in(name: str, drive: Callable[[Meter, Generator], None], *packages: str) -> Rival:
+    return Rival(name, functools.partial(_drive, drive), packages, is_built_in=True)
+
+
+def _drive(
+    drive: Callable[[Meter, Generator], None],
+    f: CountedFunction,
+    lower: Floats,
+    upper: Floats,
+    budget: int,
+    seed: int,
+) -> None:
+    """A loop as a rival. It goes to the meter behind `f`, for batches, integers and `x0`."""
+    f.meter.evaluate_x0()
+    rng = np.random.default_rng(seed)
+    while True:
+        with contextlib.suppress(NewConstraints):
+            drive(f.meter, rng)
+        # The meter remembers the batch that revealed the constraints, so draw it again.
+        if f.meter.batches == 1:
+            rng = np.random.default_rng(seed)
+
+
+BASELINES = {
+    "cma-es": _built_in("cma-es", cma_es, "cma"),
+    "pso": _built_in("pso", particle_swarm, "pymoo"),
+    "scipy": _built_in("scipy", scipy_evolution),
+    "random": _built_in("random", random_search),
+}

@@ -1,10 +1,11 @@
-"""The meter stands between a baseline and its problem.
+"""The meter stands between a rival and its problem.
 
-It counts every point, ends the run at exactly the budget, and records the best point in the same
-order as the engine does, so that no library is trusted with its own score.
+It counts every point, ends the run when more than the budget is asked for, and records the best
+point in the same order as the engine does, so that no rival is trusted with its own score.
 """
 
 import math
+from typing import NoReturn
 
 import numpy as np
 
@@ -20,8 +21,8 @@ from diffolve.verification.witnesses import Witnesses
 _TRACE_STEP = 1.03
 
 
-class BudgetSpent(BaseException):
-    """Ends a library's loop. Not an `Exception`, which a library might catch or rewrap."""
+class RunEnded(BaseException):
+    """Ends a rival's loop. Not an `Exception`, which a rival might catch or rewrap."""
 
 
 class NewConstraints(BaseException):
@@ -29,7 +30,7 @@ class NewConstraints(BaseException):
 
 
 class Meter:
-    """Shows any problem as one to minimize on the unit cube.
+    """Shows any problem as one to minimize, in the engine's `box` or, if called, the unit cube.
 
     Integers, choices and log scales are decoded just as they are for the engine.
     """
@@ -37,6 +38,10 @@ class Meter:
     def __init__(self, problem: Problem, budget: int) -> None:
         self._task = task_of(problem)
         self._space = space = self._task.space
+        self.box = space.box
+        self.has_ended = False
+        self.fault: BaseException | None = None
+        """What ended the run, unless the budget did."""
         self._sign = -1.0 if problem.maximize else 1.0
         self._tolerance = problem.equality_tolerance
         self._budget, self.nfev = budget, 0
@@ -66,9 +71,9 @@ class Meter:
         return self._ledger.names != NO_NAMES
 
     def evaluate_x0(self) -> None:
-        x0, box, free = self._space.x0, self._space.box, self._free
+        x0, box, free = self._space.x0, self.box, self._free
         if x0 is not None:
-            f, excess = self._evaluate(x0)
+            f, excess = self.evaluate(x0)
             best = x0[np.lexsort((f, excess.sum(axis=1)))[0]]
             self.start = np.full(self.dim, 0.5)
             self.start[: len(free)] = ((best - box.lower)[free] / box.width[free]).clip(0, 1)
@@ -81,7 +86,7 @@ class Meter:
         shares = np.zeros((len(points), self._space.dim))
         shares[:, self._free] = points[:, : len(self._free)]
         names = self._ledger.names
-        answer = self._evaluate(self._space.box.from_unit(shares))
+        answer = self.evaluate(self.box.from_unit(shares))
         if self._ledger.names != names:
             self._paid_for = {points.tobytes(): answer}
             raise NewConstraints
@@ -103,28 +108,53 @@ class Meter:
             violation=violation,
             feasible=not failed and violation == 0,
             nfev=self.nfev,
-            stop_reason="budget",
+            stop_reason="budget" if self.nfev == self._budget else "returned",
             x=self._best_x,
             trace=self._milestones.trace(self._trace),
             witnesses=np.array([np.concatenate(each) for each in witnesses]),
         )
 
-    def _evaluate(self, x: Floats) -> tuple[Floats, Floats]:
-        x = x[: self._budget - self.nfev]
-        values = self._call(self._space.decode(x))
+    def evaluate(self, x: Floats) -> tuple[Floats, Floats]:
+        """Evaluate and count points of `box`. Any beyond the budget end the run."""
+        if not (room := self._budget - self.nfev):
+            self.end()
+        try:
+            answer = self._count(x[:room])
+        except BaseException as error:
+            self.end(error)
+        if len(x) > room:
+            self.end()
+        return answer
+
+    def end(self, fault: BaseException | None = None) -> NoReturn:
+        self.has_ended, self.fault = True, self.fault or fault
+        raise RunEnded
+
+    def feasible_among(self, x: Floats) -> tuple[Floats, Floats]:
+        """The feasible points, decoded and best first, and their values. None is counted."""
+        f, excess = self._scores(self._call(self._space.decode(x)))
+        rows = [
+            row for row in f.argsort(kind="stable") if f[row] < np.inf and not excess[row].any()
+        ]
+        return self._space.decode(x[rows]), self._sign * f[rows]
+
+    def _scores(self, values: Values) -> tuple[Floats, Floats]:
         f, table = np.where(np.isnan(values.f), np.inf, self._sign * values.f), values.constraints
-        excess = np.empty((len(x), 0))
+        excess = np.empty((len(f), 0))
         if table is not None:
             g, h = np.split(table, [len(self._ledger.names[0])], axis=1)
             excess = np.maximum(np.hstack([g, abs(h) - self._tolerance]), 0)
             excess[np.isnan(excess)] = np.inf
+        return f, excess
+
+    def _count(self, x: Floats) -> tuple[Floats, Floats]:
+        values = self._call(self._space.decode(x))
+        (f, excess), table = self._scores(values), values.constraints
         self._witnesses.offer(
             self.nfev, Values(values.f, constraints=table), lambda rows: self._space.decode(x[rows])
         )
         self._record(x, f, excess.sum(axis=1), table)
         self.nfev += len(x)
-        if self.nfev == self._budget:
-            raise BudgetSpent
         return f, excess
 
     def _call(self, points: Floats) -> Values:

@@ -60,7 +60,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "findings": cautions(analysis) + findings(analysis),
         "runs": {
             "planned": analysis.layout.run_count,
-            "stored": len(analysis.runs),
+            "stored": analysis.stored_count,
             "failed": len(analysis.failures),
         },
         "tests": analysis.tests,

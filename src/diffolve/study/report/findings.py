@@ -10,6 +10,7 @@ from diffolve.study.report.words import (
     counted,
     evidence,
     listed,
+    not_run_here,
     outcome,
     p_clause,
     rival,
@@ -39,24 +40,44 @@ def description(analysis: Analysis) -> str:
     reference = f" The reference is {layout.variants[0].name}." if has_reference else ""
     design = "" if layout.design == "variants" else f"{layout.design} design, "
     measure = " A run's value is the hypervolume of its front." * bool(analysis.sample.references)
+    for name in dict.fromkeys(filter(None, (problem.measure for problem in layout.problems))):
+        names = [problem.name for problem in layout.problems if problem.measure == name]
+        place = "every problem" if len(names) == len(layout.problems) else listed(names)
+        measure += (
+            f" On {place}, a run's value is the measure {name}, for which lower is better. It has "
+            "no curves, targets or anytime score."
+        )
     return (
         f"{counted(len(layout.variants), 'variant')} on "
         f"{counted(len(layout.problems), 'problem')}, "
         f"{counted(layout.seeds, 'seed')} each, with {budget} evaluations a run "
-        f"({design}{counted(len(analysis.runs), 'run')}).{reference}{measure}"
+        f"({design}{counted(analysis.stored_count, 'run')}).{reference}{measure}"
     )
 
 
 def cautions(analysis: Analysis) -> list[str]:
     """Sentences on what limits the findings, such as failed runs or too few seeds."""
-    return [*cautions_about_runs(analysis), *_too_few_seeds(analysis)]
+    return [*cautions_about_runs(analysis), *_published(analysis), *_too_few_seeds(analysis)]
+
+
+def _published(analysis: Analysis) -> Iterator[str]:
+    layout, ranking = analysis.layout, analysis.ranking
+    if text := not_run_here(layout):
+        text += (
+            " Published results are taken on trust, with their budget and rounding, and have no "
+            "curves, speed or anytime score."
+        )
+        if any(0 < len(each.published) < len(layout.problems) for each in layout.variants):
+            blocks = counted(ranking.blocks if ranking else 0, "problem")
+            text += f" Mean ranks rest on the {blocks} on which every variant has runs."
+        yield text.lstrip()
 
 
 def cautions_about_runs(analysis: Analysis) -> list[str]:
     layout, runs, notes = analysis.layout, analysis.runs, []
-    if len(runs) < layout.run_count:
+    if (stored := analysis.stored_count) < layout.run_count:
         notes.append(
-            f"The study is unfinished: {len(runs):,} of {layout.run_count:,} runs are stored."
+            f"The study is unfinished: {stored:,} of {layout.run_count:,} runs are stored."
         )
     errors = Counter(run["failure"].splitlines()[0] for run in analysis.failures)
     if errors:
@@ -70,8 +91,9 @@ def cautions_about_runs(analysis: Analysis) -> list[str]:
             f"{counted(infeasible, 'run')} found no feasible point. "
             "Such runs rank after all feasible ones, by their violation."
         )
-    short = [run["problem"] for run in runs if run["feasible"] and run["fun"] == 0]
-    if short and analysis.sample.references:
+    fronts = {layout.problems[p].name for p in analysis.sample.references}
+    zeros = [run["problem"] for run in runs if run["feasible"] and run["fun"] == 0]
+    if short := [name for name in zeros if name in fronts]:
         notes.append(
             f"{counted(len(short), 'run')} on {listed([*dict.fromkeys(short)])} found no point "
             "better than the reference point in all objectives. Such runs tie at 0."
@@ -219,11 +241,14 @@ def _ranking(analysis: Analysis) -> Iterator[str]:
     if decided and analysis.ranking and len(variants) > 2:
         best = min(row["mean_rank"] for row in variants)
         leaders = [row["variant"] for row in variants if row["mean_rank"] == best]
-        quickest = max(row["anytime"] for row in variants)
+        lead = f"In these runs, the best mean rank ({best:.1f} of {len(variants):,}) went to "
+        if not analysis.sample.has_curve.any():
+            yield f"{lead}{listed(leaders)}. That lead is not tested, and may be chance."
+            return
+        quickest = np.nanmax([row["anytime"] for row in variants])
         quick = [row["variant"] for row in variants if row["anytime"] == quickest]
         yield (
-            f"In these runs, the best mean rank ({best:.1f} of {len(variants):,}) went to "
-            f"{listed(leaders)}, and the best anytime score ({quickest:.2f}) to "
+            f"{lead}{listed(leaders)}, and the best anytime score ({quickest:.2f}) to "
             f"{'the same' if quick == leaders else listed(quick)}. "
             "Neither lead is tested, and either may be chance."
         )
@@ -239,8 +264,10 @@ def _ties(analysis: Analysis) -> Iterator[str]:
         if present.sum() > 1 and not np.ptp(order[present]) and np.isfinite(error[present]).all()
     ]
     if tied:
+        other = "evaluations to the target" if analysis.speed_overall else "convergence curves"
         yield (
             f"On {listed(tied)}, every run reached the same value, to the problem's precision, "
-            "so final values cannot tell variants apart there. See the "
-            + ("evaluations to the target." if analysis.speed_overall else "convergence curves.")
+            "so final values cannot tell variants apart there."
+            + f" See the {other}."
+            * bool(sample.has_curve.any())
         )

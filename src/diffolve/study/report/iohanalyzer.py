@@ -30,6 +30,8 @@ def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike
             raise ConfigError(f"the study in {folder} has no runs to export yet")
         if layout.problems[0].objectives:
             raise ConfigError("the export to IOHanalyzer is for studies with one objective")
+        if all(problem.measure for problem in layout.problems):
+            raise ConfigError("the export to IOHanalyzer needs curves, which a measure lacks")
         functions: dict[int, list[ProblemInfo]] = {}
         for number, problem in enumerate(layout.problems, _FIRST_OWN_ID):
             functions.setdefault(problem.function_id or number, []).append(problem)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import attrs
 
-from diffolve.study.report.words import counted
+from diffolve.study.report.words import counted, not_run_here
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
 
@@ -64,16 +64,25 @@ def error_table(analysis: Analysis) -> Matrix:
             for row in rows
         ]
 
+    measures = {each.name: each.measure for each in analysis.layout.problems if each.measure}
+    is_all_measured = len(measures) == len(analysis.layout.problems)
     measure = "hypervolume" if analysis.sample.references else "error"
+    measure = "measure" if is_all_measured else measure
     note = f"Mean ± standard deviation of the final {measure} in {_runs(analysis)}"
     floors = {origin.negligible for origin in analysis.sample.origins if origin.is_optimum}
     if len(floors) == 1 and floors == {origin.tolerance for origin in analysis.sample.origins} != {
         0
     }:
         note += f", where up to {floors.pop():.3g} counts as 0"
-    values = {row["problem"] for row in analysis.errors if row["measure"] == "value"}
+    values = {row["problem"]: "*" for row in analysis.errors if row["measure"] == "value"}
     note += "; for a problem with *, whose optimum is not known, of the final value" * bool(values)
-    return _matrix(analysis, f"Final {measure}s", analysis.errors, cells, note, values)
+    if measures and not is_all_measured:
+        note += "; for a problem with **, of its measure"
+        values |= dict.fromkeys(measures, "**")
+    if measures:
+        note += f" ({', '.join(dict.fromkeys(measures.values()))}; lower is better)"
+    table = _matrix(analysis, f"Final {measure}s", analysis.errors, cells, note, values)
+    return attrs.evolve(table, note=table.note + not_run_here(analysis.layout))
 
 
 def speed_table(analysis: Analysis) -> Matrix:
@@ -93,11 +102,11 @@ def speed_table(analysis: Analysis) -> Matrix:
         f"Median evaluations to reach the target in {_runs(analysis)}, and how many reached it, on "
         "the problems where any did. The others count as slowest, so a median needs over half"
     )
-    return _matrix(analysis, "Evaluations to the target", analysis.speed, cells, note, set())
+    return _matrix(analysis, "Evaluations to the target", analysis.speed, cells, note, {})
 
 
 def _runs(analysis: Analysis) -> str:
-    unfinished = len(analysis.runs) < analysis.layout.run_count
+    unfinished = analysis.stored_count < analysis.layout.run_count
     return "up to " * unfinished + counted(analysis.layout.seeds, "run")
 
 
@@ -116,10 +125,11 @@ def _matrix(
     data: list[Row],
     cells: Callable[[list[Row]], list[Cell]],
     note: str,
-    starred: set[str],
+    stars: dict[str, str],
 ) -> Matrix:
     layout = analysis.layout
-    variants = [variant.name for variant in layout.variants]
+    having = {row["variant"] for row in data}
+    variants = [each.name for each in layout.variants if each.name in having or not each.published]
     by_problem: dict[str, list[Row]] = {}
     for row in data:
         by_problem.setdefault(row["problem"], []).append(row)
@@ -127,7 +137,7 @@ def _matrix(
     rows = []
     for name, (problem, found) in zip(names, by_problem.items(), strict=True):
         made = dict(zip((row["variant"] for row in found), cells(found), strict=True))
-        rows.append((name + "*" * (problem in starred), [made.get(v, Cell()) for v in variants]))
+        rows.append((name + stars.get(problem, ""), [made.get(v, Cell()) for v in variants]))
     note = f"{shared}: " * bool(shared) + f"{note}. The best is in bold."
     if len(variants) > 1:
         note += (

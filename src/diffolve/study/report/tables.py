@@ -50,9 +50,8 @@ def main_table(analysis: Analysis) -> ReportTable:
         header.append("+ / ? / -")
         for cells, row in zip(rows, analysis.overall, strict=True):
             cells.append(words.tally(analysis.tally(row)))
-    return ReportTable(
-        "Each level against its reference", header, rows, 3, words.footnote(analysis.overall)
-    )
+    note = words.footnote(analysis.overall) + words.not_run_here(analysis.layout)
+    return ReportTable("Each level against its reference", header, rows, 3, note.lstrip())
 
 
 def variant_table(analysis: Analysis) -> ReportTable:
@@ -85,13 +84,16 @@ def _final_table(analysis: Analysis) -> ReportTable:
     problems = {row["problem"]: row for row in analysis.problems}
     ends, counts = ("best", "median", "worst"), ("runs", "solved", "infeasible", "failed")
     rows = []
+    measured = {problem.name for problem in analysis.layout.problems if problem.measure}
     for row in analysis.performance:
         if row["solved"] is None:
-            shown = ["value", *(_value(row[key], problems[row["problem"]]) for key in ends)]
+            kind = "measure" if row["problem"] in measured else "value"
+            shown = [kind, *(_value(row[key], problems[row["problem"]]) for key in ends)]
         else:
             shown = ["error", *(number(row[f"{key}_error"], ".3g") for key in ends)]
         tallies = [number(row[key]) for key in counts]
-        rows.append([row["problem"], row["variant"], *shown, *tallies, f"{row['anytime']:.3f}"])
+        anytime = number(row["anytime"], ".3f")
+        rows.append([row["problem"], row["variant"], *shown, *tallies, anytime])
     header = ["Problem", "Variant", "Shows", *map(str.title, ends + counts), "Anytime"]
     note = "Errors are distances from the optimum. Where that is unknown, values are shown."
     return ReportTable("Final values on each problem", header, rows, 3, note)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from diffolve.study.labels import label
-from diffolve.study.layout import BASELINE, VARIANT, WHOLE_PATH
+from diffolve.study.layout import BASELINE, VARIANT, WHOLE_PATH, Layout
 from diffolve.study.statistics.comparisons import Row
 
 _OF_SPEED = {"better": "faster", "worse": "slower"}
@@ -75,6 +75,19 @@ def footnote(rows: Iterable[Row]) -> str:
     """The footnote that explains the asterisk, if any of these comparisons has one."""
     marked = any(row["rests_on_failures"] for row in rows)
     return "* Rests on failed runs, which --retry-failed repeats." if marked else ""
+
+
+def not_run_here(layout: Layout) -> str:
+    """The sentences that name a study's published results, each after a space."""
+    text = ""
+    for variant in layout.variants:
+        if counts := sorted(map(len, variant.published.values())):
+            runs = f"{counts[0]:,} to " * (counts[0] < counts[-1]) + counted(counts[-1], "run")
+            text += (
+                f" {variant.name} was not run here: it has published results, with {runs} on "
+                f"{len(counts):,} of {counted(len(layout.problems), 'problem')}."
+            )
+    return text
 
 
 def number(value: float | None, style: str = ".6g") -> str:

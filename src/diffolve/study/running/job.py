@@ -22,9 +22,10 @@ from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.evaluator import Evaluator
 from diffolve.space.values import labels
-from diffolve.study.baselines import run_baseline
+from diffolve.study.baselines.rival import Rival, run_rival
 from diffolve.study.cases import driver_for, sorted_names, task_of
 from diffolve.study.history import Milestones, thinned
+from diffolve.study.measure import MeasureError, measured
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, parts_of
 from diffolve.workers.shipping import Unpacked, pack
@@ -87,11 +88,13 @@ def seed_global_generators(seed: int) -> None:
 
 
 def do_run(method: bytes, budget: int, seed: int, problem: bytes) -> RunRecord:
-    """Do one run of a packed config or baseline. One that raises gives a record of its failure."""
+    """Do one run of a packed config or rival. One that raises gives a record of its failure."""
     with unpacked(problem, method, seed) as copies:
         started = time.perf_counter()
         try:
             outcome = solve(*copies, budget, seed)
+        except MeasureError:
+            raise
         except BaseException as error:  # the objective may call sys.exit
             outcome = _failed(error)
         return attrs.evolve(outcome, seconds=time.perf_counter() - started)
@@ -123,10 +126,9 @@ class _Watcher:
         self.show(run, points)
 
 
-def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> RunRecord:
-    """Do one run of a config or, if `method` is a name, of that baseline."""
-    if isinstance(method, str):
-        return run_baseline(method, problem, budget, seed)
+def solve(problem: Problem, method: Config | Rival, budget: int, seed: int) -> RunRecord:
+    if isinstance(method, Rival):
+        return run_rival(method, problem, budget, seed)[0]
     milestones, fronts = Milestones(problem), dict[int, Floats]()
 
     def show(run: Run, points: Points) -> None:
@@ -143,9 +145,13 @@ def solve(problem: Problem, method: Config | str, budget: int, seed: int) -> Run
     driver = driver_for(problem, task, Config(method, budget=budget, seed=seed))
     with contextlib.closing(Evaluator(task, None, "raise", None, False)) as evaluator:
         try:
-            outcome = _outcome(solving.solve(driver, evaluator), milestones, fronts, budget)
+            result = solving.solve(driver, evaluator)
         except Exception as error:
             outcome = _failed(error)
+        else:
+            outcome = measured(
+                _outcome(result, milestones, fronts, budget), problem.measure, result
+            )
     names, m = driver.ledger.names, 1 + len(task.goal.objectives)
     order = [*range(m), *(m + labels(names).index(name) for name in labels(sorted_names(names)))]
     best = driver.best_witness()

@@ -3,7 +3,8 @@
 One repeat vouches for a group of runs, which were all last confirmed under the same versions. If
 those are not today's, a group is the runs of one variant on one problem. Otherwise only a variant
 with a part from outside diffolve has a group, of all its runs, since what such a part holds may
-change at any time. A run joins a group only in a start that has confirmed the group.
+change at any time. So may what a measure holds, and with one, every variant has such a group. A run
+joins a group only in a start that has confirmed the group.
 """
 
 import enum
@@ -57,6 +58,7 @@ class Repeats:
         self._kept = kept
         self._cases = {case.info.identity: case for case in plan.cases}
         self._findings = {c: findings.get(c.info.name, PointFinding()) for c in plan.cases}
+        self._has_measure = any(case.info.measure for case in plan.cases)
         self._met: set[str] = set()
         self._set_aside = kept.keys_set_aside()
 
@@ -73,7 +75,7 @@ class Repeats:
             )
         vouched = {run.key for group in groups for run in group.runs if pool}
         for variant in new.values():
-            if variant.has_outside_parts:  # new runs must not join a group that went unchecked
+            if self._may_change(variant):  # new runs must not join a group that went unchecked
                 runs = self._kept.runs_of_variant(variant.info.identity)
                 self._kept.split_off([run.key for run in runs if run.key not in vouched])
         while pool and groups:
@@ -86,13 +88,16 @@ class Repeats:
             for run in self._kept.runs_of_variant(variant.info.identity):
                 if not self._is_current(variant, run):
                     members[variant, run.problem, run.confirmed].append(run)
-                elif variant.has_outside_parts and not only_outdated:
+                elif self._may_change(variant) and not only_outdated:
                     members[variant, "any problem", "today's versions"].append(run)
         return [
             RunGroup(variant, runs, sample, self._cases[sample.problem])
             for (variant, _, _), runs in members.items()
             if (sample := min(filter(self._can_repeat, runs), key=self._preference, default=None))
         ]
+
+    def _may_change(self, variant: Variant) -> bool:
+        return variant.has_outside_parts or self._has_measure
 
     def _is_current(self, variant: Variant, run: StoredRun) -> bool:
         """Whether a run was confirmed under today's versions. Other studies' problems add none."""
@@ -106,13 +111,14 @@ class Repeats:
             return False
         return run.confirmed == NEVER_CONFIRMED or not self._findings[case].failure
 
-    def _preference(self, run: StoredRun) -> tuple[bool, bool, bool, int, int, float]:
+    def _preference(self, run: StoredRun) -> tuple[float, ...]:
         """Lowest for a run that can be repeated, gives the most parts a turn, and is quick."""
         case = self._cases[run.problem]
         is_noisy, is_constrained = self._findings[case].varies, bool(case.problem.constraints)
         # Only a run that was set aside before can show that its change was undone.
         predecessors = len(self._set_aside.get(run.key, ()))
-        return run.failed, is_noisy, not is_constrained, -run.nfev, -predecessors, run.seconds
+        reach = not case.info.measure, not is_constrained, -run.nfev
+        return run.failed, is_noisy, *reach, -predecessors, run.seconds
 
     def _repeat(self, groups: list[RunGroup], pool: StudyPool) -> set[Variant]:
         """Keep or set aside each group, and give the variants that got earlier runs back."""
@@ -141,13 +147,13 @@ class Repeats:
             count = sum(len(group.runs) for group in differing)
             note(
                 f"{count:,} stored runs of {_named(differing)} are set aside, since a repeat gave "
-                "another result: a part, a value that it uses or a package has changed. They are "
-                "kept, but unused."
+                "another result: a part, rival or measure, a value that it uses or a package has "
+                "changed. They are kept, but unused."
             )
         if unknown := [group for group in kept if outcomes[group] is _RepeatFinding.UNREPEATABLE]:
             note(
                 f"The stored runs of {_named(unknown)} are used unchecked, since the same seed "
-                "gives another run each time. If you changed a value that a part of yours uses, "
+                "gives another run each time. If you changed a value that your code uses, "
                 "run the study in a new folder."
             )
         return restored

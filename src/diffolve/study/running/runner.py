@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from diffolve.errors import ConfigError
 from diffolve.study import arguments, store
-from diffolve.study.layout import Layout
+from diffolve.study.layout import Layout, ProblemInfo, VariantInfo
 from diffolve.study.migrations.old_keys import OldRuns, has_old_keys
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.notes import first_of, note
@@ -115,8 +115,8 @@ class _Runner:
 
     def run(self, progress: bool) -> None:
         plan, kept, found = self._plan, self._kept, self._survey()
-        if changes := _changes(kept.layout(), found.layout):
-            note(changes)
+        for change in _changes(kept.layout(), found.layout):
+            note(change)
         self._confirm(found.variants)
         with contextlib.ExitStack() as stack:
             if progress and sys.stderr and (missing := self._survey().missing):
@@ -158,21 +158,36 @@ class _Runner:
         self._advance(len(records), sum(record.error is not None for record in records.values()))
 
 
-def _changes(old: Layout | None, new: Layout) -> str | None:
-    """A note on the names that stand for something else now than in the stored layout."""
+def _changes(old: Layout | None, new: Layout) -> Iterator[str]:
+    """Notes on the names that stand for something else now than in the stored layout."""
     if old is None or has_old_keys(old):
-        return None
+        return
     found = []
+    ran = [each for each in new.variants if not each.published]
+    steps = {each.name for each in new.variants[1:] if each.levels}
     for what, cause, before, now in (
-        ("problem", "objective, data, box, constraints or budget", old.problems, new.problems),
-        ("variant", "config or code", old.variants, new.variants),
+        (
+            "problem",
+            "objective, data, box, constraints, measure or budget",
+            old.problems,
+            new.problems,
+        ),
+        ("variant", "config or code", old.variants, ran),
     ):
-        identities = {each.name: each.identity for each in before}
-        names = [e.name for e in now if identities.get(e.name, e.identity) != e.identity]
-        if names and (what == "problem" or new.design != "path" or "base" in names):
+        names = _changed(before, now)
+        if names and (what == "problem" or new.design != "path" or set(names) - steps):
             found.append(f"the {cause} of {what} {first_of(names)} changed")
-    if not found:
-        return None
-    return (
-        f"Since the last study here, {', and '.join(found)}. Their old runs are kept, but unused."
-    )
+    if found:
+        yield (
+            f"Since the last study here, {', and '.join(found)}. Their old runs are kept, but "
+            "unused."
+        )
+    if names := _changed(old.variants, [each for each in new.variants if each.published]):
+        yield f"Since the last study here, the published results of {first_of(names)} changed."
+
+
+def _changed(
+    before: Sequence[ProblemInfo | VariantInfo], now: Sequence[ProblemInfo | VariantInfo]
+) -> list[str]:
+    identities = {each.name: each.identity for each in before}
+    return [each.name for each in now if identities.get(each.name, each.identity) != each.identity]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from diffolve.config.config import Config
 from diffolve.errors import WorkerError
 from diffolve.run.worker_check import SHARED_STATE, explained, row_or_failure
 from diffolve.study.cases import StudyProblem, sorted_names, task_of
@@ -142,7 +143,7 @@ class StudyWorkerCheck:
         If runs raise within a tenth of their budget, one cannot get to its end by luck.
         """
         spent = {self._new[case][r.key]: r.nfev for r in self._new_runs(case) if r.fun is None}
-        failed = [t for t in spent if not isinstance(t.variant.method, str)]  # baselines lack nfev
+        failed = [t for t in spent if isinstance(t.variant.method, Config)]  # rivals lack nfev
         if len(failed) < 2 or 10 * np.median([spent[t] for t in failed]) > case.info.budget:
             return
         pair = failed[:2]

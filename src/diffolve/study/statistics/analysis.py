@@ -68,6 +68,11 @@ class Analysis:
         return measures.speed(self.layout, self.sample)
 
     @property
+    def stored_count(self) -> int:
+        """The number of `runs` that were done here."""
+        return sum(run["seed"] is not None for run in self.runs)
+
+    @property
     def failures(self) -> list[Row]:
         return [run for run in self.runs if run["failure"] is not None]
 
@@ -84,6 +89,7 @@ class Analysis:
             "fun": None if stored["fun"] is None else stored["fun"] + 0.0,  # -0 becomes 0
             **{key: stored[key] for key in ("nfev", "feasible", "violation")},
             **{key: stored[key] for key in ("stop_reason", "seconds")},
+            **dict.fromkeys(["nfev", "seconds"] if variant.published else []),  # not known
             "failure": stored["error"],
             "error": finals.item(v, replicate) if has_error else None,
             "nfev_to_target": int(hit) if np.isfinite(hit) else None,

@@ -22,13 +22,13 @@ def error_range(sample: StudySample, problem: int) -> tuple[float, float]:
 
 
 def ecdfs(sample: StudySample) -> Floats:
-    """The share of targets reached, as (problems, variants, checkpoints); NaN without runs.
+    """The share of targets reached, as (problems, variants, checkpoints); NaN without curves.
 
     A problem's targets are evenly spaced on a log scale over its `error_range`.
     """
     with np.errstate(invalid="ignore"):
         reached = [_reached(sample, p).sum(axis=1) for p in range(len(sample.order))]
-        shares: Floats = np.array(reached) / sample.present.sum(axis=2, keepdims=True)
+        shares: Floats = np.array(reached) / sample.has_curve.sum(axis=2, keepdims=True)
     return shares
 
 

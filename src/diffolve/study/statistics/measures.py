@@ -44,6 +44,7 @@ def errors(layout: Layout, sample: StudySample) -> list[Row]:
         known, table = sample.origins[p].is_optimum, finals(sample, p)
         sign = -1 if problem.maximize and not known else 1
         measure = "error" if known else "hypervolume" if problem.objectives else "value"
+        measure = "measure" if problem.measure else measure
         for v, runs, test in _tested(table, layout.alpha):
             if test["outcome"] in ("win", "loss"):  # and not only by digits below the precision
                 order = sample.order[p]

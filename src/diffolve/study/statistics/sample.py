@@ -13,7 +13,7 @@ from diffolve.authoring.arrays import Floats, Mask
 from diffolve.study.history import SHARES
 from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
 from diffolve.study.statistics import hypervolume, rank_test
-from diffolve.study.store import Store
+from diffolve.study.store import RunRecord, Store
 
 _CHECKPOINTS = 50
 _ROUNDING = 16 * np.finfo(float).eps
@@ -52,7 +52,7 @@ class StudySample:
     error: Floats
     """The final value's distance from its problem's `ErrorOrigin`."""
     hits: Floats
-    """The evaluations until the target was reached, or inf. NaN if no optimum is known."""
+    """The evaluations until the target was reached, or inf. NaN without an optimum or a curve."""
     valueless: Mask
     """Which runs raised an error, or found no value."""
     origins: list[ErrorOrigin]
@@ -62,7 +62,11 @@ class StudySample:
     shares: Floats
     """The checkpoints, as shares of the budget that are evenly spaced on a log scale."""
     curves: Floats
-    """The error at each checkpoint, along a fourth axis."""
+    """The error at each checkpoint, along a fourth axis. NaN for a published or measured run."""
+
+    @functools.cached_property
+    def has_curve(self) -> Mask:
+        return ~np.isnan(self.curves[..., 0])
 
     @functools.cached_property
     def present(self) -> Mask:
@@ -117,7 +121,8 @@ def gather(
     precision: float | None,
     first_replicate: int = 1,
 ) -> StudySample:
-    shape = (len(problems), len(variants), seeds)
+    published = [len(runs) for variant in variants for runs in variant.published.values()]
+    shape = (len(problems), len(variants), max([seeds, *published]))
     budget = min(problem.budget for problem in problems)
     shares = np.geomspace(min(max(1e-3, 100 / budget), 0.1), 1, _CHECKPOINTS)
     value, violation, start, order, error, hits = np.full((6, *shape), np.nan)
@@ -126,18 +131,22 @@ def gather(
     for p, problem in enumerate(problems):
         sign, progress = -1 if problem.maximize else 1, {}
         run_seeds, runs = {}, {}
-        for v, r in np.ndindex(shape[1:]):
+        for v, r in np.ndindex(len(variants), seeds):
             if found := store.find(run_key(problem, variants[v], master_seed, first_replicate + r)):
                 run_seeds[p, v, r], runs[p, v, r] = found
-        if problem.objectives:
+        for v, variant in enumerate(variants):
+            for r, numbers in enumerate(variant.published.get(problem.name, ())):
+                runs[p, v, r] = _published_run(*numbers)
+        if problem.objectives and not problem.measure:
             runs, references[p] = hypervolume.scored(problem, runs)
         for at, run in runs.items():
             value[at] = np.inf if run.fun is None else sign * run.fun
             violation[at] = np.inf if run.violation is None else run.violation
             start[at] = sign * run.trace[0, 1] if len(run.trace) else np.nan
-            progress[at] = run.trace[:, 0], sign * run.trace[:, 1]
+            if at in run_seeds and not problem.measure:
+                progress[at] = run.trace[:, 0], sign * run.trace[:, 1]
             kept = attrs.asdict(run, recurse=False, filter=lambda f, _: f.name not in _BULKY)
-            rows.append({"at": at, "seed": run_seeds[at], **kept})
+            rows.append({"at": at, "seed": run_seeds.get(at), **kept})
         with np.errstate(over="ignore"):
             origin = _origin(problem, value[p][violation[p] == 0], start[p], precision)
             error[p] = np.where(violation[p] > 0, np.inf, value[p] - origin.value) + 0.0
@@ -161,6 +170,11 @@ def gather(
         shares=shares,
         curves=curves,
     )
+
+
+def _published_run(fun: float, violation: float) -> RunRecord:
+    feasible = math.isfinite(fun) and not violation
+    return RunRecord(fun=fun, violation=violation, feasible=feasible, stop_reason="published")
 
 
 def _origin(

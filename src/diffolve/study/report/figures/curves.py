@@ -1,7 +1,7 @@
 """Progress along the budget: convergence bands and ECDFs."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,7 +29,8 @@ def _panels(
 ) -> Iterator[tuple[Figure, str]]:
     """Figures with a panel for each problem, or for an even choice of them, and a note on that."""
     problems = analysis.layout.problems
-    shown: Sequence[int] = range(0, len(problems), -(-len(problems) // _MOST_PANELS))
+    curved = [p for p, problem in enumerate(problems) if not problem.measure]
+    shown = curved[:: max(-(-len(curved) // _MOST_PANELS), 1)]
     for page in pages(shown, _PANELS_ON_A_PAGE):
         columns = 2 if len(page) == 4 else min(len(page), 3)
         rows = math.ceil(len(page) / columns)
@@ -41,7 +42,7 @@ def _panels(
             axes.set_ylabel("" if place % columns else y_label)
             axes.set_xlabel("Evaluations" if place + columns >= len(page) else "")
         lines.add_legend(figure)
-        yield figure, lines.note + left_out(len(shown), len(problems), "problems")
+        yield figure, lines.note + left_out(len(shown), len(curved), "problems")
 
 
 def convergence(analysis: Analysis) -> Iterator[Page]:
@@ -83,7 +84,9 @@ def _common_budget(problems: list[ProblemInfo]) -> tuple[str, float]:
 
 
 def ecdf(analysis: Analysis) -> Iterator[Page]:
-    lines, problems = Lines(analysis), analysis.layout.problems
+    lines, problems = Lines(analysis), [p for p in analysis.layout.problems if not p.measure]
+    if not problems:
+        return
     y_label = "Share of targets reached"
     title = "Anytime performance"
 

@@ -29,7 +29,8 @@ class Lines:
         variants = analysis.layout.variants
         by_merit = np.argsort([-row["standing"] for row in analysis.variants], kind="stable")
         baselines = [v for v, variant in enumerate(variants) if "baseline" in variant.algorithm]
-        wanted = list(dict.fromkeys([0, *baselines, *by_merit.tolist()]))
+        every = dict.fromkeys([0, *baselines, *by_merit.tolist()])
+        wanted = [v for v in every if not variants[v].published]
         named, self._faint = sorted(wanted[: len(canvas.COLOURS)]), wanted[len(canvas.COLOURS) :]
         self._styles: dict[int, dict[str, Any]] = {
             v: {"color": colour, "marker": marker, "markersize": 4.5, "markevery": (i + 1, 10)}

@@ -1,0 +1,130 @@
+"""Published results: a CSV file with a row for each run that was done elsewhere.
+
+They never enter the store's runs. The study's layout holds them, so each start reads them anew,
+and a report can be rebuilt without the file.
+"""
+
+import math
+import os
+import reprlib
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from diffolve.config.names import match
+from diffolve.errors import ConfigError
+from diffolve.storage import cells
+from diffolve.storage.sources import digest
+from diffolve.storage.table import InputTable
+from diffolve.study import arguments
+from diffolve.study.cases import StudyProblem
+from diffolve.study.labels import checked_name
+from diffolve.study.layout import ProblemInfo, VariantInfo
+
+_COLUMNS = "'problem', and 'error' or 'fun'"
+_ROUNDING = 1e-8
+"""A negative error of up to this size is 0, as in the competitions."""
+
+
+@attrs.frozen(eq=False)
+class Published:
+    name: str
+    file: Path
+    runs: dict[str, list[list[float]]]
+    """As `VariantInfo.published`."""
+
+    @property
+    def info(self) -> VariantInfo:
+        return VariantInfo(
+            name=self.name,
+            identity=digest(self.runs),
+            levels={},
+            algorithm={"published": self.file.name},
+            versions={},
+            published=self.runs,
+        )
+
+
+def read_published(
+    file: Any, name: str | None, cases: list[StudyProblem], *, skip_others: bool
+) -> Published:
+    if not isinstance(file, str | os.PathLike):
+        raise ConfigError(f"results must name a CSV file, got {reprlib.repr(file)}")
+    path = Path(file).expanduser()
+    table = InputTable.of_file(path, str(file), ["problem"], _COLUMNS)
+    names, error, fun, violation = map(table.find, ("problem", "error", "fun", "violation"))
+    if names is None or (error is None and fun is None):
+        raise ConfigError(f"{file} needs the columns {_COLUMNS}; it has {', '.join(table.titles)}")
+    _refuse_several_algorithms(table)
+    table.numeric = [column for column in (error, fun, violation) if column is not None]
+    errors, values, violations = (
+        [math.nan] * len(table.places) if column is None else table.numbers(column).tolist()
+        for column in (error, fun, violation)
+    )
+    problems = {cells.bare(case.info.name): case.info for case in cases}
+    runs: dict[str, list[list[float]]] = {}
+    for row, cell in enumerate(map(cells.bare, table.columns[names])):
+        try:
+            try:
+                problem = problems.get(cell) or problems[match(cell, problems, "problem")]
+            except ConfigError as unknown:
+                if skip_others:
+                    continue
+                raise ConfigError(
+                    f"{unknown} To leave such rows out, set skip_other_problems = true."
+                ) from None
+            run = [_value(problem, errors[row], values[row]), _violation(violations[row])]
+        except ConfigError as fault:
+            raise ConfigError(f"{file}, line {table.places[row]}: {fault}") from None
+        runs.setdefault(problem.name, []).append(run)
+    if not runs:
+        raise ConfigError(f"{file} has no row for any of the problems {', '.join(problems)}")
+    most = max(map(len, runs.values()))
+    arguments.refuse_above(most, arguments.MAX_SEEDS, "published runs on one problem")
+    return Published(checked_name(name or path.stem, "it"), path.resolve(), runs)
+
+
+def _refuse_several_algorithms(table: InputTable) -> None:
+    for column in (table.find("algorithm"), table.find("variant")):
+        if column is not None and len({*map(cells.bare, table.columns[column])}) > 1:
+            raise ConfigError(
+                f"{table.origin} has several algorithms in its column {table.titles[column]!r}; "
+                "give each a file of its own"
+            )
+
+
+def _value(problem: ProblemInfo, error: float, fun: float) -> float:
+    """The value of a run, with the user's sign, from its error if it has one."""
+    sign = -1 if problem.maximize else 1
+    if problem.measure:
+        raise ConfigError(
+            f"problem {problem.name!r} is scored by the measure {problem.measure!r}, which cannot "
+            "be computed for published results"
+        )
+    if math.isnan(error) and math.isnan(fun):
+        raise ConfigError(
+            "it has no error and no fun. Remove the row, or write inf for a run that failed"
+        )
+    if math.isnan(error) or (problem.optimum is None and not math.isnan(fun)):
+        return sign * math.inf if math.isinf(fun) else fun
+    if problem.optimum is None:
+        raise ConfigError(
+            f"an error needs an optimum, and problem {problem.name!r} has none. Give the problem "
+            "its optimum, or the values in a column 'fun'"
+        )
+    if error < -_ROUNDING:
+        raise ConfigError(
+            f"the error {error:g} is negative. Errors are distances from the optimum; values "
+            "belong in a column 'fun'"
+        )
+    value = problem.optimum + sign * max(error, 0)
+    # The sum's rounding must not push an error of exactly 1e-8 above that floor.
+    has_grown = abs(value - problem.optimum) > error
+    return math.nextafter(value, problem.optimum) if has_grown else value
+
+
+def _violation(violation: float) -> float:
+    if violation < 0:
+        raise ConfigError(f"the violation {violation:g} is negative; write 0 for a feasible run")
+    return 0.0 if math.isnan(violation) else violation

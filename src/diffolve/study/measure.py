@@ -1,0 +1,64 @@
+"""A `measure`: a function of a run's result, whose number takes the place of the best value."""
+
+import inspect
+import math
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from diffolve.config.references import is_reference, load_reference
+from diffolve.errors import ConfigError
+from diffolve.space.returns import as_floats
+from diffolve.study.store import RunRecord
+
+
+class MeasureError(ConfigError):
+    """Ends the study. A fault of the measure is not the algorithm's, so no run may rank by it."""
+
+
+def users_function(given: Any, what: str, *parameters: str) -> Callable[..., Any]:
+    """The function that is given or referred to, if it can be called with these arguments."""
+    function = load_reference(given) if isinstance(given, str) and is_reference(given) else given
+    if not callable(function):
+        shown = reprlib.repr(given)
+        raise ConfigError(f'{what} must be a function, such as "file.py:name", got {shown}')
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError as error:
+        raise ConfigError(f"{what} must take ({', '.join(parameters)}): {error}") from None
+    except ValueError:  # a compiled function may have no signature
+        pass
+    found: Callable[..., Any] = function
+    return found
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    function = getattr(function, "func", function)  # that of a partial
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def measured(record: RunRecord, measure: Callable[[Any], Any] | None, result: Any) -> RunRecord:
+    """The record with the measure as its `fun`, and without the course of the objective."""
+    if measure is None:
+        return record
+    fun = math.inf if record.failed else score(measure, result)
+    return attrs.evolve(record, fun=fun, trace=np.empty((0, 2)), fronts=np.empty((0, 0)))
+
+
+def score(measure: Callable[[Any], Any], result: Any) -> float:
+    subject = f"the measure {name_of(measure)!r}"
+    try:
+        returned = measure(result)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise MeasureError(f"{subject} raised {cause}") from error
+    try:
+        number = as_floats(returned, "it returned", "a number").item()
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise MeasureError(f"{subject} returned {reprlib.repr(returned)}, not one finite number")
+    return float(number)

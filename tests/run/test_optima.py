@@ -84,7 +84,7 @@ def test_a_checkpoint_goes_on_with_a_larger_budget_and_refuses_another_goal(tmp_
     for other in {"within": 1}, {}, {"within": 1e-6, "size": 3}:
         with pytest.raises(ConfigError, match=r"another problem, with (within|size)"):
             diffolve.optima(wells, BOX, **other, **kept)
-    with pytest.raises(ConfigError):
+    with pytest.raises(ConfigError, match="with optima True, not False"):
         diffolve.minimize(wells, BOX, **kept)
     found = diffolve.optima(wells, BOX, within=1e-6, budget=1500, **kept)
     assert (found.restored, found.nfev, places(found)) == (200, 1500, CORNERS)

@@ -53,7 +53,8 @@ class Optima(Shortlist):
             )
         if count := (~self.polished).sum():
             summary["unpolished"] = (
-                f"{count:,} of them, not yet refined to an optimum; raise the budget"
+                f"{count:,} of them, not yet refined to an optimum"
+            summary["unpolished"] += "; raise the budget" * (self.stop_reason == "budget")
             )
         notes = self._notes()
         leading: dict[str, Any] = {"fun": self.fun} | ({"note": notes} if any(notes) else {})

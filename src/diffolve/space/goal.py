@@ -40,11 +40,11 @@ class Goal:
     maximize: bool = False
     residuals: bool = False
     noisy: bool = False
+    optima: bool = False
     objectives: tuple[tuple[str, str], ...] = ()
     """For a front: each one's name, and "min" or "max"."""
     size: int = 0
     """The most points of that front, or the most optima."""
-    optima: bool = False
     within: float | None = None
     """How much worse than the best a reported optimum may be."""
     likelihood: bool = False

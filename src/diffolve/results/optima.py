@@ -52,10 +52,8 @@ class Optima(Shortlist):
                 f"{count:,} of them, standing for a flat stretch of equally good points"
             )
         if count := (~self.polished).sum():
-            summary["unpolished"] = (
-                f"{count:,} of them, not yet refined to an optimum"
-            summary["unpolished"] += "; raise the budget" * (self.stop_reason == "budget")
-            )
+            advice = "; raise the budget" * (self.stop_reason == "budget")
+            summary["unpolished"] = f"{count:,} of them, not yet refined to an optimum{advice}"
         notes = self._notes()
         leading: dict[str, Any] = {"fun": self.fun} | ({"note": notes} if any(notes) else {})
         rows = [*range(len(self) if whole else min(len(self), MOST_ROWS))]

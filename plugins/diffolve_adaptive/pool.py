@@ -16,6 +16,7 @@ from numpy.random import Generator
 from diffolve import (
     Child,
     ConfigError,
+    Donors,
     Floats,
     Mask,
     Outcome,
@@ -168,8 +169,9 @@ class MutationPool(_BreedingPool):
 
     @hookimpl
     def mutate(
-        self, run: Run, targets: Rows, parents: Points, F: PerTrial, params: Params
+        self, run: Run, targets: Rows, parents: Points, F: PerTrial, params: Params, donors: Donors
     ) -> Floats:
+        # Naming `donors` says that the pool suits a neighbourhood. Each part gets its own.
         mutants = np.empty(parents.x.shape)
         for child, rows in self._assigned(params[self.chooser.column]):
             if len(rows) == len(mutants):

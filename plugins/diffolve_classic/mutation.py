@@ -1,12 +1,30 @@
-"""Mutations built from the target x, the best member and distinct random donors r1, r2, ..."""
+"""Mutations built from the target x, the best member and distinct random donors r1, r2, ...
 
+The best member and the donors are those of the target's neighbourhood.
+"""
+
+from collections.abc import Generator as Wrapper
 from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.random import Generator
 
 import diffolve
-from diffolve import Floats, PerTrial, Points, Rows, Run, component, hookimpl, option
+from diffolve import (
+    Donors,
+    Floats,
+    Params,
+    PerTrial,
+    Points,
+    Rows,
+    Run,
+    component,
+    hookimpl,
+    option,
+)
+
+_WEIGHT = "global weight"
+_WEIGHT_LIMITS = 0.05, 0.95
 
 
 @component
@@ -22,10 +40,9 @@ class _OnGivenBase(_Differences):
     def min_population(self) -> int:
         return 2 * self.pairs + 1
 
-    def _step(self, base: Floats, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
-        x = run.population.x
-        donors = diffolve.distinct_donors(rng, len(x), targets, 2 * self.pairs)
-        return diffolve.add_differences(base, x, donors, F, run.box)
+    def _step(self, base: Floats, run: Run, F: PerTrial, donors: Donors) -> Floats:
+        rows = donors.draw(2 * self.pairs)
+        return diffolve.add_differences(base, run.population.x, rows, F, run.box)
 
 
 @component
@@ -36,13 +53,12 @@ class _OnRandomBase(_Differences):
     def min_population(self) -> int:
         return 2 * self.pairs + 2
 
-    def _donors(self, run: Run, targets: Rows, rng: Generator) -> Rows:
-        return diffolve.distinct_donors(rng, len(run.population.x), targets, 2 * self.pairs + 1)
+    def _draw(self, donors: Donors, distinct: bool = True) -> Rows:
+        return donors.draw(2 * self.pairs + 1, distinct)
 
 
-def _best(run: Run) -> Floats:
-    best: Floats = run.population.x[run.population.key.argmin()]
-    return best
+def _towards_best(start: Floats, run: Run, F: PerTrial, donors: Donors) -> Floats:
+    return start + F * run.box.shortest(run.population.x.take(donors.best(), 0) - start)
 
 
 @component
@@ -50,8 +66,8 @@ class BestBase(_OnGivenBase):
     """v = best + F·(r1 - r2) (Storn and Price 1997)."""
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
-        return self._step(_best(run), run, targets, F, rng)
+    def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
+        return self._step(run.population.x.take(donors.best(), 0), run, F, donors)
 
 
 @component
@@ -59,12 +75,61 @@ class CurrentToBest(_OnGivenBase):
     """v = x + F·(best - x) + F·(r1 - r2) (Storn 1996)."""
 
     @hookimpl
+    def mutate(self, run: Run, parents: Points, F: PerTrial, donors: Donors) -> Floats:
+        return self._step(_towards_best(parents.x, run, F, donors), run, F, donors)
+
+
+@component
+class NearestBase(_OnGivenBase):
+    """v = n + F·(r1 - r2), where n is the member nearest to x (Epitropakis et al. 2011).
+
+    Trials stay near their target, so the members gather at several optima. Distance is Euclidean,
+    with each variable as a share of its box width.
+    """
+
+    @hookimpl
+    def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
+        return self._step(run.population.x.take(donors.nearest(), 0), run, F, donors)
+
+
+@component
+class GlobalAndLocal(_OnGivenBase):
+    """v = w·g + (1 - w)·l, of two `current-to-best` mutants (Das et al. 2009).
+
+    g comes from the whole population, and l from the target's neighbourhood. Unless `weight` fixes
+    it, each member carries a w. A trial's is w + F·(w_best - w) + F·(w_1 - w_2), with two random
+    members, and is kept within 0.05 to 0.95. A member that no trial has replaced has a random one.
+    """
+
+    weight: float | None = option(None, within="[0, 1]", doc="A fixed w for all trials")
+
+    @hookimpl(wrapper=True)
+    def control(self, run: Run, parents: Points, rng: Generator) -> Wrapper[None, Params, Params]:
+        params = yield
+        if self.weight is not None:
+            return params
+        of_members, w = _weights(run.population, rng), _weights(parents, rng)
+        first = diffolve.random_rows(rng, len(of_members), len(w))
+        (second,) = diffolve.distinct_donors(rng, len(of_members), first, 1)
+        step = of_members[run.population.key.argmin()] - w + of_members[first] - of_members[second]
+        return {**params, _WEIGHT: (w + params["F"] * step).clip(*_WEIGHT_LIMITS)}
+
+    @hookimpl
     def mutate(
-        self, run: Run, targets: Rows, parents: Points, F: PerTrial, rng: Generator
+        self, run: Run, parents: Points, F: PerTrial, params: Params, donors: Donors
     ) -> Floats:
-        return self._step(
-            parents.x + F * run.box.shortest(_best(run) - parents.x), run, targets, F, rng
+        local, whole = (
+            self._step(_towards_best(parents.x, run, F, among), run, F, among)
+            for among in (donors, donors.everyone)
         )
+        w = params[_WEIGHT] if self.weight is None else self.weight
+        return local + w * (whole - local)
+
+
+def _weights(points: Points, rng: Generator) -> Floats:
+    fresh = rng.uniform(*_WEIGHT_LIMITS, (len(points), 1))
+    carried = points.columns.get(_WEIGHT, fresh)
+    return np.where(np.isnan(carried), fresh, carried)
 
 
 @component
@@ -72,12 +137,10 @@ class RandToBest(_OnRandomBase):
     """v = r1 + F·(best - r1) + F·(r2 - r3), as in SciPy's `randtobest1`."""
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
-        x, donors = run.population.x, self._donors(run, targets, rng)
-        r1 = x.take(donors[0], 0)
-        return diffolve.add_differences(
-            r1 + F * run.box.shortest(_best(run) - r1), x, donors[1:], F, run.box
-        )
+    def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
+        x, rows = run.population.x, self._draw(donors)
+        base = _towards_best(x.take(rows[0], 0), run, F, donors)
+        return diffolve.add_differences(base, x, rows[1:], F, run.box)
 
 
 @component
@@ -92,16 +155,12 @@ class CurrentToRand(_OnRandomBase):
 
     @hookimpl
     def mutate(
-        self, run: Run, targets: Rows, parents: Points, F: PerTrial, rng: Generator
+        self, run: Run, parents: Points, F: PerTrial, donors: Donors, rng: Generator
     ) -> Floats:
-        x, n = run.population.x, len(targets)
-        if self.distinct:
-            donors = self._donors(run, targets, rng)
-        else:
-            donors = diffolve.random_rows(rng, len(x), n * (2 * self.pairs + 1)).reshape(-1, n)
-        U = rng.random((n, 1 if self.U_per == "trial" else run.dim))
-        base = parents.x + U * run.box.shortest(x.take(donors[0], 0) - parents.x)
-        return diffolve.add_differences(base, x, donors[1:], F, run.box)
+        x, rows = run.population.x, self._draw(donors, self.distinct)
+        U = rng.random((len(parents), 1 if self.U_per == "trial" else run.dim))
+        base = parents.x + U * run.box.shortest(x.take(rows[0], 0) - parents.x)
+        return diffolve.add_differences(base, x, rows[1:], F, run.box)
 
 
 @component
@@ -114,11 +173,13 @@ class RandUniform(_OnRandomBase):
     pairs: int = option(2, within="[1, 100]", doc="Number of differences")
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
-        x, donors = run.population.x, self._donors(run, targets, rng)
+    def mutate(
+        self, run: Run, targets: Rows, F: PerTrial, donors: Donors, rng: Generator
+    ) -> Floats:
+        x, rows = run.population.x, self._draw(donors)
         U = rng.random((len(targets), 1))
-        v = diffolve.add_differences(x.take(donors[0], 0), x, donors[1:3], U, run.box)
-        return diffolve.add_differences(v, x, donors[3:], F, run.box) if self.pairs > 1 else v
+        v = diffolve.add_differences(x.take(rows[0], 0), x, rows[1:3], U, run.box)
+        return diffolve.add_differences(v, x, rows[3:], F, run.box) if self.pairs > 1 else v
 
 
 @component
@@ -134,12 +195,14 @@ class Trigonometric(_OnRandomBase):
     several_objectives: ClassVar[bool] = False
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
-        x, donors = run.population.x, self._donors(run, targets, rng)
-        mutants = diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F, run.box)
+    def mutate(
+        self, run: Run, targets: Rows, F: PerTrial, donors: Donors, rng: Generator
+    ) -> Floats:
+        x, rows = run.population.x, self._draw(donors)
+        mutants = diffolve.add_differences(x.take(rows[0], 0), x, rows[1:], F, run.box)
         chosen = np.flatnonzero(rng.random(len(targets)) < self.chance)
         if len(chosen):
-            corners = donors[:3, chosen]
+            corners = rows[:3, chosen]
             # The formula, gathered by donor: rk has the coefficient 1/3 + 1 - 3·pk.
             coefficients = 4 / 3 - 3 * _shares(abs(run.population.f[corners]))
             points = run.box.unrolled(x[corners], x[corners[0]])

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 import diffolve
-from diffolve import Floats, PerTrial, Points, Rows, Run, component, hookimpl, option
+from diffolve import Donors, Floats, PerTrial, Points, Rows, Run, component, hookimpl, option
 from diffolve_pareto.scaling import differences, scaled
 
 
@@ -43,7 +43,8 @@ class Polynomial:
     index: float = option(20.0, within="[0, 1e6]", doc="The greater, the shorter the steps")
 
     @hookimpl
-    def mutate(self, run: Run, parents: Points, rng: Generator) -> Floats:
+    def mutate(self, run: Run, parents: Points, donors: Donors, rng: Generator) -> Floats:
+        # It needs no donors. Naming them says that it suits any neighbourhood.
         u = rng.uniform(-1, 1, parents.x.shape)
         lengths = (1 - abs(u) ** (1 / (self.index + 1))) * run.box.width
         return parents.x + np.copysign(np.maximum(lengths, run.box.integers), u)

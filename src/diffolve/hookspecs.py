@@ -13,7 +13,18 @@ from typing import Any, Protocol
 import pluggy
 from numpy.random import Generator
 
-from diffolve.authoring import Child, Floats, Mask, Outcome, Params, PerTrial, Points, Rows, Run
+from diffolve.authoring import (
+    Child,
+    Donors,
+    Floats,
+    Mask,
+    Outcome,
+    Params,
+    PerTrial,
+    Points,
+    Rows,
+    Run,
+)
 
 SLOTS = {
     "initializer": "initialize",
@@ -27,8 +38,12 @@ SLOTS = {
     "selection": "select",
     "stopping": "should_stop",
     "extras": None,
+    "neighbourhood": "choose_neighbours",
 }
-"""Each slot, and the hook that its component must implement."""
+"""Each slot, and the hook that its component must implement.
+
+A checkpoint numbers its components in this order, so a new slot goes last.
+"""
 
 LIST_SLOTS = ("stopping", "extras")
 
@@ -38,6 +53,14 @@ _question = _event(firstresult=True)
 
 class Hooks(Protocol):
     """The hook specifications. Any component may wrap any of them with `wrapper=True`."""
+
+    @_question
+    def members_for_donors(self, count: int) -> int | None:
+        """The fewest members with which each target has `count` neighbours, if that is in doubt.
+
+        Asked before the run, for a mutation that declares `min_population = count + 1`. Raise
+        `ConfigError` if no population would do.
+        """
 
     @_event
     def on_start(self, run: Run, rng: Generator) -> None:
@@ -77,6 +100,14 @@ class Hooks(Protocol):
         """
 
     @_question
+    def choose_neighbours(self, run: Run, targets: Rows, rng: Generator) -> Rows | None:
+        """The members from which each target may take its donors, or None for all of them.
+
+        Either an (n, m) table, with m different rows other than itself for each target; or a whole
+        number for each member of the population, where equal numbers make a group.
+        """
+
+    @_question
     def mutate(
         self,
         run: Run,
@@ -84,11 +115,13 @@ class Hooks(Protocol):
         parents: Points,
         F: PerTrial,
         params: Params,
+        donors: Donors,
         rng: Generator,
     ) -> Floats:
         """One finite mutant for each target. Mutants may leave the box.
 
-        A coordinate in `run.box.ring` that does so comes back in at the other end.
+        `donors` chooses rows within each target's neighbourhood. A coordinate in `run.box.ring`
+        that leaves the box comes back in at the other end.
         """
 
     @_question
@@ -136,6 +169,13 @@ class Hooks(Protocol):
     @_event
     def after_generation(self, run: Run, outcome: Outcome, rng: Generator) -> None:
         """Called once a generation's winners are installed. Adaptive components learn here."""
+
+    @_question
+    def choose_migrants(self, run: Run, rng: Generator) -> Rows | None:
+        """For each row of the population, the row of which it becomes a copy; or None for no move.
+
+        Asked after `after_generation`. A copy keeps its value, so it costs no evaluation.
+        """
 
     @_question
     def trials_of(self, run: Run, child: Child, outcome: Outcome) -> Mask:

@@ -1,9 +1,11 @@
 """A run's state, set up directly, for calling one hook of one part."""
 
+import inspect
+
 import numpy as np
 from scipy import stats
 
-from diffolve import Best, Box, Outcome, Points, Run
+from diffolve import Best, Box, Donors, Outcome, Points, Run
 
 # Draws are seeded, so a test that passes once always does; a wrong formula gives far less.
 _LEVEL = 1e-4
@@ -34,6 +36,13 @@ def scene(members=None, bounds=None, **state):
         "given": members.x[:0],
     }
     return Run(**usual | state)
+
+
+def mutants_of(part, run, targets, F, rng, **params):
+    """Call a mutation with those of the hook's parameters that it names."""
+    offered = {"run": run, "targets": targets, "parents": run.population.take(targets), "F": F}
+    offered |= {"params": params, "donors": Donors(run, targets, rng), "rng": rng}
+    return part.mutate(*(offered[name] for name in inspect.signature(part.mutate).parameters))
 
 
 def outcome(gain, parents=None, trials=None, accepted=None, **params):

@@ -15,6 +15,7 @@ from diffolve.authoring.arrays import (
 )
 from diffolve.authoring.box import Box
 from diffolve.authoring.components import Child, component, hookimpl, option
+from diffolve.authoring.donors import Donors, nearest_others
 from diffolve.authoring.draws import distinct_donors, drawn_ahead, random_mask, random_rows
 from diffolve.authoring.fit import FitSettings
 from diffolve.authoring.operators import add_differences, binomial_mask
@@ -30,6 +31,7 @@ __all__ = [
     "Best",
     "Box",
     "Child",
+    "Donors",
     "FitSettings",
     "Floats",
     "Mask",
@@ -48,6 +50,7 @@ __all__ = [
     "distinct_donors",
     "drawn_ahead",
     "hookimpl",
+    "nearest_others",
     "option",
     "random_mask",
     "random_rows",

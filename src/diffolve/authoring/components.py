@@ -35,9 +35,9 @@ def option(
 class Child:
     """A component that another holds as an option.
 
-    Calling it asks its slot's hook, with all that hook's parameters but `rng`, and checks the
-    answer. A control, mutation, repair or crossover also takes `rows`, the numbers of the trials
-    that it is to answer for. The engine calls its other hooks, and saves its state.
+    Calling it asks its slot's hook, with all that hook's parameters but `donors` and `rng`, and
+    checks the answer. A control, mutation, repair or crossover also takes `rows`, the numbers of
+    the trials that it is to answer for. The engine calls its other hooks, and saves its state.
     """
 
     # Python calls what this slot holds, which spares a frame on each call.
@@ -62,7 +62,9 @@ def component(cls: type[_T]) -> type[_T]:
     state: arrays, numbers, text, and lists, dicts or attrs classes of those. It may have these
     attributes or properties:
 
-    - `min_population`: the fewest members that it can work with.
+    - `min_population`: the fewest members that it can work with. A mutation needs as many in each
+      neighbourhood, the target included.
+    - `whole_population`: as a neighbourhood, it restricts nothing, so any mutation suits it.
     - `needs_constraints`, `needs_exact_values`: a run without constraints, or a noisy one, spares
       it all hooks but `on_start` and its slot's own.
     - `needs_residuals`: in a fit, its proposals come back with their residuals.

@@ -127,13 +127,13 @@ def _twice_round(size: int) -> Rows:
 
 @buffered("donors", writable=True)  # which is safe, since each row is handed out once
 def _donors_of_all_rows(rng: np.random.Generator, generations: int, size: int, k: int) -> Rows:
-    offsets = _distinct_offsets(rng, generations * size, size, k).T
+    offsets = distinct_offsets(rng, generations * size, size, k).T
     donors: Rows = offsets.reshape(k, generations, size).swapaxes(0, 1) + all_rows(size)
     return _twice_round(size).take(donors)
 
 
-def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Rows:
-    """Rows of k different numbers from 1 to size - 1."""
+def distinct_offsets(rng: np.random.Generator, n: int, size: int | Rows, k: int) -> Rows:
+    """n rows of k different numbers from 1 to size - 1. Each row may have a size of its own."""
     shares = rng.random((k, n))
     for number, row in enumerate(shares):
         row *= size - 1 - number
@@ -146,7 +146,7 @@ def _distinct_offsets(rng: np.random.Generator, n: int, size: int, k: int) -> Ro
     return offsets.T
 
 
-_distinct_offsets_ahead = buffered("offsets")(_distinct_offsets)
+_distinct_offsets_ahead = buffered("offsets")(distinct_offsets)
 
 
 def random_words(rng: np.random.Generator, n: int, d: int, dtype: type[np.integer]) -> Array:

@@ -14,6 +14,7 @@ ALGORITHM: dict[str, Any] = {
     "selection": "greedy",
     "stopping": ["budget"],
     "extras": [],
+    "neighbourhood": "everyone",
 }
 
 RESCUE: dict[str, Any] = {

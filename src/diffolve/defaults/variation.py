@@ -1,21 +1,20 @@
 """The default parts that make new points."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from numpy import where
 from numpy.random import Generator
 
 from diffolve.authoring import (
+    Donors,
     Floats,
     Params,
     PerTrial,
     Points,
-    Rows,
     Run,
     add_differences,
     binomial_mask,
     component,
-    distinct_donors,
     hookimpl,
     option,
 )
@@ -45,6 +44,17 @@ class FixedControl:
 
 
 @component
+class Everyone:
+    """Any member may be a donor for any target."""
+
+    whole_population: ClassVar[bool] = True
+
+    @hookimpl
+    def choose_neighbours(self) -> None:
+        return None
+
+
+@component
 class Rand:
     """v = r1 + F·(r2 - r3), from distinct random members (Storn and Price 1997)."""
 
@@ -55,14 +65,13 @@ class Rand:
         return 2 * self.pairs + 2
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
-        x = run.population.x
-        donors = distinct_donors(rng, len(x), targets, 2 * self.pairs + 1)
+    def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
+        x, rows = run.population.x, donors.draw(2 * self.pairs + 1)
         if run.box.has_periodic:
-            return add_differences(x.take(donors[0], 0), x, donors[1:], F, run.box)
+            return add_differences(x.take(rows[0], 0), x, rows[1:], F, run.box)
         if self.pairs > 1 or x.size > _FEW_COORDINATES:
-            return add_differences(x.take(donors[0], 0), x, donors[1:], F)
-        drawn = x.take(donors, 0)  # on small arrays, one gather for all three is faster
+            return add_differences(x.take(rows[0], 0), x, rows[1:], F)
+        drawn = x.take(rows, 0)  # on small arrays, one gather for all three is faster
         step: Floats = drawn[1]
         step -= drawn[2]
         step *= F

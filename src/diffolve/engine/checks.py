@@ -95,6 +95,21 @@ def targets(hook: Hook, answer: Any, size: int, at_least: int) -> Rows:
     return locked(np.tile(chosen, max(-(-at_least // len(chosen)), 1)))
 
 
+def neighbours(hook: Hook, answer: Any, targets: Rows, size: int) -> Rows:
+    """The hook's answer as a label for each of `size` members, or as rows for each target."""
+    found = _array(hook, answer, _INDEX, "iu", "whole numbers")
+    if found.shape == (size,):
+        return found
+    if found.ndim != 2 or len(found) != len(targets) or not found.size:
+        raise hook.mistake(
+            f"returned shape {found.shape}; expected ({len(targets)}, m) rows, or ({size},) labels"
+        )
+    in_order = np.sort(np.column_stack([targets, within(hook, found, 0, size)]))
+    if np.count_nonzero(in_order[:, 1:] == in_order[:, :-1]):
+        raise hook.mistake("listed a neighbour twice, or a target as its own neighbour")
+    return found
+
+
 def count(hook: Hook, answer: Any, least: int = 1) -> int:
     if type(answer) is not int and (isinstance(answer, bool) or not isinstance(answer, Integral)):
         raise hook.mistake(f"returned {_described(answer)}; expected a whole number")

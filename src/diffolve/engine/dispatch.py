@@ -14,15 +14,18 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pluggy
 
-from diffolve.authoring import Child, Run
+from diffolve.authoring import Child, Donors, Run
 from diffolve.authoring.draws import Stream
 from diffolve.config.parts import Part
 from diffolve.engine.family import CheckedCalls, family, on_own_trials
 from diffolve.engine.hook import Hook
+from diffolve.engine.neighbours import DonorSource, donors_within
 from diffolve.errors import ConfigError, PluginError
 from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
 
 _ALWAYS_ASKED = {"on_start", *(hook for slot, hook in SLOTS.items() if slot not in LIST_SLOTS)}
+_SUPPLIED = frozenset({"rng", "donors"})
+"""The parameters that each component gets for itself, so that no caller of a hook passes them."""
 
 
 class _Method(NamedTuple):
@@ -48,6 +51,7 @@ class Dispatcher:
         self.closers: set[int] = set()
         """The components that reserve evaluations. Only they may propose while the run closes."""
         self._proposer: int | None = None
+        self._donors: DonorSource = Donors
         try:
             self._all_methods = _methods_of(tuple(map(type, self.components)))
         except pluggy.PluginValidationError as error:
@@ -70,6 +74,15 @@ class Dispatcher:
         }
         self.outcome_wanted = any("outcome" in m.parameters for m in methods["after_generation"])
         hook = self._hook
+        self.choose_neighbours = hook("choose_neighbours")
+        self.restricts_donors = not all(
+            getattr(self.components[method.component], "whole_population", False)
+            for method in methods["choose_neighbours"]
+        )
+        if self.restricts_donors:
+            self._donors = donors_within(self.choose_neighbours)
+        self.members_for_donors = hook("members_for_donors")
+        self.choose_migrants = hook("choose_migrants")
         self.on_start, self.population_size = hook("on_start"), hook("population_size")
         self.initialize, self.choose_targets = hook("initialize"), hook("choose_targets")
         self.lookahead, self.control = hook("lookahead"), hook("control")
@@ -142,12 +155,12 @@ class Dispatcher:
 
     def _bound(self, name: str, method: _Method, wrapped: bool = False) -> Callable[..., Any]:
         number = method.component
-        rng = self._stream(name, number) if "rng" in method.parameters else None
+        rng = self._stream(name, number) if _SUPPLIED.intersection(method.parameters) else None
         function = getattr(self.components[number], method.attribute)
         bind = _adapter(name, method.parameters, method.required)
         # A wrapper gets to see an inner exception as it is.
         who = None if wrapped else f"{self.parts[number].label}: {name}"
-        call: Callable[..., Any] = bind(function, rng, who)
+        call: Callable[..., Any] = bind(function, rng, self._donors, who)
         if name == "after_generation" and "outcome" in method.parameters and not method.wraps:
             sees_all = getattr(self.components[number], "sees_all_trials", False)
             sorters = [] if sees_all else self._sorters(number)
@@ -219,7 +232,7 @@ def _method(found: pluggy.HookImpl) -> _Method:
 
 
 _ADAPTER = """
-def bind(function, rng, who):
+def bind(function, rng, donors, who):
     def call({given}):
         try:
             return function({wanted})
@@ -237,9 +250,10 @@ def _adapter(hook: str, parameters: tuple[str, ...], required: int) -> Any:
     names in that text are the specification's own, since pluggy has refused any others.
     """
     offered = _SPECS[hook].argnames
-    optional = [f"{name}={name}" for name in parameters[required:] if name in offered]
-    wanted = ", ".join([*parameters[:required], *optional])
-    given = ", ".join(name for name in offered if name != "rng")
+    values = {name: "donors(run, targets, rng)" if name == "donors" else name for name in offered}
+    optional = [f"{name}={values[name]}" for name in parameters[required:] if name in offered]
+    wanted = ", ".join([*(values[name] for name in parameters[:required]), *optional])
+    given = ", ".join(name for name in offered if name not in _SUPPLIED)
     namespace: dict[str, Any] = {"blame": _blame}
     exec(_ADAPTER.format(given=given, wanted=wanted), namespace)
     return namespace["bind"]

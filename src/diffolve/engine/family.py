@@ -72,6 +72,11 @@ class CheckedCalls:
             parents = parents.take(rows)
         return checks.params(self._hook, self._call(run, parents), count)
 
+    def choose_neighbours(self, run: Run, targets: Rows) -> Rows | None:
+        if (answer := self._call(run, targets)) is None:
+            return None
+        return checks.neighbours(self._hook, answer, targets, len(run.population))
+
     def mutate(
         self,
         run: Run,

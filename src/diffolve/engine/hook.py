@@ -12,7 +12,7 @@ from diffolve.errors import PluginError
 class Hook:
     name: str
     call: Callable[..., Any]
-    """Calls the hook. It takes the arguments of the specification in order, without `rng`."""
+    """Calls the hook with the specification's arguments in order, without `donors` and `rng`."""
     providers: str
     """The labels of the parts that implement or wrap the hook. It is empty if none does."""
 

@@ -35,6 +35,7 @@ from diffolve.engine import checks
 from diffolve.engine.checks import finite, shaped
 from diffolve.engine.dispatch import Dispatcher
 from diffolve.engine.members import Members, keep_heap_for
+from diffolve.engine.neighbours import members_for_mutations
 from diffolve.engine.reserves import Reserves
 from diffolve.engine.sweep import Sweep
 from diffolve.engine.tally import Tally
@@ -70,7 +71,7 @@ class Search:
             fit=goal.fit,
             optima=OptimaSettings(goal.within, goal.size) if goal.optima else None,
             noisy=goal.noisy,
-            min_population=max(limits.MIN_POPULATION, *needs),
+            min_population=max(limits.MIN_POPULATION, members_for_mutations(self.hooks), *needs),
             population=self.members.view,
             best=cast(Best, NoBest()) if goal.objectives else self.tally.best,
             given=self.members.view.x,
@@ -220,8 +221,16 @@ class Search:
         facts["bred_at"] = run.nfev
         if self.hooks.after_generation.providers:
             self.hooks.after_generation.call(run, outcome)
+        if self.hooks.choose_migrants.providers:
+            self._migrate()
         if run.nfev >= self.traces.due:
             self.traces.sample(run, self.hooks, params, success_rate)
+
+    def _migrate(self) -> None:
+        hook, size = self.hooks.choose_migrants, self.members.size
+        if (answer := hook.call(self.run)) is not None:
+            sources = checks.within(hook, checks.rows(hook, answer, size), 0, size)
+            self.set_members(self.members.only(sources))
 
     def pause_or_plan(self) -> None:
         if self.pauses:

@@ -9,7 +9,15 @@ from diffolve.engine.dispatch import Dispatcher
 from diffolve.engine.search import Search
 from diffolve.errors import ConfigError
 
-_TRIAL_HOOKS = ("choose_targets", "control", "mutate", "repair", "crossover", "select")
+_TRIAL_HOOKS = (
+    "choose_targets",
+    "control",
+    "choose_neighbours",
+    "mutate",
+    "repair",
+    "crossover",
+    "select",
+)
 
 
 def check_parts_suit(search: Search) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 import diffolve
+from diffolve import defaults
 from diffolve.config.config import Config
 from diffolve.config.parts import Part
 from diffolve.config.references import reference_to
@@ -80,7 +81,7 @@ class VariantMaker:
             entries = [each.entry for part in method.parts for each in part.family() if each.entry]
             versions |= {e.package: e.version for e in entries if e.package != "diffolve"}
             objects = [*outside_objects(method.parts)]
-        recipe = recipe_of(algorithm)
+        recipe = recipe_of(_without_default_neighbourhood(algorithm))
         stream = f"{self._purpose} {self._made[recipe]} {recipe}"
         self._made[recipe] += 1
         # The first of a name needs no number, and so counts alike with and without `namesakes`.
@@ -90,6 +91,12 @@ class VariantMaker:
             name=name, identity=identity, levels=levels, algorithm=algorithm, versions=versions
         )
         return Variant(method, info, stream, has_outside_parts=bool(objects))
+
+
+def _without_default_neighbourhood(algorithm: dict[str, Any]) -> dict[str, Any]:
+    """Seeds derive from the algorithm, and the runs that 0.2.0 stored had no such slot."""
+    default = "neighbourhood", {"name": defaults.ALGORITHM["neighbourhood"]}
+    return dict(each for each in algorithm.items() if each != default)
 
 
 def parts_of(slot: str, config: Config) -> list[Part]:

@@ -8,8 +8,10 @@ import numpy as np
 
 from diffolve import Config, ConfigError, Floats, Integer, Optimizer, Real, Rows, limits
 from diffolve.config.parts import Part
+from diffolve.engine.dispatch import Dispatcher
+from diffolve.engine.neighbours import members_for_mutations
 from diffolve.hookspecs import LIST_SLOTS
-from diffolve.testing.partners import PARTNERS
+from diffolve.testing.partners import ALL_PARTNERS
 
 LANDSCAPES: dict[str, Callable[[Floats, int], Floats]] = {
     "a bowl": lambda bowl, nfev: bowl,
@@ -59,11 +61,17 @@ class Case:
     @property
     def members(self) -> int:
         needs = (getattr(each.build(), "min_population", 0) for each in self.part.family())
-        return max(limits.MIN_POPULATION, *needs) + self.spare_members
+        fewest = max(limits.MIN_POPULATION, *needs)
+        if "neighbourhood" in (self.part.slot, *self._partner_slots):
+            fewest = max(
+                fewest, members_for_mutations(Dispatcher(self._config(fewest).parts, 0, False))
+            )
+        return fewest + self.spare_members
 
     def start(self, *extras: type) -> Optimizer:
         try:
-            config, members = self._config(extras), self.members
+            members = self.members
+            config = self._config(members, extras)
             if self.part.slot == "population":
                 members = len(Optimizer(self._variables, config=config, seed=self.seed).ask())
             return Optimizer(
@@ -122,7 +130,10 @@ class Case:
             f"and {self.objectives - 1} more objective(s)": self.objectives > 1,
             "one constraint": self.constrained,
             f"F = {self.F}, CR = {self.CR}": "control" not in (slot, *self._partner_slots),
-            **{f"with {name}": PARTNERS[name][0] in self._partner_slots for name in self.partners},
+            **{
+                f"with {name}": ALL_PARTNERS[name][0] in self._partner_slots
+                for name in self.partners
+            },
             f"asynchronous, {self.width} at once": self.width > 0,
             f"a budget for {self.generations} generation(s)": True,
             f"saved after {self.saved_at or 0:.0%} of it": self.saved_at is not None,
@@ -145,7 +156,7 @@ class Case:
     @property
     def _partner_slots(self) -> set[str]:
         """The slots that partners fill. They give way in that of the checked component."""
-        slots = {PARTNERS[name][0] for name in self.partners}
+        slots = {ALL_PARTNERS[name][0] for name in self.partners}
         return slots if self.part.slot in LIST_SLOTS else slots - {self.part.slot}
 
     @property
@@ -156,10 +167,10 @@ class Case:
     def _has_demanding_mutation(self) -> bool:
         return self.part.slot == "population" and not self.spare_members
 
-    def _config(self, extras: tuple[type, ...]) -> Config:
+    def _config(self, members: int, extras: tuple[type, ...] = ()) -> Config:
         part = self.part
         algorithm: dict[str, Any] = {
-            "population": self.members,
+            "population": members,
             "control": {"F": self.F, "CR": self.CR},
             "mutation": {"pairs": 2 if self._has_demanding_mutation else 1},
             "stopping": [],
@@ -168,6 +179,6 @@ class Case:
         if self.objectives > 1:
             algorithm["preset"] = "DE/rand/1/bin"
         checked = part.slot, {"name": part.source, **part.options}
-        for slot, choice in [*(PARTNERS[name] for name in self.partners), checked]:
+        for slot, choice in [*(ALL_PARTNERS[name] for name in self.partners), checked]:
             algorithm[slot] = [*algorithm[slot], choice] if slot in LIST_SLOTS else choice
         return Config(algorithm)

@@ -44,3 +44,11 @@ PARTNERS: dict[str, tuple[str, Any]] = {
     "a restart": ("extras", RestartOnce),
 }
 """The slot of each partner and its setting in a config, by the partner's description."""
+
+NEIGHBOURHOOD_PARTNERS: dict[str, tuple[str, Any]] = {
+    "islands that exchange members": ("neighbourhood", {"name": "islands", "count": 2, "every": 2}),
+    "donors from a ring": ("neighbourhood", "ring"),
+}
+"""More partners, which have a rule of their own since they refuse some mutations."""
+
+ALL_PARTNERS = PARTNERS | NEIGHBOURHOOD_PARTNERS

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from diffolve import ConfigError, Optimizer
 from diffolve.testing.cases import LANDSCAPES, ONE_VALUE, Case, Doubt, Refused
-from diffolve.testing.partners import PARTNERS
+from diffolve.testing.partners import NEIGHBOURHOOD_PARTNERS, PARTNERS
 from diffolve.testing.rehearsal import carried_fields
 from diffolve.testing.watcher import Watcher
 
@@ -207,6 +207,11 @@ RULES = (
             }
         ],
         _resumes,
+    ),
+    Rule(
+        "neighbourhoods",
+        "it works where a population has a structure, or is refused before the run",
+        [_with(name) for name in NEIGHBOURHOOD_PARTNERS],
     ),
     ASYNCHRONOUS,
     SEVERAL_OBJECTIVES,

@@ -48,4 +48,6 @@ def _wrapper(hook: str) -> Callable[..., Any]:
     return watch
 
 
-Watcher: type = component(type("Watcher", (), {hook: _wrapper(hook) for hook in HOOK_NAMES}))
+# It wraps `choose_neighbours` too, but leaves the answer as it is.
+_MEMBERS = {"whole_population": True, **{hook: _wrapper(hook) for hook in HOOK_NAMES}}
+Watcher: type = component(type("Watcher", (), _MEMBERS))

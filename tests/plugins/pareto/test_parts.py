@@ -153,7 +153,7 @@ def test_neighbours_are_three_different_near_members_but_not_the_target():
 def test_polynomial_steps_have_their_density():
     run = run_with(np.zeros((4, 1)), np.eye(4))[1]
     parents = run.population.take(np.zeros(4000, int))
-    steps = Polynomial(index=5).mutate(run, parents, np.random.default_rng(0)).ravel() / 200
+    steps = Polynomial(index=5).mutate(run, parents, None, np.random.default_rng(0)).ravel() / 200
     cdf = lambda d: 0.5 + np.sign(d) * (1 - (1 - abs(d)) ** 6) / 2  # noqa: E731
     assert stats.kstest(steps, cdf).pvalue > 1e-3
 

@@ -1,9 +1,6 @@
 """A mutation for diffolve."""
 
-from numpy.random import Generator
-
-import diffolve
-from diffolve import Floats, PerTrial, Rows, Run, component, hookimpl, option
+from diffolve import Donors, Floats, PerTrial, Rows, Run, component, hookimpl, option
 
 
 @component
@@ -17,11 +14,11 @@ class Starter:
         return self.rivals + 3  # with r1, r2 and the target
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+    def mutate(self, run: Run, targets: Rows, F: PerTrial, donors: Donors) -> Floats:
         """Return one mutant for each target, as (n, d). Mutants may leave the box."""
         x, key = run.population.x, run.population.key
-        donors = diffolve.distinct_donors(rng, len(x), targets, self.rivals + 2)
-        r1, r2, rivals = donors[0], donors[1], donors[2:]
+        rows = donors.draw(self.rivals + 2)  # from each target's neighbourhood
+        r1, r2, rivals = rows[0], rows[1], rows[2:]
         base = rivals[key[rivals].argmin(axis=0), range(len(targets))]
         mutants: Floats = x[base] + F * (x[r1] - x[r2])
         return mutants

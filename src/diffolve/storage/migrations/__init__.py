@@ -2,7 +2,7 @@
 
 Each step has a file of its own. Its `document` changes the JSON document, before anything is
 compared. Its `state`, if it needs one, changes the engine's and the driver's state, once that is
-decoded. `staged_population` belongs to the step from 2 to 3.
+decoded. `fit_counts`, `neighbourhood` and `staged_population` belong to the step from 2 to 3.
 The document keeps the `version` that the file had, which tells what steps its state still needs.
 """
 
@@ -14,6 +14,7 @@ from diffolve.storage.migrations import (
     checkpoint_1_to_2,
     checkpoint_2_to_3,
     fit_counts,
+    neighbourhood,
     staged_population,
 )
 
@@ -23,7 +24,7 @@ def upgraded_document(document: dict[str, Any]) -> dict[str, Any]:
         document = checkpoint_1_to_2.document(document)
     if document["version"] <= 2:
         document = fit_counts.document(staged_population.document(document))
-        document = checkpoint_2_to_3.document(document)
+        document = neighbourhood.document(checkpoint_2_to_3.document(document))
     return document
 
 

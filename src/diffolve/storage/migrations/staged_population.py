@@ -1,6 +1,6 @@
 """Formats 1 and 2 may hold the population `staged`, which is now `stages` and the extra `opening`.
 
-The extra is added after all other parts, so every stored number of a component stays right.
+The extra is added after all other stored parts, so every stored number of a component stays right.
 """
 
 import copy

@@ -24,7 +24,9 @@ def cloud(seed, members=6):
 
 def mutants_of(x, targets, F, seed):
     run = run_with_members(x, WIDE)
-    return Rand().mutate(run, F, diffolve.Donors(run, np.array(targets), Stream.named(seed, "test")))
+    return Rand().mutate(
+        run, F, diffolve.Donors(run, np.array(targets), Stream.named(seed, "test"))
+    )
 
 
 def crossed(parents, mutants, CR, seed=0, forced="always"):

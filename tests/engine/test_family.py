@@ -76,7 +76,8 @@ def test_a_child_of_any_slot_serves_as_it_would_alone(slot):
     default = Config("DE/rand/1/bin").algorithm[slot]
     hook, names = SLOTS[slot], {}
     given = diffolve.hookspecs.Hooks.__dict__[hook].__code__
-    arguments = ", ".join(n for n in given.co_varnames[1 : given.co_argcount] if n != "rng")
+    offered = given.co_varnames[1 : given.co_argcount]
+    arguments = ", ".join(name for name in offered if name not in ("donors", "rng"))
     exec(f"def {hook}(self, {arguments}): return self.inner({arguments})", names)
     fields = {"__annotations__": {"inner": Child}, "inner": option(slot=slot)}
     parent = component(type("Parent", (), fields | {hook: hookimpl(names[hook])}))

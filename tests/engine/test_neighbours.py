@@ -41,8 +41,8 @@ def run_with(objective=sphere, **config):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_donors_are_uniform_among_the_neighbours(form, rng):
-    make, neighbours = FORMS[form]
+def test_donors_are_uniform_among_the_neighbours(form):
+    rng, (make, neighbours) = np.random.default_rng(1), FORMS[form]
     donors = make(scene(points(np.eye(9))), np.tile([0, 4, 8], 2000), rng)
     distinct, free = donors.draw(2), donors.draw(2, distinct=False)
     for place, row in enumerate([0, 4, 8]):

@@ -22,9 +22,9 @@ def breaks(rule, slot=None, says=""):
     return register
 
 
-def rand(run, targets, rng, donors=3):
+def rand(run, targets, rng, count=3):
     x = run.population.x
-    a, b, c, *_ = x[diffolve.distinct_donors(rng, len(x), targets, donors)]
+    a, b, c, *_ = x[diffolve.distinct_donors(rng, len(x), targets, count)]
     return a + 0.7 * (b - c)
 
 
@@ -228,6 +228,14 @@ class StateOfAnotherKind:
     @hookimpl
     def after_generation(self, run):
         self.seen.add(run.generation)
+
+
+@breaks("neighbourhoods", "mutation", says="declares min_population")
+@component
+class DrawsHalfOfTheMembers:
+    @hookimpl
+    def mutate(self, run, donors):
+        return run.population.x[donors.draw(len(run.population) // 2)].mean(axis=0)
 
 
 @breaks("asynchronous", says="at once")

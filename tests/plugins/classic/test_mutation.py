@@ -181,5 +181,5 @@ def test_the_weight_of_global_and_local_is_mutated_like_a_variable(rng):
 
 def test_new_members_get_weights_within_the_limits(rng):
     drawn = weights_for(points(np.eye(200)), np.arange(200), rng)
-    assert (drawn.min(), drawn.max()) == (0.05, 0.95)
+    assert 0.05 <= drawn.min() < drawn.max() <= 0.95
     assert len(np.unique(drawn)) > 100

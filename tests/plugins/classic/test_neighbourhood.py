@@ -34,7 +34,8 @@ def test_the_best_of_each_island_replace_the_worst_of_the_next(count, migrants, 
 
 @pytest.mark.parametrize("update", ["deferred", "immediate"])
 @pytest.mark.parametrize(
-    "mutation", ["rand", "best", "current-to-best", "nrand", {"name": "pool", "parts": ["rand"] * 2}]
+    "mutation",
+    ["rand", "best", "current-to-best", "nrand", {"name": "pool", "parts": ["rand"] * 2}],
 )
 def test_islands_learn_of_each_other_only_by_migration(mutation, update):
     # Mutants stay in the affine hull of their donors, and each island starts on a line of its own.

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import diffolve
-from support.stored import without_staged
+from support.stored import in_todays_terms
 
 FOLDER = Path(__file__).with_name("stored")
 script = SimpleNamespace(**runpy.run_path(str(FOLDER / "write.py")))
@@ -19,7 +19,7 @@ each_file = pytest.mark.parametrize("file", FILES, ids=lambda f: f"{f.parent.nam
 
 
 def reported(file):
-    return without_staged(json.loads(file.with_name("reported.json").read_text())[file.stem])
+    return in_todays_terms(json.loads(file.with_name("reported.json").read_text())[file.stem])
 
 
 def names(config):

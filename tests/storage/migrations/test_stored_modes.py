@@ -12,7 +12,7 @@ import pytest
 
 import diffolve
 from diffolve_auto.preset import AUTO
-from support.stored import without_staged
+from support.stored import in_todays_terms
 
 FOLDER = Path(__file__).with_name("stored")
 script = SimpleNamespace(**runpy.run_path(str(FOLDER / "write_modes.py")))
@@ -22,7 +22,7 @@ each_file = pytest.mark.parametrize("file", FILES, ids=lambda f: f"{f.parent.nam
 
 
 def reported(file):
-    return without_staged(json.loads(file.with_name("reported.json").read_text())[file.stem])
+    return in_todays_terms(json.loads(file.with_name("reported.json").read_text())[file.stem])
 
 
 def assert_holds(now, then, where):

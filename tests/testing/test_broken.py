@@ -163,7 +163,7 @@ def wraps_by_width(run, x):
 
 @breaks("smallest population", "mutation", "; 4 members")
 def five_donors(run, targets, rng):
-    return rand(run, targets, rng, donors=5)
+    return rand(run, targets, rng, count=5)
 
 
 @breaks("smallest population", "population", "at least 6")

@@ -10,7 +10,7 @@ from diffolve.cli.interrupts import exit_status
 from diffolve.cli.plugins import check, new_plugin, plugins
 from diffolve.cli.run import run
 from diffolve.cli.streams import prepare_streams, tell
-from diffolve.cli.study import report, study
+from diffolve.cli.study import report, rerun, study
 from diffolve.cli.tune import tune
 
 
@@ -28,7 +28,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, plugins, study, report, tune, check, new_plugin],
+    commands=[run, plugins, study, report, rerun, tune, check, new_plugin],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(diffolve.__version__, message="diffolve %(version)s")

@@ -1,10 +1,11 @@
-"""`diffolve study` and `diffolve report`."""
+"""`diffolve study`, `diffolve report` and `diffolve rerun`."""
 
+import contextlib
 import datetime
 import math
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,14 +68,13 @@ def carry_out(
     **options: Any,
 ) -> Any:
     """Run a study or a tuning, and print and return its results. A dry run prints its estimate."""
-    folder = out.expanduser() if out else Path(f"{file.stem}-results")
+    folder = _folder(file, out)
     interrupt_on_signals()
     try:
         if dry_run:
             print(_described(plan.estimate(folder, **options)))
             return None
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(f"note: {message}")
+        with _warnings_as_notes():
             results = plan.run(folder, scheduler=scheduler, progress=progress, **options)
     except KeyboardInterrupt as interrupt:
         tell(f"Interrupted. Finished runs are kept in {folder}; the same command goes on.")
@@ -105,6 +105,35 @@ def report(folder: Path, iohanalyzer: Path | None, traces: Path | None) -> None:
         results.write_traces(traces)
     results.write_report(folder)
     _show(results, folder)
+
+
+@click.command()
+@click.argument("file", type=Path, metavar="STUDY.toml")
+@click.argument("variant")
+@click.argument("problem")
+@click.argument("replicate", type=int)
+@click.option("--out", type=Path, metavar="DIR", help="The study's folder. Default: STUDY-results.")
+@click.option("--record", metavar="NEW.csv", help="Write each evaluation to this CSV file.")
+def rerun(
+    file: Path, variant: str, problem: str, replicate: int, out: Path | None, record: str | None
+) -> None:
+    """Do one run of a study again, and print its result. The names are those in runs.csv."""
+    from diffolve.study import Study
+
+    study = Study.from_file(file)
+    with _warnings_as_notes():
+        print(study.rerun(variant, problem, replicate, out=_folder(file, out), record=record))
+
+
+def _folder(file: Path, out: Path | None) -> Path:
+    return out.expanduser() if out else Path(f"{file.stem}-results")
+
+
+@contextlib.contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"note: {message}")
+        yield
 
 
 def _described(estimate: "Estimate") -> str:

@@ -47,8 +47,11 @@ def task_of(problem: Problem) -> Task:
     constraints = read_constraints(problem.constraints, space.dim)
     args = tuple(problem.args)
     goal = goal_of(problem)
-    if goal.noisy or goal.optima:
-        raise ConfigError(f"a study scores the best value seen, so it cannot serve {goal.name}")
+    if goal.noisy or (goal.optima and problem.measure is None):
+        unless = " without a measure" * goal.optima
+        raise ConfigError(
+            f"a study scores the best value seen, so it cannot serve {goal.name}{unless}"
+        )
     vectorized = bool(problem.vectorized)
     return Task(problem.objective, args, constraints, vectorized, space, goal)
 

@@ -15,7 +15,7 @@ from diffolve.study.cases import StudyProblem, declared
 from diffolve.study.designs import Design
 from diffolve.study.layout import BASELINE, Contrast, Layout, run_key, to_json
 from diffolve.study.namesakes import outside_objects
-from diffolve.study.path import Route
+from diffolve.study.path import Chooser, Route
 from diffolve.study.statistics.sample import gather
 from diffolve.study.store import Store
 from diffolve.study.variants import Variant, VariantMaker
@@ -93,6 +93,10 @@ class Plan:
             sample = gather(kept, problems, variants, self.seeds, self.master_seed, self.precision)
             return int(np.argmax(sample.standing.mean(axis=(0, 2))))
 
+        return self.laid_out(choose)
+
+    def laid_out(self, choose: Chooser) -> tuple[Layout, list[Variant]]:
+        """As `lay_out`, with `choose` picking each step of a path."""
         design = self.source.walk(choose) if isinstance(self.source, Route) else self.source
         variants, contrasts = list(design.variants), list(design.contrasts)
         # On a path, the algorithm that a baseline has to beat is the one at the end.

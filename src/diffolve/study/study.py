@@ -16,6 +16,7 @@ from diffolve.study.designs import Design, count_cells, cross, named_design, rea
 from diffolve.study.namesakes import Namesakes
 from diffolve.study.path import Route
 from diffolve.study.plan import Plan
+from diffolve.study.rerun import find_trial, rerun
 from diffolve.study.results import Results, load_results
 from diffolve.study.running.estimate import Estimate, estimate
 from diffolve.study.running.runner import run_plan
@@ -108,6 +109,7 @@ class Study:
         )
         if twice := [each.name for each in others if each.name in taken]:
             raise ConfigError(f"{twice[0]!r} names both a variant and a baseline")
+        self._last_out: Path | None = None
         self._plan = Plan(
             design=design if variants is None else "variants",
             source=source,
@@ -161,6 +163,7 @@ class Study:
         """
         where = arguments.place(workers, scheduler)
         options = {"retry_failed": retry_failed, "progress": progress, "verify": verify}
+        self._last_out = None if out is None else Path(out).absolute()
         with folder_or_temporary(out) as folder:
             if store.holds_other_files(folder):
                 from diffolve.study.report.files import refuse_to_overwrite
@@ -171,3 +174,31 @@ class Study:
                 if report and out is not None:
                     results.write_report(folder)
                 return results
+
+    def rerun(
+        self,
+        variant: str,
+        problem: str,
+        replicate: int,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        record: str | os.PathLike[str] | None = None,
+        callback: Callable[[Any], object] | None = None,
+    ) -> Any:
+        """Do one run again in this process, and return its whole `Result`. Nothing is stored.
+
+        A warning says if the run does not repeat its stored value. A baseline gives only `x`,
+        `fun` and `nfev`, and takes no `record` or `callback`.
+
+        Args:
+            variant: The run's variant, as `results.runs` names it.
+            problem: The name of the run's problem.
+            replicate: The run's number, from 1.
+            out: The folder with the stored run. The default is that of this study's latest `run`.
+                Without either, the run is compared with nothing.
+            record: A new CSV file, which gets every evaluation.
+            callback: Gets the result so far after each generation, as for `minimize`.
+        """
+        folder = self._last_out if out is None else Path(out)
+        trial = find_trial(self._plan, folder, variant, problem, replicate)
+        return rerun(self._plan, folder, trial, record, callback)

@@ -15,7 +15,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve import Floats, Front, Points, Result, Run, component, hookimpl
+from diffolve import Floats, Front, Optima, Points, Result, Run, component, hookimpl
 from diffolve.config.config import Config
 from diffolve.errors import ConfigError
 from diffolve.problems import Problem
@@ -162,13 +162,15 @@ def solve(problem: Problem, method: Config | Rival, budget: int, seed: int) -> R
 
 
 def _outcome(
-    result: Result | Front, milestones: Milestones, fronts: dict[int, Floats], budget: int
+    result: Result | Front | Optima, milestones: Milestones, fronts: dict[int, Floats], budget: int
 ) -> RunRecord:
     found: dict[str, Any]
     if isinstance(result, Front):
         blocks = (fronts | {result.nfev: result.fun}).items()
         rows = np.concatenate([np.insert(fun, 0, nfev, axis=1) for nfev, fun in blocks])
         found = {"fun": 0.0 if result.violation < np.inf else -np.inf, "fronts": rows}
+    elif isinstance(result, Optima):  # which only a measure can score
+        found = {"fun": 0.0 if result.violation < np.inf else np.inf}
     else:
         trace = milestones.trace(result.history.tolist())
         found = {"fun": result.fun, "x": result.x, "trace": trace}

@@ -23,9 +23,9 @@ def is_same_run(one: RunRecord, other: RunRecord, maximize: bool) -> bool:
     if _STOPPED_BY_THE_CLOCK in (one.stop_reason, other.stop_reason):
         moments = np.intersect1d(one.fronts[:, :1], other.fronts[:, :1])
         fronts = (r.fronts[np.isin(r.fronts[:, :1], moments).any(axis=1)] for r in (one, other))
-        return _are_close(*fronts)
+        return are_close(*fronts)
     ends = (np.r_[r.nfev, r.fun, r.violation, r.x, r.fronts.ravel()] for r in (one, other))
-    return _are_close(*ends)
+    return are_close(*ends)
 
 
 def differ_despite_noise(stored: RunRecord, one: RunRecord, other: RunRecord) -> bool:
@@ -53,7 +53,7 @@ def _have_same_population(one: RunRecord, other: RunRecord) -> bool:
     These show a change that has not reached the best point, as in a short run.
     """
     first_two = [run.witnesses[1:3] for run in (one, other)]
-    if all(len(rows) == 2 for rows in first_two) and not _are_close(*first_two):
+    if all(len(rows) == 2 for rows in first_two) and not are_close(*first_two):
         return False
     return _agree(one.traces.get("spread", np.nan), other.traces.get("spread", np.nan))
 
@@ -63,5 +63,5 @@ def _agree(trace: Floats | float, other: Floats | float) -> bool:
     return bool(np.all(np.isclose(trace, other, _TRACE_TOLERANCE, 0) | np.isnan(trace + other)))
 
 
-def _are_close(one: Floats, other: Floats) -> bool:
+def are_close(one: Floats, other: Floats) -> bool:
     return one.size == other.size and np.allclose(one.ravel(), other.ravel(), _TOLERANCE, 0, True)

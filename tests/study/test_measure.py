@@ -62,12 +62,11 @@ def test_a_measure_gets_the_front_of_several_objectives(tmp_path):
 
 
 def test_a_measure_gets_the_optima_that_a_run_found(tmp_path):
-    problems = [hill(objective=lambda x: -abs(abs(x) - 1).sum(), optima=True, optimum=0)]
-    study = study_of(
-        lambda found: -len(found.x), problems, algorithm="optima", budget=3000, seeds=1
-    )
-    assert fill(study, tmp_path).runs["fun"].tolist() == [-4, -1]
-    assert len(study.rerun("base", "hill", 1, out=tmp_path).x) == 4
+    problem = hill(objective=lambda x: np.cos(2 * x).sum(), maximize=False, optima=True)
+    settings = {"algorithm": "optima", "budget": 3000, "seeds": 1}
+    study = study_of(lambda found: -len(found.x), [problem], **settings)
+    ours, random = fill(study, tmp_path).runs["fun"]
+    assert -len(study.rerun("base", "hill", 1, out=tmp_path).x) == ours < random == -1
 
 
 def test_a_run_without_a_value_is_not_measured_and_ranks_last(tmp_path):

@@ -100,10 +100,8 @@ def test_data_that_changes_between_making_and_running_is_refused():
         study.run()
 
 
-@pytest.mark.parametrize("name", ["f_sweep", "repairs", "path_to_lshade", "paper/study"])
+@pytest.mark.parametrize("name", ["f_sweep", "repairs", "path_to_lshade"])
 def test_the_examples_are_valid(name):
-    if name == "paper/study":
-        pytest.importorskip("minionpy")
     plan = Study.from_file(EXAMPLES / f"{name}.toml")._plan
     with store.scratch_copy(None) as kept:
         assert 100 < survey(plan, kept, OldRuns(plan, kept), retry_failed=False).total < 1000

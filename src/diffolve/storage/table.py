@@ -30,7 +30,8 @@ _ANY_AMBIGUOUS = re.compile(rf"^[ ']*{_AMBIGUOUS} *$", re.M)
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?:\d*(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?"
-        rf"|[1-9]\d{{0,2}}(?:[{other}\s'’]\d{{3}})+(?:[{mark}]\d*)?)"  # grouped: no exponent
+        # A grouped number has one kind of separator, and no exponent.
+        rf"|[1-9]\d{{0,2}}([{other}\s'’])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?)"
     )
     for mark, other in (".,", ",.")
 }

@@ -51,6 +51,7 @@ def published(study, folder):
     "text",
     [
         "problem,error,fun\nlow,1.5,\nhigh,0.25,\nopen,,-1234.5\n",
+        "problem;fun\nlow;2 701,500\nhigh;9,750\nopen;-1 234,500\n",
         "fun,problem\n2701.5,low\n9.75,high\n-1234.5,open",
         "\ufeffTable 3\r\n\r\nRun;Problem ;FUN\r\n1; LOW;2.701,5\r\n;;\r\n1;high;9,75E+00\r\n"
         "1;'open;−1234,5\r\n",
@@ -85,7 +86,7 @@ def test_failed_and_infeasible_runs_rank_last(tmp_path):
         ("function,error\nlow,1\n", "needs a header with 'problem', and 'error' or 'fun'"),
         ("problem,mean\nlow,1\n", "needs the columns 'problem', .*; it has problem, mean"),
         ("problem,error\nlow,1\nlwo,1\n", "line 3: unknown problem: 'lwo'.*Valid: high, low, open"),
-        ("problem,error\n,1\n", "line 2: unknown problem: ''"),
+        ("problem,error\n,1\n", "line 2: it names no problem"),
         ("problem,error\n", "no row for any of the problems low, high, open"),
         ("problem,error\nlow,\n", "line 2: it has no error and no fun"),
         ("problem,error\nlow,-0.5\n", "line 2: the error -0.5 is negative"),

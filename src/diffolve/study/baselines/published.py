@@ -66,18 +66,11 @@ def read_published(
     runs: dict[str, list[list[float]]] = {}
     for row, cell in enumerate(map(cells.bare, table.columns[names])):
         try:
-            try:
-                problem = problems.get(cell) or problems[match(cell, problems, "problem")]
-            except ConfigError as unknown:
-                if skip_others:
-                    continue
-                raise ConfigError(
-                    f"{unknown} To leave such rows out, set skip_other_problems = true."
-                ) from None
-            run = [_value(problem, errors[row], values[row]), _violation(violations[row])]
+            if problem := _problem(cell, problems, skip_others):
+                run = [_value(problem, errors[row], values[row]), _violation(violations[row])]
+                runs.setdefault(problem.name, []).append(run)
         except ConfigError as fault:
             raise ConfigError(f"{file}, line {table.places[row]}: {fault}") from None
-        runs.setdefault(problem.name, []).append(run)
     if not runs:
         raise ConfigError(f"{file} has no row for any of the problems {', '.join(problems)}")
     most = max(map(len, runs.values()))
@@ -92,6 +85,18 @@ def _refuse_several_algorithms(table: InputTable) -> None:
                 f"{table.origin} has several algorithms in its column {table.titles[column]!r}; "
                 "give each a file of its own"
             )
+
+
+def _problem(name: str, problems: dict[str, ProblemInfo], skip_others: bool) -> ProblemInfo | None:
+    if not name:  # as under a merged cell, whose further runs must not be skipped
+        raise ConfigError("it names no problem")
+    try:
+        return problems.get(name) or problems[match(name, problems, "problem")]
+    except ConfigError as unknown:
+        if skip_others:
+            return None
+        advice = "To leave such rows out, set skip_other_problems = true."
+        raise ConfigError(f"{unknown} {advice}") from None
 
 
 def _value(problem: ProblemInfo, error: float, fun: float) -> float:

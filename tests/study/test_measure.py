@@ -8,6 +8,7 @@ import pytest
 
 from diffolve import ConfigError, Problem
 from diffolve.study import Study, export_iohanalyzer
+from diffolve.tune import Tuning
 from support.commands import write
 from support.studies import fill
 
@@ -96,6 +97,11 @@ def test_a_measure_that_raises_on_a_worker_ends_the_study_and_stores_no_failure(
     with pytest.raises(ConfigError, match="the measure '<lambda>' raised ZeroDivisionError"):
         study.run(tmp_path)
     assert study.estimate(tmp_path).missing == 6
+
+
+def test_a_tuning_by_anytime_score_is_refused():
+    with pytest.raises(ConfigError, match="needs curves"):
+        Tuning(problems=[hill(measure=distance)], space={"population": [6, 30]}, score="anytime")
 
 
 def test_an_edited_measure_is_noticed(tmp_path):

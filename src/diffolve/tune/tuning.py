@@ -78,6 +78,10 @@ class Tuning:
                 unseen = read_cases(test_problems, folder, *budgets, [c.problem for c in cases])
             except ConfigError as error:
                 raise ConfigError(f"test_problems, beside problems: {error}") from None
+        if score == "anytime" and any(case.info.measure for case in (*cases, *unseen)):
+            raise ConfigError(
+                'score = "anytime" needs curves, which a problem with a measure lacks'
+            )
         tested = len(unseen or cases)
         if test_seeds is None:
             enough = math.ceil(_TEST_RUNS / tested)

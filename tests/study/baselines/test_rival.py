@@ -199,6 +199,12 @@ def test_on_workers_a_failing_rival_harms_no_other_and_nothing_is_redone(tmp_pat
     assert stored(tmp_path) == before and len(notes) == 1
 
 
+def test_a_rival_with_a_fixed_seed_of_its_own_is_named(tmp_path):
+    fixed = {"name": "fixed", "run": lambda f, *box_and_budget: sampler(f, *box_and_budget[:3], 0)}
+    (caution,) = [s for s in fill(study_of(fixed, sampler), tmp_path).findings if "ignores" in s]
+    assert caution.startswith("The curves of fixed are the same for every seed")
+
+
 def scaled(f, lower, upper, budget, seed, scale):
     sampler(f, scale * lower, scale * upper, budget, seed)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from diffolve.config.references import is_reference
 from diffolve.study.layout import BASELINE, WHOLE_PATH
 from diffolve.study.report.words import (
     counted,
@@ -57,7 +58,21 @@ def description(analysis: Analysis) -> str:
 
 def cautions(analysis: Analysis) -> list[str]:
     """Sentences on what limits the findings, such as failed runs or too few seeds."""
-    return [*cautions_about_runs(analysis), *_published(analysis), *_too_few_seeds(analysis)]
+    about_baselines = [*_published(analysis), *_unvarying(analysis)]
+    return [*cautions_about_runs(analysis), *about_baselines, *_too_few_seeds(analysis)]
+
+
+def _unvarying(analysis: Analysis) -> Iterator[str]:
+    """A rival with a seed of its own gives one run many times, which the tests take for many."""
+    for v, variant in enumerate(analysis.layout.variants):
+        curves = analysis.sample.curves[:, v, : analysis.layout.seeds]
+        is_constant = (curves == curves[:, :1]).all() and np.isfinite(curves).any()
+        is_users_rival = is_reference(variant.algorithm.get("baseline", ""))
+        if is_users_rival and is_constant and analysis.layout.seeds > 1:
+            yield (
+                f"The curves of {variant.name} are the same for every seed. If it ignores its "
+                "seed, its tests rest on one run."
+            )
 
 
 def _published(analysis: Analysis) -> Iterator[str]:

@@ -13,7 +13,7 @@ from support.studies import assert_compiles
 
 pytest.importorskip("minionpy")
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "paper"
-VARIANTS = ["mine", "no leap", "jso", "rdex", "dual annealing", "AGSK (minionpy)"]
+VARIANTS = ["mine", "no leap", "jso", "rdex", "dual annealing", "minionpy AGSK"]
 
 
 def test_the_whole_example_has_the_official_budget_and_published_runs_on_each_problem(monkeypatch):
@@ -37,6 +37,6 @@ def test_a_small_form_gives_the_tables_of_a_paper(tmp_path):
     assert errors["runs"].tolist() == errors["feasible"].tolist() == [2, 2, 2, 2, 2, 10] * 2
     theirs = pd.read_csv(EXAMPLE / "published.csv").groupby("problem")["error"].mean()
     assert errors["mean"].iloc[-1] == pytest.approx(theirs["CEC2022 F6 10D"])
-    assert "AGSK (minionpy) was not run here" in (tmp_path / "out" / "report.html").read_text()
+    assert "minionpy AGSK was not run here" in (tmp_path / "out" / "report.html").read_text()
     tables = "".join(rf"\input{{{file.stem}}}\clearpage" for file in tmp_path.glob("out/*.tex"))
     assert_compiles(tmp_path / "out", tables)

@@ -6,9 +6,11 @@ import functools
 import os
 import pickle
 import random
+import shutil
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -270,3 +272,18 @@ def test_a_kill_inside_a_rival_loses_no_finished_run(project, tmp_path):
     assert set(before) < set(stored(out))  # down to their seconds
     unbroken = fill(Study.from_file(project), tmp_path / "unbroken").runs
     assert resumed["fun"].tolist() == unbroken["fun"].tolist()
+
+
+@pytest.mark.parametrize(("release", "name"), [("0.1.0", "grid"), ("0.2.0", "traces")])
+@pytest.mark.filterwarnings("ignore:.*kept,? but unused")
+def test_an_earlier_store_keeps_its_baselines_runs_beside_new_kinds(project, release, name):
+    old = shutil.copytree(Path(__file__).parents[1] / f"migrations/written-by-{release}", "old")
+    file, before = Path(old, f"{name}.toml"), load_results(Path(old, name)).runs
+    write(Path(old, "paper.csv"), f"problem,fun\n{before['problem'][0]},99\n")
+    write(Path(old, "own.py"), "def middle(f, a, b, *_):\n    f.with_violation((a + b) / 2)\n")
+    new = '"scipy", "own.py:middle", { results = "paper.csv" }'
+    file.write_text(file.read_text().replace('"scipy"', new))
+    after = Study.from_file(file).run(Path(old, name), report=False).runs
+    same = before.merge(after, on=["variant", "problem", "seed", "fun", "seconds"])
+    assert sum(same["variant"] == "random") == sum(before["variant"] == "random") > 0
+    assert {"middle", "paper"} < set(after["variant"]) and after["failure"].isna().all()

@@ -2,11 +2,12 @@
 
 Such a pilot is the very run that the study would do, so one that stops early at a target counts as
 short. One that takes over a second is cut off, and counts as keeping its pace to its budget's end.
+On a cheap objective that pace changes with the algorithm's schedule, as when a population shrinks.
+So there a replica is timed too: a whole run on the budget that the pilot got through.
 """
 
 import contextlib
 import functools
-import itertools
 import random
 import statistics
 import sys
@@ -30,8 +31,11 @@ from diffolve.study.running.repeats import Repeats
 from diffolve.study.running.runner import survey
 from diffolve.study.variants import Variant
 
-_MOST_PILOTS = 24
-_PILOT_SECONDS = 1.0
+_PILOTS, _ENOUGH_SECONDS = 24, 10.0
+"""Pilots go on until both are reached."""
+_PILOT_SECONDS, _REPLICA_SECONDS = 1.0, 3.0
+_SHORTEST_REPLICA = 20_000
+"""On fewer evaluations, an algorithm may act quite unlike its long run, as `auto` does."""
 
 
 @attrs.frozen
@@ -62,8 +66,8 @@ def estimate(
     seconds, extrapolated = 0.0, False
     if found.missing:
         with contextlib.chdir(plan.folder):
-            seconds, extrapolated = _seconds(found.missing)
-        seconds /= min(workers, len(found.missing))
+            times, extrapolated = _seconds(found.missing)
+        seconds = max(sum(times) / workers, max(times))
     if groups:
         seconds += sum(group.sample.seconds for group in groups) / min(workers, len(groups))
     return Estimate(found.total, len(found.missing), seconds, workers, extrapolated, len(groups))
@@ -74,29 +78,38 @@ def _ask_here(folder: Path, case: StudyProblem, check: PointCheck) -> PointFindi
         return check(packed(case.problem, "problem", case.info.name))
 
 
-def _seconds(missing: Sequence[Trial]) -> tuple[float, bool]:
-    """The time of these runs on one worker, and whether a pilot was cut off.
+def _seconds(missing: Sequence[Trial]) -> tuple[list[float], bool]:
+    """The time of each of these runs, and whether a pilot was cut off.
 
     A run without a pilot has the mean pace of its problem's pilots, or else of all pilots.
     """
     rates: dict[StudyProblem, dict[Variant, float]] = defaultdict(dict)
     spent, extrapolated = defaultdict[StudyProblem, float](float), False
-    for trial in _pilots(missing):
-        if spent[trial.case] <= _MOST_PILOTS * _PILOT_SECONDS:  # spares a costly objective
-            pilot = _Pilot(trial)
-            rates[trial.case][trial.variant] = pilot.seconds / trial.case.info.budget
-            spent[trial.case] += pilot.spent
-            extrapolated |= pilot.cut_off
+    for count, trial in enumerate(_pilots(missing)):
+        if count >= _PILOTS and sum(spent.values()) > _ENOUGH_SECONDS:
+            break
+        if spent[trial.case] > _PILOTS * _PILOT_SECONDS:  # spares a costly objective
+            continue
+        pilots = [first := _Pilot(trial, trial.case.info.budget)]
+        if first.cut_off and first.nfev >= _SHORTEST_REPLICA:
+            pilots.append(_Pilot(trial, first.nfev, _REPLICA_SECONDS))
+        rates[trial.case][trial.variant] = statistics.fmean(pilot.pace for pilot in pilots)
+        spent[trial.case] += sum(pilot.spent for pilot in pilots)
+        extrapolated |= first.cut_off
     means = {case: statistics.fmean(each.values()) for case, each in rates.items()}
     usual = statistics.fmean(means.values())
-    seconds = sum(
+    seconds = [
         t.case.info.budget * rates[t.case].get(t.variant, means.get(t.case, usual)) for t in missing
-    )
+    ]
     return seconds, extrapolated
 
 
 def _pilots(missing: Sequence[Trial]) -> list[Trial]:
-    """The runs to time. Each problem gets one before any gets two, and the variants vary too."""
+    """A run of each variant on each problem, in the order in which to time them.
+
+    Each problem gets one before any gets two. From then on, problems have their turn in proportion
+    to their budgets. The variants take turns too.
+    """
     trials: dict[StudyProblem, dict[Variant, Trial]] = defaultdict(dict)
     for trial in missing:
         trials[trial.case].setdefault(trial.variant, trial)
@@ -104,9 +117,13 @@ def _pilots(missing: Sequence[Trial]) -> list[Trial]:
     for row in rows:
         random.Random(0).shuffle(row)
     random.Random(0).shuffle(rows)
-    rows = [row[i % len(row) :] + row[: i % len(row)] for i, row in enumerate(rows)]
-    turns = itertools.chain(*itertools.zip_longest(*rows))
-    return [trial for trial in turns if trial][:_MOST_PILOTS]
+    rows.sort(key=lambda row: -row[0].case.info.budget)
+    turns = {
+        row[(i + turn) % len(row)]: turn / row[0].case.info.budget
+        for i, row in enumerate(rows)
+        for turn in range(len(row))
+    }
+    return sorted(turns, key=turns.__getitem__)
 
 
 class _CutOff(BaseException):
@@ -120,26 +137,28 @@ class _Pilot:
     module is imported does not count at all, since a worker pays for that only once.
     """
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, budget: int, allowed: float = _PILOT_SECONDS) -> None:
         info, seed = trial.case.info, trial.seed
         problem = packed(trial.case.problem, "problem", info.name)
         method = packed(trial.variant.method, "variant", trial.variant.info.name)
         self.cut_off, self._vectorized = False, trial.case.problem.vectorized
-        self._set_up = self._paced_seconds = 0.0
-        self._nfev = self._paced_nfev = 0
+        self._allowed, self._set_up, self._paced_seconds = allowed, 0.0, 0.0
+        self.nfev = self._paced_nfev = 0
+        self._clock, self._modules = time.perf_counter(), len(sys.modules)
         # A pilot runs on copies, so that it leaves no state behind. One that fails is timed too.
         with unpacked(problem, method, seed) as (copy, parts):
             timed = attrs.evolve(copy, objective=functools.partial(self._call, copy.objective))
-            self._clock, self._modules = time.perf_counter(), len(sys.modules)
             with contextlib.suppress(Exception, SystemExit, _CutOff):
-                solve(timed, parts, info.budget, seed)
-            self._lap(0)
-        self.spent = self.seconds = self._set_up + self._paced_seconds
+                solve(timed, parts, budget, seed)
+        self._lap(0)
+        self.spent = seconds = self._set_up + self._paced_seconds
         if self.cut_off:
-            self.seconds += (info.budget - self._nfev) * self._paced_seconds / self._paced_nfev
+            seconds += (budget - self.nfev) * self._paced_seconds / self._paced_nfev
+        self.pace = seconds / budget
+        """The seconds of the whole run, for each evaluation of its budget."""
 
     def _call(self, objective: Callable[..., Any], x: Any, *args: Any) -> Any:
-        if self._paced_seconds > _PILOT_SECONDS:
+        if self._paced_seconds > self._allowed:
             self.cut_off = True
             raise _CutOff
         value = objective(x, *args)
@@ -148,9 +167,9 @@ class _Pilot:
 
     def _lap(self, points: int) -> None:
         now, modules = time.perf_counter(), len(sys.modules)
-        if modules == self._modules and not self._nfev:
+        if modules == self._modules and not self.nfev:
             self._set_up = now - self._clock
         elif modules == self._modules:
             self._paced_seconds += now - self._clock
             self._paced_nfev += points
-        self._clock, self._modules, self._nfev = now, modules, self._nfev + points
+        self._clock, self._modules, self.nfev = now, modules, self.nfev + points

@@ -1,6 +1,6 @@
 """What a study costs beyond its runs, and how often it reports a difference that is not there.
 
-    python tests/benchmarks/study.py [command] [runs] [report] [estimate] [calibration] [picture]
+    python tests/benchmarks/study.py [PART ...]
 
 Times are CPU seconds of all processes. Studies have one worker.
 
@@ -13,8 +13,10 @@ runs: `Study(...).run(folder, report=False)` on whole suites in 10 variables, be
 report: `diffolve report` on stores in three shapes. The runs are drawn from 20 real ones of 20,000
 evaluations, so the traces have their real size.
 
-estimate: the dry run of a study of `auto` whose runs stop at a target, beside the time of its runs.
-Both are wall time.
+estimate: the dry runs of seven studies, each beside the time of `Study.run` without a report.
+
+ranks: the tests in the table of ranks, on tables of errors that all variants draw from one law. The
+laws are a skewed one, one of mostly solved runs, and one with some infeasible runs.
 
 calibration: whole studies of real runs, whose levels are one algorithm on different random
 streams: 3 x 2 levels, 8 seeds, and 3 problems of which one has many ties and one is constrained.
@@ -30,8 +32,12 @@ import contextlib
 import subprocess
 import sys
 import tempfile
+import time
+import types
 from pathlib import Path
 
+import numpy as np
+import psutil
 from _cost import cost
 from PIL import Image, ImageOps
 from scipy import stats
@@ -41,11 +47,17 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from diffolve import Config
 from diffolve.problems import read_problem
 from diffolve.study import Study
+from diffolve.study.running import estimate as estimating
 from diffolve.study.running.job import solve
+from diffolve.study.statistics.ranking import Ranking
+from diffolve.study.statistics.sample import ErrorOrigin, StudySample
+from diffolve.study.statistics.signed_ranks import against_the_first
 from support.studies import SAME, claims_a_difference, comparison, fill, really
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
+PARTS = ["command", "runs", "report", "estimate", "ranks", "calibration"]
 NULL_STUDIES = 200
+NULL_TABLES, NULL_PERMUTATIONS = 1000, 400
 RESAMPLED_STUDIES = 600
 SMALL = """
 budget = 1000
@@ -114,15 +126,84 @@ def report():
         )
 
 
+def cpu_seconds():
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
 def estimate():
+    def built_in(objective, dim, **more):
+        return {"objective": objective, "dim": dim, **more}
+
+    cec = {"suite": "cec", "year": 2022, "functions": [1], "dim": 20}
     names = ["sphere", "rosenbrock", "rastrigin", "ackley", "griewank"]
-    study = Study(
-        problems=[{"objective": name, "dim": 5} for name in names],
-        algorithm={"preset": "auto", "stopping": {"target": {"value": 1e-8}}},
-        seeds=5,
+    short = [built_in("sphere", 2, name=f"short {i}", budget=300) for i in range(30)]
+    target = {"preset": "auto", "stopping": {"target": {"value": 1e-8}}}
+    immediate = {"preset": "DE/rand/1/bin", "update": "immediate"}
+    # The pilots are timed in CPU seconds too, so that other work on the machine does not count.
+    estimating.time = types.SimpleNamespace(perf_counter=time.process_time)
+    for title, problems, settings in (
+        ("a target", [built_in(name, 5) for name in names], {"algorithm": target, "seeds": 5}),
+        ("immediate", ["camel"], {"algorithm": immediate, "budget": 2e5}),
+        ("shrinking", [built_in("sphere", 10)], {"algorithm": "jso", "budget": 4e6}),
+        ("auto", [cec], {"algorithm": "auto", "budget": "official"}),
+        ("unequal budgets", [*short, "rastrigin"], {"algorithm": "jade", "baselines": ["scipy"]}),
+        ("baselines", ["rastrigin"], {"algorithm": "lshade", "baselines": ["cma-es", "pso"]}),
+        ("short runs", short, {"algorithm": "jade", "seeds": 30}),
+    ):
+        study = Study(problems=problems, **{"seeds": 1} | settings)
+        estimated = study.estimate().seconds
+        before = cpu_seconds()
+        study.run()
+        print(f"{title}: estimated {estimated:.1f} s, took {cpu_seconds() - before:.1f} s")
+
+
+def ranks():
+    kinds = {
+        "skewed": lambda rng, shape: np.exp(2 * rng.normal(size=shape)),
+        "mostly solved": lambda rng, shape: 1.0 * (rng.random(shape) < 0.1),
+        "some infeasible": lambda rng, shape: np.where(
+            rng.random(shape) < 0.05, np.inf, rng.random(shape)
+        ),
+    }
+    shapes = [
+        (4, 3, 5, 5),
+        (6, 3, 5, 5),
+        (12, 2, 5, 5),
+        (12, 5, 5, 5),
+        (30, 8, 5, 5),
+        (30, 2, 5, 51),
+    ]
+    rng = np.random.default_rng(0)
+    for problems, variants, runs, others in shapes:
+        alarms = np.zeros((len(kinds), 3))
+        for row, draw in zip(alarms, kinds.values(), strict=True):
+            for number in range(NULL_TABLES):
+                errors = draw(rng, (problems, variants, others))
+                errors[:, 0, runs:] = np.nan
+                row += null_p_values(errors, with_friedman=number < NULL_PERMUTATIONS) <= 0.05
+        rates = alarms / [NULL_TABLES, NULL_TABLES, NULL_PERMUTATIONS]
+        print(f"{problems} problems, {variants} variants, {runs} and {others} runs:", end=" ")
+        print("p, p_adjusted, Friedman:", rates.T.round(4).tolist(), flush=True)
+
+
+def null_p_values(errors, with_friedman):
+    """One signed-rank p, the least corrected one, and Friedman's, or 1 without it."""
+    sample = StudySample(
+        **dict.fromkeys(["rows", "hits", "valueless", "references", "shares", "curves"]),
+        **dict.fromkeys(["order", "value", "error"], errors),
+        origins=[ErrorOrigin(0, True, 1e-8, 1e-8)] * len(errors),
     )
-    print(f"estimated: {study.estimate().seconds:.1f} s; ", end="")
-    print(f"the runs took {study.run().runs['seconds'].sum():.1f} s")
+    rows = against_the_first(sample)[1:]
+    ranks = stats.rankdata(-np.nanmean(sample.standing, axis=2).round(12), axis=1)
+    several = ranks.shape[1] > 2
+    return np.array(
+        [
+            rows[0]["p"],
+            min(row["p_adjusted"] or 1 for row in rows),
+            Ranking(ranks).permutation_test["p"] if several and with_friedman else 1,
+        ]
+    )
 
 
 def calibration():
@@ -180,5 +261,5 @@ def picture():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for name in sys.argv[1:] or ["command", "runs", "report", "estimate", "calibration"]:
+        for name in sys.argv[1:] or PARTS:
             globals()[name]()

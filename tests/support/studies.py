@@ -24,8 +24,9 @@ def slow(*cases):
 
 
 def really(run):
-    trial = run.trial
-    return solve(trial.case.problem, trial.variant.method, trial.case.info.budget, run.seed)
+    case = run.trial.case
+    method = run.trial.variant.method
+    return solve(case.problem, method, case.info.budget, run.seed, case.info.errors_at)
 
 
 def ending_at(value, violation=0.0, budget=100):

@@ -31,6 +31,8 @@ from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
 from diffolve.study.measure import name_of, users_function
 
+_MOST_SHARES = 100
+
 
 @attrs.frozen(eq=False)
 class StudyProblem:
@@ -132,6 +134,26 @@ def read_cases(
     return [
         _case(problem, name, versions, allowed)
         for (problem, versions, allowed), name in zip(found, names[len(earlier) :], strict=True)
+    ]
+
+
+def with_errors_at(cases: list[StudyProblem], errors_at: Sequence[float]) -> list[StudyProblem]:
+    """The cases, with these shares of the budget on each whose value has a course along it."""
+    shares = sorted(set(convert(plain(errors_at), list[float], "errors_at")))
+    if not shares:
+        return cases
+    if not all(0 < share <= 1 for share in shares):
+        raise ConfigError(
+            f"errors_at takes shares of the budget, above 0 and up to 1; got {shares}"
+        )
+    arguments.refuse_above(len(shares), _MOST_SHARES, "shares in errors_at")
+    if cases[0].info.objectives or all(case.info.measure for case in cases):
+        raise ConfigError("errors_at cannot serve a measure or a front, which is scored at the end")
+    return [
+        case
+        if case.info.measure
+        else attrs.evolve(case, info=attrs.evolve(case.info, errors_at=shares))
+        for case in cases
     ]
 
 

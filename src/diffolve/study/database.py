@@ -32,6 +32,7 @@ CREATE TABLE runs (
 CREATE TABLE witnesses (key TEXT PRIMARY KEY, identity TEXT, count INTEGER, points BLOB);
 CREATE TABLE traces (key TEXT PRIMARY KEY, names TEXT NOT NULL, numbers BLOB NOT NULL);
 CREATE TABLE fronts (key TEXT PRIMARY KEY, width INTEGER NOT NULL, fronts BLOB NOT NULL);
+CREATE TABLE snapshots (key TEXT PRIMARY KEY, snapshots BLOB NOT NULL);
 CREATE TABLE origins (
     key TEXT PRIMARY KEY, problem_identity TEXT NOT NULL, variant_identity TEXT NOT NULL,
     confirmed TEXT NOT NULL

@@ -11,6 +11,8 @@ from diffolve.problems import Problem
 
 SHARES = np.arange(1, 51) / 50
 """The shares of the budget at which a run's traces are kept."""
+USUAL_SNAPSHOTS = (0.01, 0.02, 0.03, *(step / 20 for step in range(1, 20)))
+"""The shares of the budget at which every run notes its best value, whatever `errors_at` says."""
 _DECADES = [math.nan, *(float(f"1e{power}") for power in range(-300, 309))]
 _MOST_MILESTONES = 60
 
@@ -48,6 +50,36 @@ class Milestones:
         later = {(nfev, value) for nfev, value in history if nfev >= start}
         rows = sorted(row for row in later.union(self._rows) if math.isfinite(row[1]))
         return np.array(rows, float).reshape(-1, 2)
+
+
+def evaluations_at(share: float, budget: int) -> int:
+    return max(round(share * budget), 1)
+
+
+class Snapshots:
+    """Notes a run's best feasible value after exactly some shares of its budget."""
+
+    def __init__(self, problem: Problem, budget: int, shares: Iterable[float]) -> None:
+        self._sign = -1 if problem.maximize else 1
+        moments = {evaluations_at(share, budget) for share in (*USUAL_SNAPSHOTS, *shares)}
+        self._moments = [math.inf, *sorted(moments, reverse=True)]
+        self._rows: list[tuple[float, float]] = []
+        self._best = math.inf
+
+    def note(self, spent: int, f: Floats, violation: Floats | float, best: float) -> None:
+        """Note a batch that came after `spent` evaluations, and the best feasible value after it.
+
+        Lower is better, and `best` is inf until there is such a value.
+        """
+        while self._moments[-1] <= spent + len(f):
+            moment = self._moments.pop()
+            feasible = np.where((violation == 0) & (f < np.inf), f, np.inf)
+            least = feasible[: int(moment) - spent].min(initial=self._best)
+            self._rows.append((moment, self._sign * least))
+        self._best = best
+
+    def rows(self) -> Floats:
+        return np.array(self._rows, float).reshape(-1, 2)
 
 
 def thinned(traces: Mapping[str, Floats], budget: int, nfev: int) -> dict[str, Floats]:

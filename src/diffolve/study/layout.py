@@ -33,6 +33,8 @@ class ProblemInfo:
     measure: str | None = None
     """The name of the measure that gives a run's value, if one does. That value is minimized, has
     no known optimum, and has no course along the budget."""
+    errors_at: list[float] = attrs.field(factory=list)
+    """The rising shares of the budget at which errors are tabulated too."""
 
 
 @attrs.frozen(kw_only=True)

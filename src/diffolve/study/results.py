@@ -42,6 +42,11 @@ class Results:
         return _table(self._analysis.errors)
 
     @property
+    def errors_at(self) -> "DataFrame":
+        """The errors at each share of the budget that `errors_at` names, as in errors_at.csv."""
+        return _table(self._analysis.errors_at)
+
+    @property
     def speed(self) -> "DataFrame":
         """The evaluations that each variant took to solve each problem, as in speed.csv."""
         return _table(self._analysis.speed)
@@ -66,7 +71,7 @@ class Results:
 
     @property
     def variants(self) -> "DataFrame":
-        """Each variant's mean rank, standing and anytime score over all problems."""
+        """Each variant's ranks, scores and signed-rank test, as in overall.csv."""
         return _table(self._analysis.variants)
 
     @property

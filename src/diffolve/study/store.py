@@ -23,7 +23,7 @@ from diffolve.errors import ConfigError
 from diffolve.study import database
 from diffolve.study.history import SHARES
 from diffolve.study.layout import Layout, to_json
-from diffolve.study.migrations import store_1_to_2
+from diffolve.study.migrations import store_1_to_2, store_2_to_3
 
 FILE_NAME = "study.sqlite"
 _LOCK_NAME = "study.lock"
@@ -32,7 +32,7 @@ NEVER_CONFIRMED = ""
 _TEMPORARY = ""  # SQLite's name for a file that it deletes when it is closed
 _FLOATS = np.dtype("<f8")
 _SHORT_FLOATS = np.dtype("<f4")
-_TABLES_OF_RUNS = ("runs", "witnesses", "traces", "fronts", "origins")
+_TABLES_OF_RUNS = ("runs", "witnesses", "traces", "fronts", "snapshots", "origins")
 _IS_IN_USE = "key NOT LIKE '% %'"
 _HAS_FAILED = "NOT (feasible OR coalesce(abs(fun) < 1e999, FALSE))"
 
@@ -51,6 +51,8 @@ class RunRecord:
     x: Floats = attrs.field(factory=lambda: np.empty(0))
     trace: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
     """Rows of (evaluations, best feasible value)."""
+    snapshots: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
+    """Such rows for exactly the moments that `history.Snapshots` notes, up to the run's end."""
     witnesses: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
     """Rows of a point, its value and its constraint values: the best point, the first two, and
     one that breaks a constraint."""
@@ -59,6 +61,14 @@ class RunRecord:
     fronts: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
     """With several objectives: rows of (evaluations, objectives), for the front at a few moments.
     `fun` is then 0, or -inf if no point had values, until the analysis scores the run."""
+
+    def value_after(self, evaluations: int, worst: float) -> float | None:
+        """The best feasible value by then, or `worst` without one. None if it was not noted."""
+        if not self.feasible:
+            return worst
+        if evaluations >= self.nfev:
+            return self.fun
+        return next((value for nfev, value in self.snapshots.tolist() if nfev == evaluations), None)
 
     @property
     def failed(self) -> bool:
@@ -84,9 +94,7 @@ class StoredRun(NamedTuple):
     has_witnesses: bool
 
 
-_RECORD_COLUMNS = [
-    name for name in attrs.fields_dict(RunRecord) if name not in ("witnesses", "traces", "fronts")
-]
+_RECORD_COLUMNS = [name for name in attrs.fields_dict(RunRecord) if name not in _TABLES_OF_RUNS]
 
 
 class Store:
@@ -124,6 +132,7 @@ class Store:
         with np.errstate(over="ignore"):
             numbers = np.array([*record.traces.values()], _SHORT_FLOATS).tobytes()
         self._put("traces", key, json.dumps([*record.traces]), numbers)
+        self._put("snapshots", key, _blob(record.snapshots))
         if record.fronts.size:
             self._put("fronts", key, record.fronts.shape[1], _blob(record.fronts))
 
@@ -228,18 +237,20 @@ class Store:
 
     def find(self, key: str) -> tuple[int, RunRecord] | None:
         """The seed and outcome of a run, if it is stored."""
-        columns = f"seed, names, numbers, width, fronts, {', '.join(_RECORD_COLUMNS)}"
+        columns = f"seed, names, numbers, width, fronts, snapshots, {', '.join(_RECORD_COLUMNS)}"
         tables = "runs LEFT JOIN traces USING (key) LEFT JOIN fronts USING (key)"
+        tables += " LEFT JOIN snapshots USING (key)"
         rows = self.query(f"SELECT {columns} FROM {tables} WHERE key = ?", key)
         if not rows:
             return None
-        ((seed, names, numbers, width, fronts, *row),) = rows
+        ((seed, names, numbers, width, fronts, snapshots, *row),) = rows
         fields = dict(zip(_RECORD_COLUMNS, row, strict=True))
         if numbers:
             table = np.frombuffer(numbers, _SHORT_FLOATS).reshape(-1, len(SHARES))
             fields["traces"] = dict(zip(map(sys.intern, json.loads(names)), table, strict=True))
         if fronts:
             fields["fronts"] = np.frombuffer(fronts, _FLOATS).reshape(-1, width)
+        fields["snapshots"] = np.frombuffer(snapshots or b"", _FLOATS).reshape(-1, 2)
         fields["feasible"] = bool(fields["feasible"])
         fields["x"] = np.frombuffer(fields["x"], _FLOATS)
         fields["trace"] = np.frombuffer(fields["trace"], _FLOATS).reshape(-1, 2)
@@ -270,7 +281,10 @@ def reading(folder: Path) -> Iterator[Store]:
         version = database.format_of(connection, path)
         if not version:
             raise ConfigError(f"{path} is empty")
-        for table in store_1_to_2.NEW_TABLES if version == 1 else ():  # a reader changes no file
+        lacking = [*store_1_to_2.NEW_TABLES] * (version < 2) + [store_2_to_3.SNAPSHOTS] * (
+            version < 3
+        )
+        for table in lacking:  # a reader changes no file
             database.execute(connection, f"CREATE TEMP TABLE {table}")
         yield Store(connection)
 

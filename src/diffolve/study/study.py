@@ -11,7 +11,7 @@ from diffolve.errors import ConfigError
 from diffolve.problems import Problem
 from diffolve.study import arguments, store
 from diffolve.study.baselines import read_baselines
-from diffolve.study.cases import read_cases
+from diffolve.study.cases import read_cases, with_errors_at
 from diffolve.study.designs import Design, count_cells, cross, named_design, read_factors
 from diffolve.study.namesakes import Namesakes
 from diffolve.study.path import Route
@@ -50,6 +50,7 @@ class Study:
         budget: Evaluations in each run, or `"official"` for those of each problem's competition.
             A table in `problems` may have a `budget` of its own.
         budget_per_variable: Evaluations in each run for each variable. The default is 10,000.
+        errors_at: Shares of the budget at which to tabulate the errors too, such as `[0.1, 0.5]`.
         seeds: Runs of each variant on each problem.
         master_seed: Another value repeats the study on new random streams.
         precision: Results that differ by less are ties, and one this near the optimum is solved.
@@ -70,6 +71,7 @@ class Study:
         measure: Callable[[Any], float] | str | None = None,
         budget: arguments.Budget = None,
         budget_per_variable: float | None = None,
+        errors_at: Sequence[float] = (),
         seeds: int = 15,
         master_seed: int = 0,
         precision: float | None = None,
@@ -86,6 +88,7 @@ class Study:
         seeds = arguments.within(seeds, int, "seeds", 1, arguments.MAX_SEEDS)
         statistics = arguments.statistics(master_seed, precision, alpha)
         cases = read_cases(problems, Path.cwd(), *budgets, measure=measure)
+        cases = with_errors_at(cases, errors_at)
         others = read_baselines(baselines, cases)
         validator = Validator(cases)
         base = arguments.config(algorithm, "algorithm", validator.goal)

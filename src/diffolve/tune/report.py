@@ -218,7 +218,7 @@ class TuningReport:
                 cautions=self.cautions,
                 findings=self.findings(),
                 changes=self.change_table(),
-                matrices={"errors": paper.error_table(analysis)} if analysis else {},
+                matrices={"errors": [paper.error_table(analysis)]} if analysis else {},
                 drawings=draw_all(analysis, ["convergence"]) if analysis else [],
                 exported=False,
                 final=self._final_table(),

@@ -5,6 +5,7 @@ point in the same order as the engine does, so that no rival is trusted with its
 """
 
 import math
+from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -14,7 +15,7 @@ from diffolve.problems import Problem
 from diffolve.run.ledger import Ledger
 from diffolve.space.values import NO_NAMES, Values
 from diffolve.study.cases import sorted_names, task_of
-from diffolve.study.history import Milestones
+from diffolve.study.history import Milestones, Snapshots
 from diffolve.study.store import RunRecord
 from diffolve.verification.witnesses import Witnesses
 
@@ -35,7 +36,7 @@ class Meter:
     Integers, choices and log scales are decoded just as they are for the engine.
     """
 
-    def __init__(self, problem: Problem, budget: int) -> None:
+    def __init__(self, problem: Problem, budget: int, errors_at: Sequence[float]) -> None:
         self._task = task_of(problem)
         self._space = space = self._task.space
         self.box = space.box
@@ -51,6 +52,7 @@ class Meter:
         self._ledger, self._witnesses = Ledger(), Witnesses(space.dim)
         self._trace: list[tuple[int, float]] = []
         self._milestones = Milestones(problem)
+        self._snapshots = Snapshots(problem, budget, errors_at)
         self._free = np.flatnonzero(space.box.width > 0)
         self._errors = np.geterr()
         self._paid_for: dict[bytes, tuple[Floats, Floats]] = {}
@@ -111,6 +113,7 @@ class Meter:
             stop_reason="budget" if self.nfev == self._budget else "returned",
             x=self._best_x,
             trace=self._milestones.trace(self._trace),
+            snapshots=self._snapshots.rows(),
             witnesses=np.array([np.concatenate(each) for each in witnesses]),
         )
 
@@ -153,7 +156,9 @@ class Meter:
         self._witnesses.offer(
             self.nfev, Values(values.f, constraints=table), lambda rows: self._space.decode(x[rows])
         )
-        self._record(x, f, excess.sum(axis=1), table)
+        self._record(x, f, violation := excess.sum(axis=1), table)
+        _, least_violation, best = self._best
+        self._snapshots.note(self.nfev, f, violation, math.inf if least_violation else best)
         self.nfev += len(x)
         return f, excess
 

@@ -8,7 +8,7 @@ whether the rival lets the exception through, swallows it or raises another.
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
 import attrs
@@ -118,10 +118,10 @@ class CountedFunction:
 
 
 def run_rival(
-    rival: Rival, problem: Problem, budget: int, seed: int
+    rival: Rival, problem: Problem, budget: int, seed: int, errors_at: Sequence[float] = ()
 ) -> tuple[RunRecord, RivalResult]:
     """Do one run of a rival. Raises what the rival or the objective raised, or `RivalError`."""
-    meter, returned = Meter(problem, budget), None
+    meter, returned = Meter(problem, budget, errors_at), None
     f, lower, upper = CountedFunction(meter, rival.name), meter.box.lower, meter.box.upper
     try:
         returned = rival.function(f, lower.copy(), upper.copy(), budget, seed)

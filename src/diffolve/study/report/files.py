@@ -19,13 +19,18 @@ from diffolve.study.writing import refuse_existing, write
 
 _OWN_FIGURE = re.compile(rf"({'|'.join(PAINTERS)})(-\d+)?\.(svg|pdf)")
 _FIRST_FILES = ("runs.csv", "summary.json", "table.tex", "report.html")
-_PAPER_FILES = ("errors.csv", "errors.tex", "speed.csv", "speed.tex")
+_SINCE_0_2 = ("errors.csv", "errors.tex", "speed.csv", "speed.tex")
+_SINCE_0_3 = ("overall.csv", "overall.tex", "errors_at.csv", "errors_at.tex")
+_MAIN_COLUMNS = (
+    "A is the share of pairs of runs that the level wins, with ties as halves.",
+    "+ / ? / - counts the problems where it is better, inconclusive and worse.",
+)
 
 
 def refuse_to_overwrite(folder: Path) -> None:
     """Refuse a folder new to studies if the report would overwrite a file of the user's in it."""
     refuse_existing(
-        [*(folder / name for name in _FIRST_FILES + _PAPER_FILES), *_figures_in(folder)]
+        [*(folder / name for name in _FIRST_FILES + _SINCE_0_2 + _SINCE_0_3), *_figures_in(folder)]
     )
 
 
@@ -39,26 +44,43 @@ def write_report(analysis: Analysis, folder: Path) -> None:
     write(folder / "report.html", _page(analysis, matrices, drawings))
 
 
-def write_tables(analysis: Analysis, folder: Path) -> dict[str, paper.Matrix]:
+def write_tables(analysis: Analysis, folder: Path) -> dict[str, list[paper.Matrix]]:
     summary = folder / "summary.json"
-    if summary.is_file() and b'\n "errors": [' not in summary.read_bytes():
-        # Version 0.1.0 wrote neither these tables nor PDFs, so any that are here are the user's.
-        pdfs = [path for path in _figures_in(folder) if path.suffix == ".pdf"]
-        refuse_existing([*(folder / name for name in _PAPER_FILES), *pdfs])
+    _refuse_to_overwrite_beside(summary)
     _write_rows(folder / "runs.csv", analysis.runs)
     write(summary, json.dumps(exports.summary(analysis), indent=1, allow_nan=False) + "\n")
-    write(folder / "table.tex", latex.typeset(tables.main_table(analysis)))
-    matrices = {"errors": paper.error_table(analysis), "speed": paper.speed_table(analysis)}
-    for (name, matrix), rows in zip(
-        matrices.items(), (analysis.errors, analysis.speed), strict=True
+    write(folder / "table.tex", latex.typeset(tables.main_table(analysis), *_MAIN_COLUMNS))
+    _write_rows(folder / "overall.csv", analysis.variants)
+    write(folder / "overall.tex", latex.typeset(tables.variant_table(analysis)))
+    matrices = {
+        "errors": [paper.error_table(analysis)],
+        "errors_at": [paper.error_table(analysis, share) for share in analysis.sample.earlier],
+        "speed": [paper.speed_table(analysis)],
+    }
+    for name, rows in zip(
+        matrices, (analysis.errors, analysis.errors_at, analysis.speed), strict=True
     ):
         if rows:
             _write_rows(folder / f"{name}.csv", rows)
-            write(folder / f"{name}.tex", latex.typeset_matrix(matrix))
+            write(
+                folder / f"{name}.tex",
+                "\\bigskip\n".join(map(latex.typeset_matrix, matrices[name])),
+            )
         else:  # of an earlier study
             for ending in ("csv", "tex"):
                 (folder / f"{name}.{ending}").unlink(missing_ok=True)
     return matrices
+
+
+def _refuse_to_overwrite_beside(summary: Path) -> None:
+    """Refuse to overwrite what the release that wrote this summary cannot have written."""
+    if summary.is_file():
+        folder, text = summary.parent, summary.read_bytes()
+        if b'\n "errors": [' not in text:
+            pdfs = [path for path in _figures_in(folder) if path.suffix == ".pdf"]
+            refuse_existing([*(folder / name for name in _SINCE_0_2), *pdfs])
+        if b'\n "errors_at": [' not in text:
+            refuse_existing([folder / name for name in _SINCE_0_3])
 
 
 def _write_figures(analysis: Analysis, folder: Path) -> list[Drawing]:
@@ -101,7 +123,9 @@ def templates(*packages: str) -> jinja2.Environment:
     return environment
 
 
-def _page(analysis: Analysis, matrices: dict[str, paper.Matrix], drawings: list[Drawing]) -> str:
+def _page(
+    analysis: Analysis, matrices: dict[str, list[paper.Matrix]], drawings: list[Drawing]
+) -> str:
     variants = analysis.layout.variants
     return (
         templates()
@@ -112,6 +136,7 @@ def _page(analysis: Analysis, matrices: dict[str, paper.Matrix], drawings: list[
             cautions=cautions(analysis),
             findings=findings(analysis),
             main_table=tables.main_table(analysis),
+            ranks=tables.variant_table(analysis),
             matrices=matrices,
             drawings=drawings,
             exported=True,

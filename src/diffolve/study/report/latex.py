@@ -31,18 +31,15 @@ _STACKED = _VariantColumns(6, 4.8, stacked=True)
 _FOR_LONG_FIGURES = _VariantColumns(4, 7.8, stacked=True)
 
 
-def typeset(table: ReportTable) -> str:
-    """The LaTeX source of the table of each level against its reference."""
-    kinds = "p{5em}" * table.names + "r" * (len(table.header) - table.names)
+def typeset(table: ReportTable, *comments: str) -> str:
+    """The LaTeX source of a table with a row for each level or variant."""
+    name_column = "p{5em}" if table.names > 1 else "p{9em}"
+    kinds = name_column * table.names + "r" * (len(table.header) - table.names)
 
     def line(cells: list[str]) -> str:
         return _line([*map(_name, cells[: table.names]), *map(_figure, cells[table.names :])])
 
-    lines = [
-        "% A is the share of pairs of runs that the level wins, with ties as halves.",
-        "% + / ? / - counts the problems where it is better, inconclusive and worse.",
-        r"\scriptsize",
-    ]
+    lines = [*(f"% {comment}" for comment in comments), r"\scriptsize"]
     for rows in pages(table.rows, _MOST_LEVELS) or [[]]:
         lines += _tabular(kinds, line(table.header), [*map(line, rows)], gap=0.7)
     return _group(lines, table.note)

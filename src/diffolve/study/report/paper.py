@@ -43,7 +43,8 @@ class Matrix:
         ]
 
 
-def error_table(analysis: Analysis) -> Matrix:
+def error_table(analysis: Analysis, share: float | None = None) -> Matrix:
+    """The table of the final errors, or of those at one of the shares in `errors_at`."""
     maximized = {problem.name for problem in analysis.layout.problems if problem.maximize}
 
     def cells(rows: list[Row]) -> list[Cell]:
@@ -64,6 +65,13 @@ def error_table(analysis: Analysis) -> Matrix:
             for row in rows
         ]
 
+    if share is not None:
+        rows = [row for row in analysis.errors_at if row["share"] == share]
+        moment = f"after {100 * share:.6g}% of the budget"
+        values = {row["problem"]: "*" for row in rows if row["measure"] == "value"}
+        note = f"Mean ± standard deviation of the error {moment} in {_runs(analysis)}"
+        note += "; for a problem with *, whose optimum is not known, of the value" * bool(values)
+        return _matrix(analysis, f"Errors {moment}", rows, cells, note, values)
     measures = {each.name: each.measure for each in analysis.layout.problems if each.measure}
     is_all_measured = len(measures) == len(analysis.layout.problems)
     measure = "hypervolume" if analysis.sample.references else "error"

@@ -55,12 +55,49 @@ def main_table(analysis: Analysis) -> ReportTable:
 
 
 def variant_table(analysis: Analysis) -> ReportTable:
+    """Friedman's ranks, and with several problems the signed-rank tests against the reference."""
+    layout, ranking = analysis.layout, analysis.ranking
+    variants = sorted(analysis.variants, key=lambda row: row["mean_rank"] or 0)
+    header = ["Variant", "Mean rank", "Anytime score"]
     rows = [
         [row["variant"], number(row["mean_rank"], ".2f"), number(row["anytime"], ".3f")]
-        for row in sorted(analysis.variants, key=lambda row: row["mean_rank"] or 0)
+        for row in variants
     ]
-    note = "Ranks are averaged over problems. This order is not a test."
-    return ReportTable("Variants", ["Variant", "Mean rank", "Anytime score"], rows, 1, note)
+    blocks = words.counted(ranking.blocks if ranking else 0, "problem")
+    note = f"Variants are ranked by how often their runs win, and ranks are averaged over {blocks}."
+    if ranking and (test := ranking.permutation_test):
+        note += (
+            f" Friedman's test of whether any differ gives a statistic of {test['statistic']:.2f} "
+            f"and {words.p_clause(test['p'])} (by permutation, not corrected)."
+        )
+    note += " The order itself is not tested."
+    tested = [row for row in variants if row["p"] is not None]
+    if tested and len(layout.problems) > 1:
+        header += ["+/=/-", "R+", "R-", "p", "p (Holm)"]
+        for cells, row in zip(rows, variants, strict=True):
+            cells += _signed_rank_cells(row)
+        note += (
+            f" The other columns compare mean errors with those of {layout.variants[0].name}: the "
+            "problems where the variant's is lower, equal and higher, the rank sums of the lower "
+            "(R+) and the higher (R-), and Wilcoxon's two-sided signed-rank test, corrected within "
+            "this table."
+        )
+        if any(row["p_adjusted"] is None for row in tested):
+            note += " With unequal numbers of runs (*), p may be too small, and is no evidence."
+    return ReportTable(
+        "Ranks over all problems", header, rows, 1, note + words.not_run_here(layout)
+    )
+
+
+def _signed_rank_cells(row: Row) -> list[str]:
+    if row["p"] is None:
+        return [""] * 5
+    return [
+        f"{row['better']}/{row['tied']}/{row['worse']}",
+        *(number(row[key], ".1f") for key in ("r_plus", "r_minus")),
+        words.p_value(row["p"]),
+        "*" if row["p_adjusted"] is None else words.p_value(row["p_adjusted"]),
+    ]
 
 
 def _comparison_table(analysis: Analysis, title: str, comparisons: list[Row]) -> ReportTable:
@@ -140,7 +177,6 @@ def detail_tables(analysis: Analysis) -> list[ReportTable]:
         for row in analysis.interactions
     ]
     tables = [
-        variant_table(analysis),
         _comparison_table(analysis, "Comparisons on each problem", analysis.comparisons),
         _comparison_table(
             analysis, "Comparisons of the evaluations to the target", analysis.speed_comparisons

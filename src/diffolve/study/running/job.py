@@ -8,7 +8,7 @@ import contextlib
 import random
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from diffolve.run.evaluator import Evaluator
 from diffolve.space.values import labels
 from diffolve.study.baselines.rival import Rival, run_rival
 from diffolve.study.cases import driver_for, sorted_names, task_of
-from diffolve.study.history import Milestones, thinned
+from diffolve.study.history import Milestones, Snapshots, thinned
 from diffolve.study.measure import MeasureError, measured
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, parts_of
@@ -87,12 +87,14 @@ def seed_global_generators(seed: int) -> None:
     np.random.seed(seed % 2**32)  # noqa: NPY002
 
 
-def do_run(method: bytes, budget: int, seed: int, problem: bytes) -> RunRecord:
+def do_run(
+    method: bytes, budget: int, seed: int, errors_at: Sequence[float], problem: bytes
+) -> RunRecord:
     """Do one run of a packed config or rival. One that raises gives a record of its failure."""
     with unpacked(problem, method, seed) as copies:
         started = time.perf_counter()
         try:
-            outcome = solve(*copies, budget, seed)
+            outcome = solve(*copies, budget, seed, errors_at)
         except MeasureError:
             raise
         except BaseException as error:  # the objective may call sys.exit
@@ -126,19 +128,29 @@ class _Watcher:
         self.show(run, points)
 
 
-def solve(problem: Problem, method: Config | Rival, budget: int, seed: int) -> RunRecord:
+def solve(
+    problem: Problem,
+    method: Config | Rival,
+    budget: int,
+    seed: int,
+    errors_at: Sequence[float] = (),
+) -> RunRecord:
     if isinstance(method, Rival):
-        return run_rival(method, problem, budget, seed)[0]
+        return run_rival(method, problem, budget, seed, errors_at)[0]
     milestones, fronts = Milestones(problem), dict[int, Floats]()
+    snapshots = Snapshots(problem, budget, errors_at)
 
     def show(run: Run, points: Points) -> None:
         if run.objectives > 1:
             last = max(fronts, default=0)
             if any(last < share * budget <= run.nfev for share in _FRONT_SHARES):
                 fronts[run.nfev] = driver.result().fun
-        elif milestones.is_due(run.best.f) and run.best.feasible:
-            violation = points.violation if run.constrained else 0.0
-            milestones.note(run.nfev - len(points), points.f, violation)
+            return
+        spent, best = run.nfev - len(points), run.best.f if run.best.feasible else np.inf
+        violation = points.violation if run.constrained else 0.0
+        snapshots.note(spent, points.f, violation, best)
+        if best < np.inf and milestones.is_due(best):
+            milestones.note(spent, points.f, violation)
 
     method = method.replace({"extras": [*parts_of("extras", method), _Watcher(show=show)]})
     task = task_of(problem)
@@ -158,7 +170,7 @@ def solve(problem: Problem, method: Config | Rival, budget: int, seed: int) -> R
     witnesses = [
         np.append(x, row[order]) for x, row, _ in filter(None, [best, *driver.witnesses.few()])
     ]
-    return attrs.evolve(outcome, witnesses=np.array(witnesses))
+    return attrs.evolve(outcome, witnesses=np.array(witnesses), snapshots=snapshots.rows())
 
 
 def _outcome(

@@ -6,6 +6,7 @@ and `worker_check` compares some of their points with the caller's.
 """
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +14,8 @@ from typing import NamedTuple, TypeVar, cast
 
 from diffolve.errors import ConfigError
 from diffolve.study import arguments, store
-from diffolve.study.layout import Layout, ProblemInfo, VariantInfo
+from diffolve.study.history import evaluations_at
+from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
 from diffolve.study.migrations.old_keys import OldRuns, has_old_keys
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.notes import first_of, note
@@ -92,8 +94,25 @@ def survey(plan: Plan, kept: Store, old: OldRuns, *, retry_failed: bool) -> Surv
 
     layout, variants = plan.lay_out(obtain)
     obtain([*plan.trials(variants)])
+    _refuse_runs_without_snapshots(layout, kept)
     distinct = {variant.info.identity: variant for variant in wanted.values()}
     return Survey(layout, [*distinct.values()], [*missing.values()], len(wanted))
+
+
+def _refuse_runs_without_snapshots(layout: Layout, kept: Store) -> None:
+    """Refuse `errors_at` if a stored run cannot give its error exactly at one of those shares."""
+    problems = [problem for problem in layout.problems if problem.errors_at]
+    for problem, variant, r in itertools.product(problems, layout.variants, range(layout.seeds)):
+        if not (found := kept.find(run_key(problem, variant, layout.master_seed, r + 1))):
+            continue
+        for share in problem.errors_at:
+            if found[1].value_after(evaluations_at(share, problem.budget), 0) is None:
+                raise ConfigError(
+                    f"errors_at: the stored runs of {variant.name!r} on {problem.name!r} did not "
+                    f"note their error at {share:g} of the budget. Leave that share out, or use a "
+                    "new folder. Since version 0.3.0, every run notes 0.01, 0.02, 0.03 and each "
+                    "multiple of 0.05"
+                )
 
 
 class _Runner:
@@ -127,6 +146,7 @@ class _Runner:
             self._confirm(variants)
             if unused := self._old_runs.note_on_unused():
                 note(unused)
+            _refuse_runs_without_snapshots(layout, kept)  # those that have come back into use
             kept.set_layout(layout)
             self._complete([*plan.trials(variants)])
         if self._verify:

@@ -109,7 +109,8 @@ class StudyPool:
 
     def _order(self, trial: Trial) -> Order:
         case, variant = trial.case, trial.variant
-        job = functools.partial(do_run, self._methods[variant], case.info.budget, trial.seed)
+        method, info = self._methods[variant], case.info
+        job = functools.partial(do_run, method, info.budget, trial.seed, info.errors_at)
         return Order(case.info.name, variant.versions_on(case), self._folder, job)
 
 

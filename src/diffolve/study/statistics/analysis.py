@@ -9,7 +9,14 @@ import numpy as np
 
 from diffolve.authoring.arrays import Floats
 from diffolve.study.layout import Layout
-from diffolve.study.statistics import anytime, comparisons, measures, ranking, variation
+from diffolve.study.statistics import (
+    anytime,
+    comparisons,
+    measures,
+    ranking,
+    signed_ranks,
+    variation,
+)
 from diffolve.study.statistics.comparisons import Row
 from diffolve.study.statistics.sample import StudySample
 
@@ -62,6 +69,14 @@ class Analysis:
     @functools.cached_property
     def errors(self) -> list[Row]:
         return measures.errors(self.layout, self.sample)
+
+    @functools.cached_property
+    def errors_at(self) -> list[Row]:
+        return [
+            row | {"share": share}
+            for share, sample in self.sample.earlier.items()
+            for row in measures.errors(self.layout, sample)
+        ]
 
     @functools.cached_property
     def speed(self) -> list[Row]:
@@ -147,6 +162,7 @@ class Analysis:
 
     def _variants(self) -> list[Row]:
         standing = anytime.mean_present(self.sample.standing, (0, 2))
+        tests = signed_ranks.against_the_first(self.sample)
         area = anytime.mean_present(self.ecdfs, (0, 2))
         return [
             {
@@ -154,6 +170,7 @@ class Analysis:
                 "mean_rank": float(self.ranking.mean_ranks[v]) if self.ranking else None,
                 "standing": float(standing[v]),
                 "anytime": float(area[v]),
+                **tests[v],
             }
             for v, variant in enumerate(self.layout.variants)
         ]

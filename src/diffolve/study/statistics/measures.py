@@ -50,7 +50,7 @@ def errors(layout: Layout, sample: StudySample) -> list[Row]:
                 order = sample.order[p]
                 if _test(order[v], order[0], layout.alpha)["outcome"] != test["outcome"]:
                     test["outcome"] = "tie"
-            (mean, std), ends = _mean_and_deviation(runs), spread(runs)
+            (mean, std), ends = mean_and_deviation(runs), spread(runs)
             rows.append(
                 {
                     "problem": problem.name,
@@ -94,7 +94,7 @@ def speed(layout: Layout, sample: StudySample) -> list[Row]:
     return rows
 
 
-def _mean_and_deviation(values: Floats) -> tuple[float, float]:
+def mean_and_deviation(values: Floats) -> tuple[float, float]:
     if not np.isfinite(values).all():
         return max(values.tolist(), key=lambda value: (abs(value), value)), math.nan
     unit = math.ldexp(0.5, math.frexp(abs(values).max())[1])  # squares neither overflow nor vanish

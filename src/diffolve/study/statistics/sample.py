@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from diffolve.authoring.arrays import Floats, Mask
-from diffolve.study.history import SHARES
+from diffolve.study.history import SHARES, evaluations_at
 from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
 from diffolve.study.statistics import hypervolume, rank_test
 from diffolve.study.store import RunRecord, Store
@@ -20,7 +20,7 @@ _ROUNDING = 16 * np.finfo(float).eps
 _USUAL_PRECISION = 1e-8
 _SHARE_OF_START = 1e-9
 _VIOLATION_DIGITS = 8
-_BULKY = ("x", "trace", "witnesses", "fronts")
+_BULKY = ("x", "trace", "snapshots", "witnesses", "fronts")
 
 
 @attrs.frozen
@@ -67,6 +67,9 @@ class StudySample:
     @functools.cached_property
     def has_curve(self) -> Mask:
         return ~np.isnan(self.curves[..., 0])
+
+    earlier: dict[float, "StudySample"] = attrs.field(factory=dict)
+    """For each share in `errors_at`, a copy with the `value`, `error` and `order` at that share."""
 
     @functools.cached_property
     def present(self) -> Mask:
@@ -127,6 +130,7 @@ def gather(
     shares = np.geomspace(min(max(1e-3, 100 / budget), 0.1), 1, _CHECKPOINTS)
     value, violation, start, order, error, hits = np.full((6, *shape), np.nan)
     curves = np.full((*shape, _CHECKPOINTS), np.nan)
+    earlier = {share: np.full(shape, np.nan) for each in problems for share in each.errors_at}
     rows, origins, references = [], [], {}
     for p, problem in enumerate(problems):
         sign, progress = -1 if problem.maximize else 1, {}
@@ -145,6 +149,9 @@ def gather(
             start[at] = sign * run.trace[0, 1] if len(run.trace) else np.nan
             if at in run_seeds and not problem.measure:
                 progress[at] = run.trace[:, 0], sign * run.trace[:, 1]
+                for share in problem.errors_at:
+                    then = run.value_after(evaluations_at(share, problem.budget), sign * np.inf)
+                    earlier[share][at] = np.nan if then is None else sign * then
             kept = attrs.asdict(run, recurse=False, filter=lambda f, _: f.name not in _BULKY)
             rows.append({"at": at, "seed": run_seeds.get(at), **kept})
         with np.errstate(over="ignore"):
@@ -158,7 +165,7 @@ def gather(
                     hits[at] = spent[errors <= origin.tolerance].min(initial=np.inf)
         order[p] = _order(value[p], error[p], violation[p], origin.tolerance, precision)
         origins.append(origin)
-    return StudySample(
+    sample = StudySample(
         rows=rows,
         order=order,
         value=np.where(violation > 0, np.inf, value),
@@ -170,6 +177,18 @@ def gather(
         shares=shares,
         curves=curves,
     )
+    return attrs.evolve(sample, earlier={s: _with_values(sample, v) for s, v in earlier.items()})
+
+
+def _with_values(sample: StudySample, value: Floats) -> StudySample:
+    """A copy of the sample whose runs have these values, which are inf where none is feasible."""
+    with np.errstate(over="ignore"):
+        error = value - np.array([origin.value for origin in sample.origins])[:, None, None]
+    order = [
+        _order(value[p], error[p], np.zeros(value[p].shape), origin.tolerance, None)
+        for p, origin in enumerate(sample.origins)
+    ]
+    return attrs.evolve(sample, value=value, error=error, order=np.array(order))
 
 
 def _published_run(fun: float, violation: float) -> RunRecord:

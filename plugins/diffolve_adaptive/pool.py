@@ -159,6 +159,8 @@ class _BreedingPool(_StrategyPool):
             return params
         return {**params, self.chooser.column: self.chooser.draw(run, rng, len(parents.f), params)}
 
+    reads_only_donors: ClassVar[bool] = True
+
 
 @component
 class MutationPool(_BreedingPool):

@@ -13,7 +13,18 @@ import numpy as np
 from numpy.random import Generator
 
 import diffolve
-from diffolve import Floats, Outcome, PerTrial, Points, Rows, Run, component, hookimpl, option
+from diffolve import (
+    Donors,
+    Floats,
+    Outcome,
+    PerTrial,
+    Points,
+    Rows,
+    Run,
+    component,
+    hookimpl,
+    option,
+)
 from diffolve_adaptive.ranks import biased_ranks
 from diffolve_adaptive.success_rate import accepted_share
 
@@ -32,6 +43,8 @@ class _OnTop:
     order: Rows = attrs.field(init=False)
     """The members' rows by rank, as they were when the generation began."""
     several_objectives: ClassVar[bool] = False
+    whole_population: ClassVar[bool] = True
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:
@@ -86,14 +99,16 @@ class CurrentToPTop(_OnTop):
     rank_pressure: float = option(3.0, within="[0, 100]", doc="How much r1 favours good members")
 
     @hookimpl
-    def mutate(self, run: Run, parents: Points, F: PerTrial, rng: Generator) -> Floats:
+    def mutate(
+        self, run: Run, parents: Points, F: PerTrial, donors: Donors, rng: Generator
+    ) -> Floats:
         members, size = run.population, len(run.population.f)
         self._catch_up(members)
         count = max(2, int(self.p * size * math.exp(-7 * self.success_rate)))
         ranks = _ranks(rng, len(parents.f), count, size, self.rank_pressure).T
         step: Floats = self.top.take(ranks[0], 0)
         step -= parents.x
-        step += members.x.take(self.order.take(ranks[1]), 0)
+        step += members.x.take(donors.use(self.order.take(ranks[1])), 0)
         step -= self.top.take(ranks[2], 0)
         step = run.box.shortest(step)
         step *= F
@@ -122,12 +137,14 @@ class Ordered(_OnTop):
     )
 
     @hookimpl
-    def mutate(self, run: Run, parents: Points, F: PerTrial, rng: Generator) -> Floats:
+    def mutate(
+        self, run: Run, parents: Points, F: PerTrial, donors: Donors, rng: Generator
+    ) -> Floats:
         members, size, n = run.population, len(run.population.f), len(parents.f)
         self._catch_up(members)
         count = max(2, int(size * (self.p + (self.p_final - self.p) * run.progress)))
         ranks = _linear_ranks(rng, n, count, size).T
-        of_top, rows = ranks[:2], self.order.take(ranks[2])[None]
+        of_top, rows = ranks[:2], donors.use(self.order.take(ranks[2:]))
         x = np.concatenate([self.top.take(of_top, 0), members.x.take(rows, 0)])
         if run.constrained:
             standings = self.standing.take(of_top, 0), _standing(members).take(rows, 0)

@@ -121,6 +121,7 @@ class Perturbed:
 
     chance: float = option(0.4, within="[0, 1]", doc="Share of the trials that get noise")
     scale: float = option(5e-4, within="[0, 1]", doc="Of the noise, as a share of the box's width")
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl(wrapper=True)
     def control(self, run: Run, parents: Points, rng: Generator) -> Wrapper[None, Params, Params]:

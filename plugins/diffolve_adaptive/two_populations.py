@@ -15,6 +15,7 @@ from numpy.random import Generator
 import diffolve
 from diffolve import (
     REJECTED,
+    Donors,
     Floats,
     Mask,
     Params,
@@ -116,19 +117,24 @@ class RandWithin:
     """
 
     min_population: ClassVar[int] = _FEWEST
+    whole_population: ClassVar[bool] = True
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
-    def mutate(self, run: Run, targets: Rows, F: PerTrial, rng: Generator) -> Floats:
+    def mutate(
+        self, run: Run, targets: Rows, F: PerTrial, donors: Donors, rng: Generator
+    ) -> Floats:
         small = targets >= _large_size(run)
         count = np.count_nonzero(small)
         if count in (0, len(targets)):
-            donors = (_small_donors if count else _large_donors)(run, targets, rng)
+            rows = (_small_donors if count else _large_donors)(run, targets, rng)
         else:
-            donors = np.empty((3, len(targets)), np.intp)
-            donors[:, small] = _small_donors(run, targets[small], rng)
-            donors[:, ~small] = _large_donors(run, targets[~small], rng)
-        x, box = run.population.x, run.box if run.box.has_periodic else None
-        return diffolve.add_differences(x.take(donors[0], 0), x, donors[1:], F, box)
+            rows = np.empty((3, len(targets)), np.intp)
+            rows[:, small] = _small_donors(run, targets[small], rng)
+            rows[:, ~small] = _large_donors(run, targets[~small], rng)
+        x, rows = run.population.x, donors.use(rows)
+        box = run.box if run.box.has_periodic else None
+        return diffolve.add_differences(x.take(rows[0], 0), x, rows[1:], F, box)
 
 
 def _small_donors(run: Run, targets: Rows, rng: Generator) -> Rows:

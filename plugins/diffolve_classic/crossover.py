@@ -1,5 +1,7 @@
 """Crossovers other than the binomial one."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.random import Generator
 
@@ -10,6 +12,8 @@ from diffolve import Floats, PerTrial, Points, Run, component, hookimpl
 @component
 class Exponential:
     """From a random start, take mutant coordinates cyclically: one, and more while U < CR."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def crossover(self, parents: Points, mutants: Floats, CR: PerTrial, rng: Generator) -> Floats:
@@ -26,6 +30,8 @@ class Arithmetic:
     In a choice or a periodic variable it goes the shorter way round, so as to favour no value.
     """
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def crossover(self, run: Run, parents: Points, mutants: Floats, rng: Generator) -> Floats:
         box, shares, steps = run.box, rng.random((len(mutants), 1)), mutants - parents.x
@@ -40,6 +46,8 @@ class Arithmetic:
 @component
 class NoCrossover:
     """u = v: the mutant is the trial. It does not use CR."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def crossover(self, mutants: Floats) -> Floats:

@@ -30,6 +30,7 @@ _WEIGHT_LIMITS = 0.05, 0.95
 @component
 class _Differences:
     pairs: int = option(1, within="[1, 100]", doc="Number of differences")
+    reads_only_donors: ClassVar[bool] = True
 
 
 @component

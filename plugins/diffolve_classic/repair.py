@@ -1,5 +1,7 @@
 """Ways to bring a mutant back into the box. Only `project` moves coordinates that are inside."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.random import Generator
 
@@ -9,6 +11,8 @@ from diffolve import Floats, Points, Run, component, hookimpl
 @component
 class Reflect:
     """Mirror a coordinate at the bound that it crossed, as often as needed."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def repair(self, run: Run, x: Floats) -> Floats:
@@ -28,6 +32,8 @@ class Reflect:
 class Reinitialize:
     """Draw a violating coordinate again, uniformly on its whole range."""
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def repair(self, run: Run, x: Floats, rng: Generator) -> Floats:
         box = run.box
@@ -39,6 +45,8 @@ class Reinitialize:
 @component
 class Midpoint:
     """Put a violating coordinate half-way from its parent to the bound (Zhang, Sanderson 2009)."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def repair(self, run: Run, x: Floats, parents: Points) -> Floats:
@@ -54,6 +62,8 @@ class Midpoint:
 class Wrap:
     """A violating coordinate comes back in at the other side: l + (v - l) mod (u - l)."""
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def repair(self, run: Run, x: Floats) -> Floats:
         box = run.box
@@ -66,6 +76,8 @@ class Wrap:
 @component
 class Bounce:
     """Draw a violating coordinate uniformly from its parent to the bound (Price et al. 2005)."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def repair(self, run: Run, x: Floats, parents: Points, rng: Generator) -> Floats:
@@ -80,6 +92,8 @@ class Bounce:
 @component
 class Project:
     """Shorten the step from the parent: x + a·(v - x), with the largest a <= 1 that is inside."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def repair(self, run: Run, x: Floats, parents: Points) -> Floats:
@@ -98,6 +112,8 @@ class Project:
 @component
 class Parent:
     """A violating coordinate keeps its parent's value."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def repair(self, run: Run, x: Floats, parents: Points) -> Floats:

@@ -8,11 +8,10 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from diffolve import REJECTED, Box, Floats, Points, Rows, Run, all_rows, component, hookimpl
+from diffolve import REJECTED, Box, Floats, Points, Rows, Run, component, hookimpl
 
 _BLOCK_DISTANCES = 1 << 17
 _UNDERFLOW = 1e-290
-_NO_ROW = REJECTED[None]
 
 
 @component
@@ -69,14 +68,16 @@ class Oldest:
         self.cursor = 0
 
     @hookimpl
+    def rows_at_stake(self, run: Run, targets: Rows) -> Rows:
+        return np.arange(self.cursor, self.cursor + len(targets)) % len(run.population.f)
+
+    @hookimpl
     def select(self, run: Run, parents: Points, trials: Points) -> Rows:
-        wins, size = trials.key <= parents.key, len(run.population.f)
-        if len(wins) == 1:  # as under immediate update, where this is much faster
-            if not wins.item():
-                self.cursor %= size
-                return _NO_ROW
-            row, self.cursor = self.cursor % size, (self.cursor + 1) % size
-            return all_rows(size)[row, None]
-        rows = self.cursor - 1 + wins.cumsum()
-        self.cursor = (rows.item(-1) + 1) % size
-        return np.where(wins, rows % size, REJECTED)
+        size = len(run.population.f)
+        # A loop is faster than NumPy on the few trials that an immediate update brings at a time.
+        rows, cursor = [], self.cursor % size
+        for wins in (trials.key <= parents.key).tolist():
+            rows.append(cursor if wins else -1)
+            cursor = (cursor + wins) % size
+        self.cursor = cursor
+        return np.array(rows, np.intp)

@@ -1,19 +1,17 @@
 """Update orders other than the deferred one."""
 
+import math
+
 from numpy.random import Generator
 
 from diffolve import Rows, Run, all_rows, component, hookimpl, option, random_rows
-
-_AHEAD = 20
 
 
 @component
 class Immediate:
     """A later trial of a generation uses the winners installed earlier in it."""
 
-    ahead: int = option(
-        _AHEAD, within="[1, inf)", doc="Trials built at once; it only affects speed"
-    )
+    ahead: int = option(20, within="[1, inf)", doc="Trials built at once; it only affects speed")
 
     @hookimpl
     def choose_targets(self, run: Run) -> Rows:
@@ -35,5 +33,6 @@ class RandomTargets:
         return random_rows(rng, len(run.population), len(run.population))
 
     @hookimpl
-    def lookahead(self) -> int | None:
-        return _AHEAD if self.immediate else None
+    def lookahead(self, run: Run) -> int | None:
+        # Among N members, a donor has been replaced after about √N trials, as birthdays coincide.
+        return 3 * math.isqrt(len(run.population.f) + 1) if self.immediate else None

@@ -88,8 +88,8 @@ class Hooks(Protocol):
     def lookahead(self, run: Run) -> int | None:
         """Declare that trials go stale at an acceptance, and how many to build at once.
 
-        They are then evaluated one by one, and those not yet evaluated are built again after
-        each acceptance. Without an answer, the generation is built and evaluated as one batch.
+        They are then judged in order, and built again once a member that they were built from is
+        replaced. Without an answer, the generation is built and evaluated as one batch.
         """
 
     @_question
@@ -158,6 +158,14 @@ class Hooks(Protocol):
         self, run: Run, targets: Rows, parents: Points, trials: Points, rng: Generator
     ) -> Rows:
         """The population row that each trial takes, or -1. The best claimant of a row wins."""
+
+    @_question
+    def rows_at_stake(self, run: Run, targets: Rows) -> Rows | None:
+        """n rows, such that the next k trials can take only rows among the first k, for every k.
+
+        An immediate update then evaluates independent trials together. So `select` must judge
+        those as it would one by one.
+        """
 
     @_question
     def survivors(self, run: Run, points: Points, size: int) -> Rows:

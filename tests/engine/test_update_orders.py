@@ -3,15 +3,17 @@
 import itertools
 import random
 import tracemalloc
+from typing import Any
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 import diffolve
 from support.runs import Recorded, rastrigin, sph
+from support.scenes import assert_chances
 
 SIZE, DIM, F = 6, 3, 0.7
 BOUNDS = [(-5, 5)] * DIM
@@ -91,6 +93,112 @@ def test_each_default_trial_comes_from_the_population_that_its_order_prescribes(
     assert explained
     np.testing.assert_array_equal(result.population, last)
     assert not replay(immediate=update == "deferred")[1], "the other order must not explain it"
+
+
+@diffolve.component
+class Spy:
+    """DE/rand/1 or DE/best/1, which notes the rows of each trial that it builds."""
+
+    base: str = "rand"
+    built: Any = None
+    reads_only_donors = True
+
+    @diffolve.hookimpl
+    def mutate(self, run, params, donors):
+        rows = donors.draw(3)
+        for number, own in zip(params["number"].ravel(), rows.T.tolist(), strict=True):
+            self.built(int(number), own)
+        a, b, c = run.population.x[rows]
+        return (run.population.x[donors.best()] if self.base == "best" else a) + F * (b - c)
+
+
+@settings(max_examples=60)
+@given(
+    seed=st.integers(0, 999),
+    base=st.sampled_from(["rand", "best"]),
+    selection=st.sampled_from(["greedy", "oldest", "crowding"]),
+    random_targets=st.booleans(),
+    pooled=st.booleans(),
+)
+def test_known_donors_give_the_plain_loop(seed, base, selection, random_targets, pooled):
+    size, count, donors, targets = 20, 130, {}, []
+
+    def control(run):
+        return {"F": F, "CR": 1.0, "number": run.generation * size + np.arange(size)}
+
+    def after_generation(outcome):
+        targets.extend(outcome.targets)
+
+    spy = Spy(base=base, built=lambda number, rows: donors.update({number: rows}))
+    config = {
+        "population": size,
+        "update": {"name": "random", "immediate": True} if random_targets else "immediate",
+        "control": control,
+        "mutation": {"name": "pool", "parts": [spy, spy]} if pooled else spy,
+        "selection": selection,
+        "extras": [after_generation],
+    }
+    f = Recorded(rastrigin)
+    result = diffolve.minimize(f, BOUNDS, config=config, budget=size + count, seed=seed)
+
+    x, cursor = np.array(f.points[:size]), 0
+    for number, target in enumerate(targets):
+        a, b, c = x[donors[number]]
+        trial = clipped_mutant(min(x, key=rastrigin) if base == "best" else a, b, c)
+        np.testing.assert_array_equal(f.points[size + number], trial)
+        rival = ((x - trial) ** 2).sum(axis=1).argmin() if selection == "crowding" else target
+        if rastrigin(np.array(trial)) <= rastrigin(x[rival]):
+            x[cursor % size if selection == "oldest" else rival] = trial
+            cursor += 1
+    assert len(targets) == count
+    np.testing.assert_array_equal(result.population, x)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_fresh_winner_is_as_likely_a_donor_as_any_other_member(pooled):
+    donors = {}
+
+    def control(run):
+        return {"F": F, "CR": 1.0, "number": run.generation * 10 + np.arange(10)}
+
+    spy = Spy(built=lambda number, rows: donors.update({number: rows}))
+    mutation = {"name": "pool", "parts": [spy, spy]} if pooled else spy
+    config = {"population": 10, "update": "immediate", "control": control, "mutation": mutation}
+    diffolve.minimize(lambda x: 0.0, BOUNDS, config=config | {"extras": []}, budget=3010, seed=1)
+    offsets = [(row - number) % 10 for number, rows in donors.items() for row in rows]
+    assert_chances(offsets, dict.fromkeys(range(1, 10), 1))
+
+
+@pytest.mark.parametrize("config", [{"update": "immediate"}, "lsrtde", "rdex"], ids=str)
+@pytest.mark.parametrize("constrained", [False, True])
+def test_independent_trials_are_evaluated_together_but_asked_for_singly(config, constrained):
+    batches, asked = [], []
+
+    def objective(x):
+        batches.append(x.copy())
+        return diffolve.Evaluation((x**2).sum(axis=1), inequalities=x[:, : int(constrained)])
+
+    run = {"config": config, "budget": 700, "seed": 1}
+    diffolve.minimize(objective, BOUNDS, vectorized=True, **run)
+    optimizer = diffolve.Optimizer(BOUNDS, **run)
+    while not optimizer.done:
+        asked.append(x := optimizer.ask())
+        optimizer.tell((x**2).sum(axis=1), inequalities=x[:, :1] if constrained else None)
+    np.testing.assert_array_equal(np.concatenate(batches), np.concatenate(asked))
+    assert {len(x) for x in asked[1:]} == {1}
+    assert len(batches) < len(asked) / 2
+
+
+def test_a_wrapper_of_select_gets_one_trial_at_a_time():
+    sizes = set()
+
+    @diffolve.hookimpl(wrapper=True)
+    def select(trials):
+        sizes.add(len(trials))
+        return (yield)
+
+    solve(sph, "immediate", 200, 1, population=30, extras=[select])
+    assert sizes == {1}
 
 
 def test_building_ahead_keeps_the_distribution_of_one_at_a_time():

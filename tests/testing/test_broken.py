@@ -230,6 +230,29 @@ class StateOfAnotherKind:
         self.seen.add(run.generation)
 
 
+@breaks("shortcuts", "mutation", says="declares reads_only_donors")
+@component
+class ReadsTheMean:
+    reads_only_donors = True
+
+    @hookimpl
+    def mutate(self, run, donors):
+        x = run.population.x
+        return (x[donors.draw(1)[0]] + x.mean(axis=0)) / 2
+
+
+@breaks("shortcuts", "selection", says="rows_at_stake")
+@component
+class TakesTheNextRow:
+    @hookimpl
+    def rows_at_stake(self, targets):
+        return targets
+
+    @hookimpl
+    def select(self, run, targets):
+        return (targets + 1) % len(run.population)
+
+
 @breaks("neighbourhoods", "mutation", says="declares min_population")
 @component
 class DrawsHalfOfTheMembers:

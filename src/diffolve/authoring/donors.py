@@ -37,6 +37,13 @@ class Donors:
             raise _too_few(count, size - 1)
         return distinct_donors(self._rng, size, self._targets, count)
 
+    def use(self, rows: Rows) -> Rows:
+        """Name (k, n) or (n,) rows that the mutation has drawn itself, and get those to build from.
+
+        They are the same rows, but that a trial which is built again gets its earlier ones.
+        """
+        return rows
+
     def best(self) -> Rows:
         """(n,) the best row of each target's neighbourhood, which may be the target itself."""
         return self._run.population.key.argmin().repeat(len(self._targets))

@@ -1,6 +1,7 @@
 """`differential_evolution`: SciPy's arguments in, an `OptimizeResult` out."""
 
 import contextlib
+import math
 import operator
 import warnings
 from collections.abc import Callable, Iterable
@@ -13,7 +14,6 @@ from scipy.optimize import Bounds, OptimizeResult
 from diffolve import limits
 from diffolve.compat import algorithm, arguments, loop
 from diffolve.compat.constraints import Constraints
-from diffolve.compat.immediate import with_known_donors
 from diffolve.compat.objective import MapLike, Objective, WithArgs
 from diffolve.compat.polish import polish_result
 from diffolve.compat.report import Reporter, taking_a_result
@@ -88,7 +88,8 @@ def differential_evolution(
         else:
             slots.update(algorithm.variation(strategy, mutation, recombination))
             if immediate and config is None:
-                slots.update(with_known_donors(slots["mutation"], size))
+                # A donor has been replaced after about √size trials, as birthdays coincide.
+                slots["update"] = {"name": "immediate", "ahead": 2 * math.isqrt(size)}
     chosen = algorithm.assemble(slots, config, bool(conditions.items), tol, atol)
     own_seed = chosen.seed is not None and rng is None and seed is None
 
@@ -108,7 +109,7 @@ def differential_evolution(
         )
         try:
             with users_exceptions():
-                loop.run(driver, objective, conditions)
+                loop.run(driver, objective, conditions, config is None and not callable(strategy))
             result = reporter.describe(driver.result())
             if polish:
                 polish_result(result, polish, space, objective, conditions, disp)

@@ -5,22 +5,24 @@ import numpy as np
 from diffolve import limits
 from diffolve.authoring import Rows
 from diffolve.compat.constraints import Constraints
-from diffolve.compat.immediate import KnownDonors, run_generation
+from diffolve.compat.immediate import run_generation
 from diffolve.compat.objective import Objective
 from diffolve.run.driver import Driver
 from diffolve.space.values import Values
 
 
-def run(driver: Driver, objective: Objective, constraints: Constraints) -> None:
-    """Search to the end. After the first population, any workers of ours are checked."""
+def run(driver: Driver, objective: Objective, constraints: Constraints, named: bool) -> None:
+    """Search to the end. After the first population, any workers of ours are checked.
+
+    `named` says that the algorithm is one of SciPy's named strategies, with no part changed.
+    """
     driver.begin()
     search = driver.search
     search.traces.due = limits.MAX_BUDGET  # none are reported
-    mutation = next((c for c in search.hooks.components if isinstance(c, KnownDonors)), None)
     serial = objective.map is None and objective.pool is None and not objective.vectorized
     while search.points is not None:
-        if mutation and search.sweep:
-            run_generation(driver, mutation, objective, constraints)
+        if named and search.sweep:
+            run_generation(driver, objective, constraints)
         elif serial and len(search.points) == 1:
             _evaluate_one(driver, objective, constraints)
         else:

@@ -1,6 +1,7 @@
 """Components for the habits of SciPy's algorithm that no registered part has."""
 
 from collections.abc import Generator
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -27,6 +28,7 @@ class _Rounding:
     """
 
     shift: Floats = attrs.field(init=False, factory=lambda: np.zeros(()))
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:

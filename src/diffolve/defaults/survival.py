@@ -72,6 +72,10 @@ class Greedy:
     ties: Literal["trial", "target"] = option("trial", doc="Who stays when both are equally good")
 
     @hookimpl
+    def rows_at_stake(self, targets: Rows) -> Rows:
+        return targets
+
+    @hookimpl
     def select(self, targets: Rows, parents: Points, trials: Points) -> Rows:
         wins = trials.key <= parents.key if self.ties == "trial" else trials.key < parents.key
         if len(wins) == 1:  # as under immediate update, where this is much faster

@@ -59,6 +59,7 @@ class Rand:
     """v = r1 + F·(r2 - r3), from distinct random members (Storn and Price 1997)."""
 
     pairs: int = option(1, within="[1, 100]", doc="Number of differences")
+    reads_only_donors: ClassVar[bool] = True
 
     @property
     def min_population(self) -> int:
@@ -83,6 +84,8 @@ class Rand:
 class Clip:
     """Put a coordinate on the bound that it crossed."""
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def repair(self, run: Run, x: Floats) -> Floats:
         return run.box.clip(x)
@@ -95,6 +98,7 @@ class Binomial:
     forced: Literal["always", "if-needed"] = option(
         "always", doc="Force a coordinate in every trial, or only where none was taken"
     )
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def crossover(self, parents: Points, mutants: Floats, CR: PerTrial, rng: Generator) -> Floats:

@@ -20,6 +20,7 @@ from diffolve.config.parts import Part
 from diffolve.engine.family import CheckedCalls, family, on_own_trials
 from diffolve.engine.hook import Hook
 from diffolve.engine.neighbours import DonorSource, donors_within
+from diffolve.engine.reads import Reads
 from diffolve.errors import ConfigError, PluginError
 from diffolve.hookspecs import HOOK_NAMES, LIST_SLOTS, SLOTS, Hooks
 
@@ -51,6 +52,7 @@ class Dispatcher:
         self.closers: set[int] = set()
         """The components that reserve evaluations. Only they may propose while the run closes."""
         self._proposer: int | None = None
+        self.reads = Reads()
         self._donors: DonorSource = Donors
         try:
             self._all_methods = _methods_of(tuple(map(type, self.components)))
@@ -75,12 +77,14 @@ class Dispatcher:
         self.outcome_wanted = any("outcome" in m.parameters for m in methods["after_generation"])
         hook = self._hook
         self.choose_neighbours = hook("choose_neighbours")
-        self.restricts_donors = not all(
-            getattr(self.components[method.component], "whole_population", False)
-            for method in methods["choose_neighbours"]
+        self.restricts_donors = not self._all_declare("whole_population", "choose_neighbours")
+        self.reads_only_donors = not self.restricts_donors and self._all_declare(
+            "reads_only_donors", "mutate", "repair", "crossover"
         )
         if self.restricts_donors:
             self._donors = donors_within(self.choose_neighbours)
+        elif methods["lookahead"]:
+            self._donors = self.reads.donors
         self.members_for_donors = hook("members_for_donors")
         self.choose_migrants = hook("choose_migrants")
         self.on_start, self.population_size = hook("on_start"), hook("population_size")
@@ -91,6 +95,9 @@ class Dispatcher:
         self.select, self.after_generation = hook("select"), hook("after_generation")
         self.should_stop, self.should_restart = hook("should_stop"), hook("should_restart")
         self.propose, self.survivors = hook("propose"), hook("survivors")
+        # The answer holds only for the `select` of the same component, with no other round it.
+        selector, *others = (method.component for method in self._all_methods["select"])
+        self.rows_at_stake = None if others else self._of_each("rows_at_stake").get(selector)
         self.receivers = self._of_each("receive")
         self.reservers = self._of_each("reserve")
         self.tracers = [(self.parts[n], each) for n, each in self._of_each("trace").items()]
@@ -100,6 +107,11 @@ class Dispatcher:
         proposers = methods["propose"]
         self.proposer_count = sum(not each.wraps for each in proposers) or len(proposers[:1])
 
+    def _all_declare(self, flag: str, *hooks: str) -> bool:
+        """Whether every component that implements or wraps one of these hooks sets the flag."""
+        numbers = {method.component for hook in hooks for method in self._all_methods[hook]}
+        return all(getattr(self.components[number], flag, False) for number in numbers)
+
     def _wire_children(self) -> None:
         """Give each parent its children's answers to their slot's hook."""
         for name, listed in self._all_methods.items():
@@ -107,7 +119,7 @@ class Dispatcher:
                 part, _, _, child, _ = self._family[method.component]
                 if child and self._is_for_parent(name, method):
                     own = Hook(name, self._bound(name, method), part.label)
-                    child.__call__ = getattr(CheckedCalls(own, method.parameters), name)
+                    child.__call__ = getattr(CheckedCalls(own, method.parameters, self.reads), name)
 
     def parameters(self, number: int, hook: str) -> set[str] | None:
         """The parameters that a component takes in a hook, or None if it has no part in it."""

@@ -15,6 +15,7 @@ from diffolve.config.parts import Part
 from diffolve.engine import checks
 from diffolve.engine.checks import finite, shaped
 from diffolve.engine.hook import Hook
+from diffolve.engine.reads import Reads
 from diffolve.hookspecs import LIST_SLOTS
 
 
@@ -54,8 +55,8 @@ class CheckedCalls:
     alone. Only the parameters that it `takes` are cut down to them.
     """
 
-    def __init__(self, hook: Hook, takes: Collection[str]) -> None:
-        self._hook, self._call, self._takes = hook, hook.call, takes
+    def __init__(self, hook: Hook, takes: Collection[str], reads: Reads) -> None:
+        self._hook, self._call, self._takes, self._reads = hook, hook.call, takes, reads
 
     def initialize(self, run: Run, size: int) -> Floats:
         return checks.new_points(self._hook, self._call(run, size), run.box, size)
@@ -90,7 +91,11 @@ class CheckedCalls:
             targets, F = targets[rows], _at(F, rows)
             parents = parents.take(rows) if "parents" in self._takes else parents
             params = params_at(params, rows) if "params" in self._takes else params
-        x = self._call(run, targets, parents, F, params)
+        if rows is None or self._reads.rows is None:
+            x = self._call(run, targets, parents, F, params)
+        else:
+            with self._reads.only(rows):
+                x = self._call(run, targets, parents, F, params)
         return finite(self._hook, shaped(self._hook, x, (len(targets), parents.x.shape[1])))
 
     def repair(self, run: Run, x: Floats, parents: Points, rows: Rows | None = None) -> Floats:

@@ -11,6 +11,7 @@ from numpy import frombuffer, ndarray
 
 from diffolve.authoring import REJECTED, Array, Floats, Params, Points, Rows
 from diffolve.authoring.arrays import locked
+from diffolve.authoring.outcome import params_at
 from diffolve.authoring.points import concatenate
 from diffolve.engine import checks
 from diffolve.engine.hook import Hook
@@ -58,31 +59,56 @@ class Members:
         rows = claims[winners]
         # Claims are sound if each point takes the row of its own number.
         if rows.tobytes() != winners.tobytes() or len(f) > self.size:
-            winners, rows = _settled(checks.within(hook, claims, -1, self.size), winners, points)
+            winners, rows = self._settled(hook, claims, winners, points)
         self._whole_rows[rows] = frombuffer(points.x.take(winners, 0), self._row_type)
         store.f[rows] = f[winners]
         if store.columns or ndarray in map(type, params.values()):
             self._install_columns(points, params, winners, rows, winners)
         return winners
 
-    def install_one(self, hook: Hook, claim: Any, point: Points, params: Params, at: int) -> bool:
-        """A faster `install` for one point, whose parameters are at row `at` of `params`."""
-        if type(claim) is not ndarray or claim.dtype is not _INDEX or claim.shape != (1,):
-            claim = checks.rows(hook, claim, 1)
-        if (row := claim.item()) == -1:
-            return False
-        if not 0 <= row < self.size:
-            checks.within(hook, claim, -1, self.size)
-        self.store.x[row], self.store.f[row] = point.x, point.f[0]
-        if self.store.columns or ndarray in map(type, params.values()):
-            self._install_columns(point, params, 0, row, at)
-        return True
+    def install_few(
+        self, hook: Hook, claims: Any, points: Points, params: Params, first: int = 0
+    ) -> tuple[list[int], list[int]]:
+        """An `install` that is faster where few points win. It gives their numbers and their rows.
+
+        The points' parameters begin at row `first` of `params`.
+        """
+        f, store = points.f, self.store
+        if type(claims) is not ndarray or claims.dtype is not _INDEX or claims.shape != f.shape:
+            claims = checks.rows(hook, claims, len(f))
+        listed = claims.tolist()
+        if (count := len(listed) - listed.count(-1)) == 0:
+            return [], []
+        if count > 1:
+            winners = self.install(hook, claims, points, params_at(params, slice(first, None)))
+            return winners.tolist(), claims[winners].tolist()
+        if not 0 <= (row := max(listed)) < self.size:
+            checks.within(hook, claims, -1, self.size)
+        winner = listed.index(row)
+        store.x[row], store.f[row] = points.x[winner], f[winner]
+        if store.columns or ndarray in map(type, params.values()):
+            self._install_columns(points, params, winner, row, first + winner)
+        return [winner], [row]
 
     def still_fair(self, hook: Hook, claims: Any, points: Points, seen: Array) -> Rows:
         """The claims, but for those on a member that has improved on `seen` and now wins."""
         rows = checks.within(hook, checks.rows(hook, claims, len(points)), -1, self.size)
         now = self.store.key[rows]
         return np.where((now < seen[rows]) & (now < points.key), REJECTED, rows)
+
+    def _settled(
+        self, hook: Hook, claims: Rows, winners: Rows, points: Points
+    ) -> tuple[Rows, Rows]:
+        """The number of the best claimant of each claimed row, and those rows."""
+        rows = claims[winners]
+        claimed = set(rows.tolist())
+        if claimed and not 0 <= min(claimed) <= max(claimed) < self.size:
+            checks.within(hook, claims, -1, self.size)
+        if len(claimed) == len(rows):
+            return winners, rows
+        winners = winners[points.key[winners].argsort(kind="stable")]
+        rows, best_claimants = np.unique(claims[winners], return_index=True)
+        return winners[best_claimants], rows
 
     def _install_columns(
         self, points: Points, params: Params, winners: Any, rows: Any, at: Any
@@ -104,16 +130,6 @@ class Members:
         column = np.full((self.size, 1), np.nan)
         cast(dict[str, Floats], self.store.columns)[name] = column
         cast(dict[str, Floats], self.view.columns)[name] = locked(column.view())
-
-
-def _settled(claims: Rows, winners: Rows, points: Points) -> tuple[Rows, Rows]:
-    """The number of the best claimant of each claimed row, and those rows."""
-    rows = claims[winners]
-    if len(set(rows.tolist())) == len(rows):
-        return winners, rows
-    winners = winners[points.key[winners].argsort(kind="stable")]
-    rows, best_claimants = np.unique(claims[winners], return_index=True)
-    return winners[best_claimants], rows
 
 
 def keep_heap_for(coordinates: int) -> None:

@@ -37,11 +37,12 @@ def members_for_mutations(hooks: "Dispatcher") -> int:
     for number, (part, component) in enumerate(zip(hooks.parts, hooks.components, strict=True)):
         if part.slot != "mutation":
             continue
-        if "donors" not in (hooks.parameters(number, "mutate") or ()):
+        takes_donors = "donors" in (hooks.parameters(number, "mutate") or ())
+        if not takes_donors or getattr(component, "whole_population", False):
             raise ConfigError(
-                f"{part.label} does not take the hook parameter `donors`, so it would ignore the "
-                f"{hooks.choose_neighbours.providers}. Choose a mutation that does, or leave the "
-                "neighbourhood out."
+                f"{part.label} does not draw from the hook parameter `donors`, so it would ignore "
+                f"the {hooks.choose_neighbours.providers}. Choose a mutation that does, or leave "
+                "the neighbourhood out."
             )
         if (count := checks.min_population(part, component) - 1) > 0:
             try:

@@ -204,12 +204,11 @@ class Overlap(Tickets):
         row = locked(np.array([ticket.row if has_row else members.view.key.argmax()]))
         parent = members.view.take(row)
         if ticket.kind == "members":
-            members.install_one(hook, np.where(trial.key < parent.key, row, -1), trial, {}, 0)
+            members.install_few(hook, np.where(trial.key < parent.key, row, -1), trial, {})
             return
         columns = {name: np.array([[ticket.params[name]]]) for name in ticket.columns}
-        accepted = members.install_one(
-            hook, hook.call(search.run, row, parent, trial), trial, columns, 0
-        )
+        claim = hook.call(search.run, row, parent, trial)
+        accepted = bool(members.install_few(hook, claim, trial, columns)[0])
         if not search.generation or ticket.params.keys() == search.generation[2].keys():
             self._verdicts.append(JudgedTrial(row.item(), parent, trial, ticket.params, accepted))
 

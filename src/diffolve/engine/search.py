@@ -81,6 +81,8 @@ class Search:
         """The run's fields, writable. For a component, assigning to one is an error."""
         self.phase: Phase = "busy"
         self.pauses = False
+        self.joins_trials = False
+        """Whether an immediate update may open several independent trials as one batch."""
         self.points: Floats | None = None
         self.beyond: Floats | None = None
         """The rest of the open batch, for which the budget has no room."""

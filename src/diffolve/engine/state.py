@@ -68,6 +68,9 @@ def capture(search: Search) -> dict[str, Any]:
             "parents": sweep.parents and table_of(sweep.parents),
             "trials": sweep.trials,
             "offset": sweep.offset,
+            "reads": sweep.reads,
+            "best": sweep.best,
+            "replaced": sorted(sweep.replaced),
             "verdicts": [(table_of(old), table_of(new), won) for old, new, won in sweep.verdicts],
         },
         "streams": {
@@ -108,8 +111,9 @@ def restore(search: Search, state: dict[str, Any]) -> None:
         search.generation = stored["targets"], Points(**stored["parents"]), stored["params"]
     if stored := state["sweep"]:
         verdicts = [(Points(**old), Points(**new), won) for old, new, won in stored["verdicts"]]
+        parents, replaced = Points(**stored["parents"]), set(stored["replaced"])
         search.sweep = Sweep(
-            **stored | {"parents": Points(**stored["parents"]), "verdicts": verdicts}
+            **stored | {"parents": parents, "replaced": replaced, "verdicts": verdicts}
         )
     for name, stream in search.hooks.streams.items():
         if stored := state["streams"].get(name):

@@ -1,8 +1,11 @@
-"""A generation under immediate update, whose trials are judged one by one.
+"""A generation under immediate update, in which each trial sees the winners before it.
 
-Trials are built a few at a time, and again after each acceptance, so no trial that goes out was
-built from an outdated population. The open batch is the next trial alone, unless the caller knows
-that several are independent, and opens those together.
+Trials are built a few at a time. None goes out that was built from a member which has been replaced
+since: it is built again, with those that follow it. Unless the parts declare that they read only
+their donors, that is after every acceptance.
+
+The open batch is the next trial, and with `search.joins_trials` also those after it that no verdict
+in the batch can affect. Either way, the same points are evaluated in the same order.
 """
 
 from typing import TYPE_CHECKING
@@ -14,12 +17,12 @@ from diffolve.authoring import Floats, Mask, Params, Points, Rows
 from diffolve.authoring.arrays import locked
 from diffolve.authoring.outcome import outcome_of, params_at
 from diffolve.authoring.points import joined
+from diffolve.engine import checks
 
 if TYPE_CHECKING:
     from diffolve.engine.search import Search
 
 _FEW_COORDINATES = 400  # up to this, a copy would cost more time than its memory is worth
-_WON, _LOST = locked(np.ones(1, bool)), locked(np.zeros(1, bool))
 
 
 @attrs.define(eq=False)
@@ -32,21 +35,56 @@ class Sweep:
     accepted: int = 0
     parents: Points | None = None
     trials: Floats | None = None
-    """The trials that were built ahead and are not yet stale, row for row with `parents`."""
+    """The trials that were built ahead, row for row with `parents`; None once all are outdated."""
     offset: int = 0
     """How many of `trials` have been judged."""
+    reads: list[list[int]] | None = None
+    """The rows that each of `trials` was built from, its target first; None if they are unknown."""
+    best: int | None = None
+    """The row of the best member, if `trials` were built from it."""
+    replaced: set[int] = attrs.field(factory=set)
+    """The rows that have been written since `trials` were built."""
     verdicts: list[tuple[Points, Points, Mask]] = attrs.field(factory=list)
     """Each parent, trial and acceptance so far, if a component wants the outcome."""
 
     def open_next(self, search: "Search", targets: Rows, params: Params) -> None:
         if self.trials is None or self.offset == len(self.trials):
-            ahead = slice(self.judged, self.judged + self.lookahead)
-            targets, self.offset = targets[ahead], 0
-            self.parents = search.members.view.take(targets)
-            trials = search.breed(targets, self.parents, params_at(params, ahead))
-            # A copy, because a component may build the next ones in the same array.
-            self.trials = locked(trials.copy())
-        search.points, search.beyond, search.phase = self.trials[self.offset, None], None, "trials"
+            self._build(search, targets, params, [])
+        elif self.reads and not self.replaced.isdisjoint(rows := self.reads[self.offset]):
+            self._build(search, targets, params, rows[1:])
+        joins = search.joins_trials and self._outlasts_winners
+        self.open_together(search, self._independent(search, targets) if joins else 1)
+
+    @property
+    def _outlasts_winners(self) -> bool:
+        """Whether each of `trials` depends on a few known rows, and so on few of the verdicts."""
+        return self.reads is not None and self.best is None
+
+    def _build(self, search: "Search", targets: Rows, params: Params, donors: list[int]) -> None:
+        """Build the next trials, of which the first gets these `donors` again."""
+        ahead, reads = slice(self.judged, self.judged + self.lookahead), search.hooks.reads
+        targets, self.offset = targets[ahead], 0
+        self.parents = search.members.view.take(targets)
+        if search.hooks.reads_only_donors:
+            reads.begin(targets, donors)
+        trials = search.breed(targets, self.parents, params_at(params, ahead))
+        # A copy, because a component may build the next ones in the same array.
+        self.trials = locked(trials.copy())
+        self.reads, self.best, self.replaced = reads.end(), reads.best, set()
+
+    def _independent(self, search: "Search", targets: Rows) -> int:
+        """How many of the next trials read no row that an earlier one of them may take."""
+        assert self.reads is not None
+        hook, reads = search.hooks.rows_at_stake, self.reads[self.offset :]
+        targets = targets[self.judged : self.judged + len(reads)]
+        if hook is None or (answer := hook.call(search.run, targets)) is None:
+            return 1
+        unsure = self.replaced.copy()
+        for count, row in enumerate(checks.rows(hook, answer, len(reads)).tolist()):
+            if not unsure.isdisjoint(reads[count]):
+                return count
+            unsure.add(row)
+        return len(reads)
 
     @property
     def ahead(self) -> Floats:
@@ -56,7 +94,8 @@ class Sweep:
 
     def open_together(self, search: "Search", count: int) -> None:
         """Open the first `count` of `ahead`, none of whose verdicts may affect a later one."""
-        search.open("trials", self.ahead[:count])
+        assert self.trials is not None
+        search.open("trials", self.trials[self.offset : self.offset + count])
 
     def select(self, search: "Search", trials: Points) -> None:
         assert search.generation is not None and self.parents is not None
@@ -64,26 +103,30 @@ class Sweep:
         first, offset, count = self.judged, self.offset, len(trials.f)
         self.offset, self.judged = offset + count, (judged := first + count)
         parents = self.parents[offset : offset + count]
-        claims = hook.call(run, targets[first:judged], parents, trials)
-        if count == 1:
-            accepted = int(search.members.install_one(hook, claims, trials, params, first))
-            won = _WON if accepted else _LOST
-        else:
-            own = params_at(params, slice(first, judged))
-            won = np.zeros(count, bool)
-            won[winners := search.members.install(hook, claims, trials, own)] = True
-            accepted = len(winners)
-        if accepted:
-            self.trials, self.accepted = None, self.accepted + accepted
+        answer = hook.call(run, targets[first:judged], parents, trials)
+        winners, rows = search.members.install_few(hook, answer, trials, params, first)
+        if winners:
+            self.accepted += len(winners)
+            self._note_replaced(search, rows)
         if search.hooks.outcome_wanted:
-            # A slice keeps alive all the rows that were built with it.
-            if self.lookahead * parents.x.shape[1] > _FEW_COORDINATES:
+            # A slice keeps alive all the rows that were built with it, most of which may go unused.
+            if self.parents.x.size > _FEW_COORDINATES and not self._outlasts_winners:
                 parents, trials = parents.copy(), trials.copy()
+            won = np.zeros(count, bool)
+            won.put(winners, True)
             self.verdicts.append((parents, trials, won))
         if judged < len(targets) and run.nfev < run.budget:
             self.open_next(search, targets, params)
         else:
             self._close(search, targets[:judged], params_at(params, slice(judged)))
+
+    def _note_replaced(self, search: "Search", rows: list[int]) -> None:
+        self.replaced.update(rows)
+        if self.reads is None or (
+            self.best is not None
+            and (self.best in self.replaced or self.best != search.members.view.key.argmin())
+        ):
+            self.trials = None
 
     def _close(self, search: "Search", targets: Rows, params: Params) -> None:
         search.sweep, outcome = None, None

@@ -26,10 +26,11 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
     search, run, task = driver.search, driver.search.run, evaluator.task
     if evaluator.parallel and not driver.width and search.lookahead() is not None:
         raise ConfigError(
-            f"the update order {driver.config.algorithm['update']['name']!r} evaluates one "
-            "point at a time, so it cannot use workers. Choose an order that evaluates whole "
+            f"the update order {driver.config.algorithm['update']['name']!r} evaluates few "
+            "points at a time, so it cannot use workers. Choose an order that evaluates whole "
             "generations, such as the default one, pass asynchronous=True, or leave out workers."
         )
+    search.joins_trials = True
     evaluator.guard.watch(run, driver.best_witness, doubts_nan=verify)
     check = None
     if verify and evaluator.uses_workers and not run.noisy:  # noise would explain any mismatch

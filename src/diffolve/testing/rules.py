@@ -14,6 +14,7 @@ from diffolve import ConfigError, Optimizer
 from diffolve.testing.cases import LANDSCAPES, ONE_VALUE, Case, Doubt, Refused
 from diffolve.testing.partners import NEIGHBOURHOOD_PARTNERS, PARTNERS
 from diffolve.testing.rehearsal import carried_fields
+from diffolve.testing.shortcuts import keeps_its_promises
 from diffolve.testing.watcher import Watcher
 
 Draws = Mapping[str, st.SearchStrategy[Any]]
@@ -207,6 +208,12 @@ RULES = (
             }
         ],
         _resumes,
+    ),
+    Rule(
+        "shortcuts",
+        "reads_only_donors and rows_at_stake are true, if it has them",
+        [_with("immediate update")],
+        keeps_its_promises,
     ),
     Rule(
         "neighbourhoods",

@@ -11,7 +11,7 @@ from scipy import stats
 import diffolve
 from diffolve_adaptive.two_populations import CrowdingInLarge, Migration, RandWithin, Reseed
 from support.runs import sph
-from support.scenes import assert_alike, assert_chances, points, scene
+from support.scenes import assert_alike, assert_chances, mutants_of, points, scene
 
 UNIT = np.eye(9)
 
@@ -45,7 +45,7 @@ def test_each_population_redraws_from_its_own_ranges():
 @pytest.mark.parametrize("targets", [[2], [6], [2, 6]])
 def test_donors(targets, nfev, guests, rng):
     run = scene(points(UNIT), nfev=nfev)
-    mutants = RandWithin().mutate(run, np.tile(targets, 5000), 0.25, rng)
+    mutants = mutants_of(RandWithin(), run, np.tile(targets, 5000), 0.25, rng)
     for number, target in enumerate(targets):
         small, chances = target >= 5, Counter()
         for r1 in [5, 7, 8] if small else range(6):

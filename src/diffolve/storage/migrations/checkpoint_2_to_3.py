@@ -64,6 +64,8 @@ def state(old: dict[str, Any], search: Search) -> dict[str, Any]:
     inequalities, equalities = engine["constraint_counts"]
     engine["constraint_counts"] = inequalities - m, equalities
     engine["best_objectives"], engine["best_constraints"] = _split(engine["best_constraints"], m)
+    if engine["sweep"]:
+        engine["sweep"] |= {"reads": None, "best": None, "replaced": []}
 
     flow = driver["flow"]
     if told := flow.get("told"):

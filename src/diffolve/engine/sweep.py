@@ -109,8 +109,8 @@ class Sweep:
             self.accepted += len(winners)
             self._note_replaced(search, rows)
         if search.hooks.outcome_wanted:
-            # A slice keeps alive all the rows that were built with it, most of which may go unused.
-            if self.parents.x.size > _FEW_COORDINATES and not self._outlasts_winners:
+            # A slice keeps alive all the rows that were built with it. Rare builds waste fewer.
+            if self.parents.x.size > _FEW_COORDINATES * (10 if self._outlasts_winners else 1):
                 parents, trials = parents.copy(), trials.copy()
             won = np.zeros(count, bool)
             won.put(winners, True)

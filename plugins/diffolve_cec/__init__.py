@@ -1,4 +1,4 @@
-"""The suites of the CEC competitions. All but that of 2006 are computed by `minionpy`.
+"""The suites of the CEC competitions. Those of this module are computed by `minionpy`.
 
 minionpy keeps one function's shifts and rotations for each thread, and knows them by number and
 size, but not by year. After F5 of 2014, F5 of 2017 would use the wrong ones without a word. So each

@@ -82,7 +82,7 @@ def test_a_run_without_a_value_is_not_measured_and_ranks_last(tmp_path):
         (lambda result: "1", "returned '1', not"),
         (lambda result: result.x, "returned array"),
         (lambda result: math.nan, "returned nan"),
-        (lambda result: result.nit, "raised AttributeError: 'RivalResult' .*'nit'"),
+        (lambda result: result.nit, "raised AttributeError: 'BareResult' .*'nit'"),
         (lambda: 1, r"measure must take \(result\)"),
         ("peaks", "measure must be a function"),
     ],

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from diffolve.run.driver import Driver
 
 
+class NoOptimaError(ConfigError):
+    """A search for several optima has a config that reports none."""
+
+
 def result_of(driver: "Driver") -> Result:
     """The result of a run with one value."""
     space, run, ledger = driver.space, driver.search.run, driver.ledger
@@ -97,7 +101,7 @@ def optima_of(driver: "Driver") -> Optima:
     conclusions = conclusions_of(driver.search, tally, driver.flow.nfev)
     if "optima" not in conclusions:
         extras = " and ".join(map(repr, extras_of_preset(driver.goal)))
-        raise ConfigError(f"no part of this config reports optima; add {extras} to its extras")
+        raise NoOptimaError(f"no part of this config reports optima; add {extras} to its extras")
     found: ReportedOptima = conclusions.pop("optima")
     return Optima(
         fun=driver.goal.sign * found.f,

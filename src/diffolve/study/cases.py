@@ -1,5 +1,6 @@
 """The study's problems: tables, `Problem`s and suites, each with its budget and identity."""
 
+import functools
 import inspect
 import math
 import reprlib
@@ -20,6 +21,7 @@ from diffolve.errors import ConfigError
 from diffolve.problems import Problem, read_problem
 from diffolve.problems.command import Command
 from diffolve.problems.problem import goal_of
+from diffolve.run.conclusion import NoOptimaError
 from diffolve.run.driver import Driver
 from diffolve.space.constraints import read_constraints
 from diffolve.space.space import Space
@@ -29,7 +31,7 @@ from diffolve.storage.sources import digest, source_digest
 from diffolve.study import arguments
 from diffolve.study.labels import checked_name
 from diffolve.study.layout import ProblemInfo
-from diffolve.study.measure import name_of, users_function
+from diffolve.study.measure import name_of, of_population, users_function
 
 _MOST_SHARES = 100
 
@@ -61,6 +63,22 @@ def task_of(problem: Problem) -> Task:
 def driver_for(problem: Problem, task: Task, config: Config) -> Driver:
     """The driver of one run on a problem. It refuses a config that cannot serve that problem."""
     return Driver(task.space, config, task.goal, equality_tolerance=problem.equality_tolerance)
+
+
+def as_served_by(config: Config, problem: Problem) -> Problem:
+    """The problem as this config runs it.
+
+    If it seeks optima and the config reports none, it becomes a plain search, whose last population
+    its measure takes for the optima. A population may break constraints, so those are not served.
+    """
+    try:
+        if goal_of(problem).optima and not (task := task_of(problem)).constraints:
+            driver_for(problem, task, config)
+    except NoOptimaError:
+        assert problem.measure is not None
+        measure = functools.partial(of_population, problem.measure, -1 if problem.maximize else 1)
+        return attrs.evolve(problem, optima=False, within=None, size=None, measure=measure)
+    return problem
 
 
 def sorted_names(names: Names) -> Names:

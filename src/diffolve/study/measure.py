@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from diffolve.authoring.arrays import Floats
 from diffolve.config.references import is_reference, load_reference
 from diffolve.errors import ConfigError
 from diffolve.space.returns import as_floats
@@ -17,6 +18,18 @@ from diffolve.study.store import RunRecord
 
 class MeasureError(ConfigError):
     """Ends the study. A fault of the measure is not the algorithm's, so no run may rank by it."""
+
+
+@attrs.frozen(eq=False)
+class BareResult:
+    """A rival's best point or, on a problem of several optima, the points that stand for those.
+
+    Values are computed by the study, and have the user's sign. The best point comes first.
+    """
+
+    x: Floats
+    fun: float | Floats
+    nfev: int
 
 
 def users_function(given: Any, what: str, *parameters: str) -> Callable[..., Any]:
@@ -48,10 +61,19 @@ def measured(record: RunRecord, measure: Callable[[Any], Any] | None, result: An
     return attrs.evolve(record, fun=fun, trace=np.empty((0, 2)), fronts=np.empty((0, 0)))
 
 
+def of_population(measure: Callable[[Any], float], sign: int, result: Any) -> float:
+    """A measure of optima, taken of those members of a result's population that have a value."""
+    fun = result.population_values
+    rows = [row for row in (sign * fun).argsort(kind="stable") if sign * fun[row] < math.inf]
+    return score(measure, BareResult(result.population[rows], fun[rows], result.nfev))
+
+
 def score(measure: Callable[[Any], Any], result: Any) -> float:
     subject = f"the measure {name_of(measure)!r}"
     try:
         returned = measure(result)
+    except MeasureError:  # that of a measure within this one
+        raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise MeasureError(f"{subject} raised {cause}") from error

@@ -13,11 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from diffolve.config.config import Config
 from diffolve.config.names import match
 from diffolve.errors import ConfigError
 from diffolve.study import arguments, store
 from diffolve.study.baselines.published import Published
 from diffolve.study.baselines.rival import Rival, run_rival
+from diffolve.study.cases import as_served_by
 from diffolve.study.layout import Layout, run_key
 from diffolve.study.measure import score
 from diffolve.study.path import Route
@@ -79,6 +81,7 @@ def rerun(
             outcome, result = run_rival(parts, copy, case.info.budget, seed)
             value = outcome.fun
         else:
+            copy = as_served_by(Config(parts, budget=case.info.budget, seed=seed), copy)
             settings = {"config": parts, "budget": case.info.budget, "seed": seed}
             result = copy.solve(**settings, record=path, callback=callback)
             value = result.fun

@@ -22,7 +22,7 @@ from diffolve.space.goal import Goal
 from diffolve.space.task import Task
 from diffolve.storage.sources import digest, source_digest
 from diffolve.study.baselines.rival import Rival
-from diffolve.study.cases import StudyProblem, driver_for, search_settings, task_of
+from diffolve.study.cases import StudyProblem, as_served_by, driver_for, search_settings, task_of
 from diffolve.study.labels import without_folder
 from diffolve.study.layout import Level, VariantInfo
 from diffolve.study.namesakes import Namesakes, outside_objects
@@ -125,8 +125,9 @@ class Validator:
         self._cases: dict[str, tuple[StudyProblem, Task]] = {}
         """One of each set of problems that look alike to the engine."""
         goal = goal_of(cases[0].problem)
-        self.goal = goal if goal.objectives else Goal()
-        """The goal that decides the default algorithm, which differs for several objectives."""
+        seek_optima = all(goal_of(case.problem).optima for case in cases)
+        self.goal = goal if goal.objectives or seek_optima else Goal()
+        """The goal that decides the default algorithm, which differs for fronts and for optima."""
         for case in cases:
             key = digest([search_settings(case.problem), case.info.budget])
             self._cases.setdefault(key, (case, task_of(case.problem)))
@@ -139,7 +140,9 @@ class Validator:
         for case, task in self._cases.values():
             name, budget = case.info.name, case.info.budget
             try:
-                driver_for(case.problem, task, Config(config, budget=budget, seed=0))
+                seeded = Config(config, budget=budget, seed=0)
+                served = as_served_by(seeded, case.problem)
+                driver_for(served, task if served is case.problem else task_of(served), seeded)
             except ConfigError as error:
                 raise ConfigError(f"on problem {name!r}: {error}") from None
             except Exception as error:

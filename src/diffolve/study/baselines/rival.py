@@ -19,7 +19,7 @@ from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.problems.problem import goal_of
 from diffolve.study.baselines.meter import Meter, RunEnded
-from diffolve.study.measure import measured
+from diffolve.study.measure import BareResult, measured
 from diffolve.study.store import RunRecord
 
 _ROUNDING = 8 * float(np.finfo(float).eps)
@@ -37,18 +37,6 @@ class Rival:
     packages: tuple[str, ...] = ()
     """The packages that a built-in rival needs beyond NumPy and SciPy."""
     is_built_in: bool = False
-
-
-@attrs.frozen(eq=False)
-class RivalResult:
-    """The best point that a rival evaluated or, on a problem of several optima, those it returned.
-
-    Values are computed by the study, and have the user's sign.
-    """
-
-    x: Floats
-    fun: float | Floats
-    nfev: int
 
 
 class CountedFunction:
@@ -119,7 +107,7 @@ class CountedFunction:
 
 def run_rival(
     rival: Rival, problem: Problem, budget: int, seed: int, errors_at: Sequence[float] = ()
-) -> tuple[RunRecord, RivalResult]:
+) -> tuple[RunRecord, BareResult]:
     """Do one run of a rival. Raises what the rival or the objective raised, or `RivalError`."""
     meter, returned = Meter(problem, budget, errors_at), None
     f, lower, upper = CountedFunction(meter, rival.name), meter.box.lower, meter.box.upper
@@ -135,14 +123,14 @@ def run_rival(
     record = meter.outcome()
     assert record.fun is not None
     if not goal_of(problem).optima:
-        result = RivalResult(record.x.copy(), record.fun, record.nfev)
+        result = BareResult(record.x.copy(), record.fun, record.nfev)
     elif rival.is_built_in:
-        result = RivalResult(np.array([record.x]), np.array([record.fun]), record.nfev)
+        result = BareResult(np.array([record.x]), np.array([record.fun]), record.nfev)
     elif returned is None or np.ndim(returned) != 2 or len(returned) > meter.nfev:
         raise f.fault(
             "must return its optima within the budget, as a (k, d) array of no more points than "
             "it evaluated"
         )
     else:
-        result = RivalResult(*meter.feasible_among(f.in_box(returned)), record.nfev)
+        result = BareResult(*meter.feasible_among(f.in_box(returned)), record.nfev)
     return measured(record, problem.measure, result), result

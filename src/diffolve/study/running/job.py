@@ -23,7 +23,7 @@ from diffolve.run import solve as solving
 from diffolve.run.evaluator import Evaluator
 from diffolve.space.values import labels
 from diffolve.study.baselines.rival import Rival, run_rival
-from diffolve.study.cases import driver_for, sorted_names, task_of
+from diffolve.study.cases import as_served_by, driver_for, sorted_names, task_of
 from diffolve.study.history import Milestones, Snapshots, thinned
 from diffolve.study.measure import MeasureError, measured
 from diffolve.study.store import RunRecord
@@ -137,6 +137,7 @@ def solve(
 ) -> RunRecord:
     if isinstance(method, Rival):
         return run_rival(method, problem, budget, seed, errors_at)[0]
+    problem = as_served_by(Config(method, budget=budget, seed=seed), problem)
     milestones, fronts = Milestones(problem), dict[int, Floats]()
     snapshots = Snapshots(problem, budget, errors_at)
 

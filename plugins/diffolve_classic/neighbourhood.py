@@ -11,6 +11,7 @@ from diffolve import ConfigError, Rows, Run, all_rows, component, hookimpl, opti
 
 _MEMBERS_PER_RADIUS = 20
 _LEAST_USUAL_RADIUS = 2
+_MOST_USUAL_RADIUS = 100  # or the table of neighbours would grow with the square of the members
 
 
 @component
@@ -62,7 +63,7 @@ class Ring:
     radius: int | None = option(
         None,
         within="[1, inf)",
-        doc="Rows on each side; by default a twentieth of the members, and at least 2",
+        doc="Rows on each side; by default a twentieth of the members, from 2 to 100",
     )
 
     @hookimpl
@@ -77,7 +78,8 @@ class Ring:
     @hookimpl
     def choose_neighbours(self, run: Run, targets: Rows) -> Rows | None:
         size = len(run.population)
-        radius = self.radius or max(size // _MEMBERS_PER_RADIUS, _LEAST_USUAL_RADIUS)
+        usual = min(max(size // _MEMBERS_PER_RADIUS, _LEAST_USUAL_RADIUS), _MOST_USUAL_RADIUS)
+        radius = self.radius or usual
         if 2 * radius + 1 >= size:
             return None
         steps = np.arange(-radius, radius)

@@ -33,7 +33,7 @@ _FOR_LONG_FIGURES = _VariantColumns(4, 7.8, stacked=True)
 
 def typeset(table: ReportTable, *comments: str) -> str:
     """The LaTeX source of a table with a row for each level or variant."""
-    name_column = "p{5em}" if table.names > 1 else "p{9em}"
+    name_column, gap = ("p{5em}", 0.7) if table.names > 1 else ("p{9em}", 1.1)
     kinds = name_column * table.names + "r" * (len(table.header) - table.names)
 
     def line(cells: list[str]) -> str:
@@ -41,7 +41,7 @@ def typeset(table: ReportTable, *comments: str) -> str:
 
     lines = [*(f"% {comment}" for comment in comments), r"\scriptsize"]
     for rows in pages(table.rows, _MOST_LEVELS) or [[]]:
-        lines += _tabular(kinds, line(table.header), [*map(line, rows)], gap=0.7)
+        lines += _tabular(kinds, line(table.header), [*map(line, rows)], gap)
     return _group(lines, table.note)
 
 

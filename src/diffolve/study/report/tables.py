@@ -63,30 +63,31 @@ def variant_table(analysis: Analysis) -> ReportTable:
         [row["variant"], number(row["mean_rank"], ".2f"), number(row["anytime"], ".3f")]
         for row in variants
     ]
-    blocks = words.counted(ranking.blocks if ranking else 0, "problem")
-    note = f"Variants are ranked by how often their runs win, and ranks are averaged over {blocks}."
+    note = ""
+    if ranking:
+        blocks = words.counted(ranking.blocks, "problem")
+        note += (
+            f" Ranks go by how often runs win, averaged over {blocks}. This order is not a test."
+        )
     if ranking and (test := ranking.permutation_test):
         note += (
-            f" Friedman's test of whether any differ gives a statistic of {test['statistic']:.2f} "
-            f"and {words.p_clause(test['p'])} (by permutation, not corrected)."
+            f" Friedman's statistic is {test['statistic']:.2f} "
+            f"({words.p_clause(test['p'])} by permutation, not corrected)."
         )
-    note += " The order itself is not tested."
     tested = [row for row in variants if row["p"] is not None]
     if tested and len(layout.problems) > 1:
         header += ["+/=/-", "R+", "R-", "p", "p (Holm)"]
         for cells, row in zip(rows, variants, strict=True):
             cells += _signed_rank_cells(row)
         note += (
-            f" The other columns compare mean errors with those of {layout.variants[0].name}: the "
-            "problems where the variant's is lower, equal and higher, the rank sums of the lower "
-            "(R+) and the higher (R-), and Wilcoxon's two-sided signed-rank test, corrected within "
-            "this table."
+            " +/=/- counts the problems where the mean error is below, at and above that of "
+            f"{layout.variants[0].name}. R+, R- and p are Wilcoxon's two-sided signed-rank test of "
+            "those differences, and Holm's correction is within this table."
         )
         if any(row["p_adjusted"] is None for row in tested):
             note += " With unequal numbers of runs (*), p may be too small, and is no evidence."
-    return ReportTable(
-        "Ranks over all problems", header, rows, 1, note + words.not_run_here(layout)
-    )
+    note += words.not_run_here(layout)
+    return ReportTable("Ranks over all problems", header, rows, 1, note.lstrip())
 
 
 def _signed_rank_cells(row: Row) -> list[str]:

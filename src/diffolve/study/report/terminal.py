@@ -66,5 +66,6 @@ def _drawn(table: ReportTable, width: int) -> str:
         file=text, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
     )
     console.print(drawn)
-    lines = [*text.getvalue().splitlines(), table.note]
+    note = textwrap.wrap(_printable(table.note), min(width, _WIDEST_TEXT), break_on_hyphens=False)
+    lines = [*text.getvalue().splitlines(), *note]
     return "\n".join(line.rstrip() for line in lines).rstrip()

@@ -47,7 +47,10 @@ def test_the_measure_is_minimized_in_place_of_fun_and_has_no_errors_or_curves(tm
 
 def test_a_problem_with_a_measure_of_its_own_stays_out_of_the_others_anytime_score(tmp_path):
     alone = fill(study_of(None), tmp_path / "alone")
-    both = fill(study_of(None, [hill(), hill("scored", measure=distance)]), tmp_path)
+    both = fill(
+        study_of(None, [hill(), hill("scored", measure=distance)], errors_at=[0.5]), tmp_path
+    )
+    assert {row["problem"] for row in both.to_dict()["errors_at"]} == {"hill"}
     assert both.variants["anytime"].tolist() == alone.variants["anytime"].tolist()
     assert both.errors["measure"].tolist() == ["error"] * 2 + ["measure"] * 2
     both.write_report(tmp_path)

@@ -20,7 +20,7 @@ def test_the_whole_example_has_the_official_budget_and_published_runs_on_each_pr
     monkeypatch.setattr(sys, "path", sys.path.copy())
     layout, _ = Study.from_file(EXAMPLE / "study.toml")._plan.lay_out(lambda trials: None)
     assert [problem.budget for problem in layout.problems] == [200_000] * 12
-    assert [len(runs) for runs in layout.variants[-1].published.values()] == [10] * 12
+    assert [len(runs) for runs in layout.variants[-1].published.values()] == [30] * 12
 
 
 def test_a_small_form_gives_the_tables_of_a_paper(tmp_path):
@@ -34,7 +34,9 @@ def test_a_small_form_gives_the_tables_of_a_paper(tmp_path):
     diffolve("study", folder / "study.toml", "--out", tmp_path / "out")
     errors = pd.read_csv(tmp_path / "out" / "errors.csv")
     assert errors["variant"].tolist() == VARIANTS * 2
-    assert errors["runs"].tolist() == errors["feasible"].tolist() == [2, 2, 2, 2, 2, 10] * 2
+    assert errors["runs"].tolist() == errors["feasible"].tolist() == [2, 2, 2, 2, 2, 30] * 2
+    assert pd.read_csv(tmp_path / "out" / "overall.csv")["variant"].tolist() == VARIANTS
+    assert set(pd.read_csv(tmp_path / "out" / "errors_at.csv")["variant"]) == {*VARIANTS[:-1]}
     theirs = pd.read_csv(EXAMPLE / "published.csv").groupby("problem")["error"].mean()
     assert errors["mean"].iloc[-1] == pytest.approx(theirs["CEC2022 F6 10D"])
     assert "minionpy AGSK was not run here" in (tmp_path / "out" / "report.html").read_text()

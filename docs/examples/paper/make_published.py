@@ -9,7 +9,7 @@ from pathlib import Path
 
 import minionpy
 
-BUDGET, RUNS = 200_000, 10
+BUDGET, RUNS = 200_000, 30
 
 
 def error_of_run(number, seed):

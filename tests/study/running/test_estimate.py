@@ -7,6 +7,7 @@ import pytest
 
 from diffolve import Problem
 from diffolve.study import Study
+from diffolve.study.running.estimate import _pilots
 from support.commands import write
 from support.studies import fill
 
@@ -76,3 +77,13 @@ def test_stored_runs_cost_nothing(tmp_path):
 
 def test_it_outlives_an_objective_that_exits():
     assert Study(problems=[problem(lambda x: sys.exit(0))], seeds=3).estimate().missing == 3
+
+
+def test_a_problem_with_a_large_budget_is_tried_with_every_variant_before_small_ones_are():
+    small = [{"objective": "sphere", "name": f"p{i}", "budget": 100} for i in range(30)]
+    factors = {"population": [5, 6, 7]}
+    plan = Study(problems=[*small, "step"], factors=factors, seeds=2)._plan
+    pilots = _pilots([*plan.trials(plan.source.variants)])
+    names = [trial.case.info.name for trial in pilots]
+    assert len(set(names[:31])) == 31 and names[0] == names[31] == names[32] == "step"
+    assert len({(trial.case, trial.variant) for trial in pilots}) == len(pilots) == 93

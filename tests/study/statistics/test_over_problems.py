@@ -99,10 +99,10 @@ def test_failures_outweigh_any_difference_and_rounding_is_none(tmp_path):
 def test_published_runs_of_another_number_get_no_corrected_p(tmp_path):
     (tmp_path / "theirs.csv").write_text("problem,fun\n" + "p,9\nq,9\n" * 3)
     baselines = [{"name": "theirs", "results": str(tmp_path / "theirs.csv")}]
-    for seeds, shown in ((2, "*"), (3, "1.000")):
+    for seeds, shown in ((2, ["0.500*", "-"]), (3, ["0.500", "1.000"])):
         plan = study([*map(unknown, "pqr")], "ab", seeds=seeds, baselines=baselines)
         table = variant_table(fill(plan, tmp_path / "out", lambda run: 1)._analysis)
-        assert table.rows[-1][3:] == ["0/0/2", "0.0", "3.0", "0.500", shown]
+        assert table.rows[-1][3:] == ["0/0/2", "0.0", "3.0", *shown]
         assert ("unequal numbers of runs" in table.note) == (seeds == 2)
 
 

@@ -85,7 +85,7 @@ def variant_table(analysis: Analysis) -> ReportTable:
             "those differences, and Holm's correction is within this table."
         )
         if any(row["p_adjusted"] is None for row in tested):
-            note += " With unequal numbers of runs (*), p may be too small, and is no evidence."
+            note += " * With unequal numbers of runs, p can be far too small and is no evidence."
     note += words.not_run_here(layout)
     return ReportTable("Ranks over all problems", header, rows, 1, note.lstrip())
 
@@ -96,8 +96,8 @@ def _signed_rank_cells(row: Row) -> list[str]:
     return [
         f"{row['better']}/{row['tied']}/{row['worse']}",
         *(number(row[key], ".1f") for key in ("r_plus", "r_minus")),
-        words.p_value(row["p"]),
-        "*" if row["p_adjusted"] is None else words.p_value(row["p_adjusted"]),
+        words.p_value(row["p"]) + "*" * (row["p_adjusted"] is None),
+        "-" if row["p_adjusted"] is None else words.p_value(row["p_adjusted"]),
     ]
 
 

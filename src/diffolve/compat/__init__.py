@@ -1,5 +1,6 @@
-"""SciPy's `differential_evolution` on diffolve's engine. Changing the import is the migration."""
+"""SciPy's interfaces on diffolve's engine: `differential_evolution`, and a method of `minimize`."""
 
+from diffolve.compat.custom_method import method
 from diffolve.compat.function import differential_evolution
 
-__all__ = ["differential_evolution"]
+__all__ = ["differential_evolution", "method"]

@@ -33,7 +33,11 @@ class SurrogateSearch:
     evaluations: int = option(
         200, within="[1, 3000]", doc="After this many, it leaves the run to the other parts"
     )
-    batch: int = option(1, within="[1, 1000]", doc="Its points at once in a synchronous run")
+    batch: int | None = option(
+        None,
+        within="[1, 1000]",
+        doc="Its points at once in a synchronous run; by default, one for each worker",
+    )
     unless_smooth: bool = option(
         False,
         doc="Stay idle if all variables are real, or some are and there are equalities, "
@@ -42,6 +46,8 @@ class SurrogateSearch:
     max_variables: int = option(30, within="[1, 200]", doc="It stays idle with more than this")
     history: History | None = attrs.field(init=False, default=None)
     chooser: Chooser | None = attrs.field(init=False, default=None)
+    workers: int | None = attrs.field(init=False, default=None)
+    """The run's workers at the first batch. A resume keeps to them, and so stays exact."""
     has_seen_members: bool = attrs.field(init=False, default=False)
     flat_value: float | None = attrs.field(init=False, default=None)
     """The value that the test of flatness gives if f is flat, or None before that test."""
@@ -92,7 +98,7 @@ class SurrogateSearch:
         if not run.in_flight:  # any that have not come back were dropped, such as for `x0`
             chooser.pending = chooser.pending[:0]
         progress, points = run.nfev / min(self.evaluations, run.budget), []
-        for _ in range(1 if run.in_flight else min(self.batch, run.remaining)):
+        for _ in range(self._batch_size(run, history)):
             if (x := chooser.next_point(run, history, progress, rng)) is None:
                 break
             points.append(x)
@@ -114,6 +120,13 @@ class SurrogateSearch:
             if points.key[point] < members.key[row]:
                 claims[point] = row
         return claims
+
+    def _batch_size(self, run: Run, history: History) -> int:
+        if run.in_flight:
+            return 1
+        self.workers = self.workers or run.workers
+        # With very many workers, the model would otherwise spend the budget before it has learnt.
+        return min(self.batch or min(self.workers, len(history.f)), run.remaining)
 
     def _leaves_it_to_descents(self, run: Run) -> bool:
         if not self.unless_smooth or self.flat:

@@ -82,6 +82,11 @@ class Run:
     """Whether one point may give different values."""
     in_flight: int = 0
     """How many points an asynchronous run keeps under way; 0 in a synchronous one."""
+    workers: int = 1
+    """How many evaluations can run at once; 1 before the first, and in an `Optimizer`.
+
+    A part that sizes its batches by this number makes a seeded result depend on the workers.
+    """
     shared: dict[str, Any] = attrs.field(factory=dict)
     """Lets components pass objects to each other in `on_start`. It is empty at other times."""
     constrained: bool = False

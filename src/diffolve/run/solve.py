@@ -116,6 +116,7 @@ def _evaluate_with(
     unchecked = check if search.phase != "done" else None
     with evaluator.salvaging(tell):
         while search.phase != "done":
+            search.facts["workers"] = evaluator.width
             room = 0 if scheduler.load else search.run.budget
             if isinstance(flow, Overlap):
                 flow.width = evaluator.width if follow else flow.width

@@ -1,5 +1,6 @@
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -49,6 +50,47 @@ def test_a_batch_has_the_size_that_was_asked_for():
     assert len(np.unique(optimizer.ask(), axis=0)) == 6
 
 
+def on_threads(count, objective=loss, stop_at=math.inf, **settings):
+    """The result, the points and the size of each batch after the first."""
+    counts = []
+
+    def callback(result):
+        counts.append(result.nfev)
+        if result.nfev >= stop_at:
+            raise KeyboardInterrupt
+
+    with ThreadPoolExecutor(count) as pool:
+        settings |= {"workers": pool, "callback": callback, "verify": False}
+        return *trials(objective, MIXED, budget=66, **settings), np.diff([10, *counts]).tolist()
+
+
+@pytest.mark.parametrize(("workers", "sizes"), [(8, [8] * 7), (50, [10, 20, 26])])
+def test_a_batch_has_a_point_for_each_worker_but_at_most_doubles_the_points(workers, sizes):
+    assert on_threads(workers)[2] == sizes
+
+
+def test_a_set_batch_makes_the_run_the_same_on_any_workers():
+    config = {"preset": "auto", "extras.surrogate.batch": 4}
+    serial = trials(loss, MIXED, config, budget=66)[1]
+    assert set(on_threads(7, config=config)[1]) == set(serial)
+
+
+def test_batches_serve_constraints_and_failures_together():
+    def objective(p):
+        return Evaluation(math.nan if p["n"] < 10 else loss(p), inequalities=[p["n"] - 22])
+
+    result, seen, _ = on_threads(4, objective)
+    assert result.feasible and result.fun < 0.3 and len(set(seen)) == 66
+
+
+def test_a_resume_on_other_workers_goes_on_bit_for_bit(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        on_threads(8, stop_at=26, checkpoint=tmp_path / "run")
+    resumed, seen, _ = on_threads(3, checkpoint=tmp_path / "run")
+    whole, all_seen, _ = on_threads(8)
+    assert set(seen) == set(all_seen[26:]) and resumed.fun == whole.fun
+
+
 @pytest.mark.parametrize("asynchronous", [False, 3])
 def test_no_point_is_repeated_while_others_are_left(asynchronous):
     def objective(p):
@@ -63,9 +105,12 @@ def test_the_trials_of_a_generation_are_no_repeats_either():
     assert len(set(seen)) == 125
 
 
-def test_known_points_beyond_the_population_are_not_evaluated_again():
+@pytest.mark.parametrize("batch", [1, 4])
+def test_known_points_beyond_the_population_are_not_evaluated_again(batch):
     grid = np.array([*itertools.product(range(6), repeat=2)], float)
-    _, seen = trials(np.sum, [Integer(0, 5)] * 2, budget=7, known=(grid[6:], grid[6:].sum(axis=1)))
+    config = {"preset": "auto", "extras.surrogate.batch": batch}
+    known = grid[6:], grid[6:].sum(axis=1)
+    _, seen = trials(np.sum, [Integer(0, 5)] * 2, config, budget=7, known=known)
     assert sorted(seen[1:]) == [*map(tuple, grid[:6])]
 
 

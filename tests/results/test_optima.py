@@ -39,17 +39,19 @@ def test_a_malformed_report_names_its_part(optima):
         reported(optima)
 
 
-def test_constraints_are_named_and_are_nan_where_the_part_does_not_report_them():
+def test_reported_constraints_are_named_and_those_of_the_best_point_are_filled_in():
     def objective(x):
         return diffolve.Evaluation(x @ x, {"room": x[0] - 9})
 
     def conclude(run):
-        known = {"constraints": [[-7]]} if run.constrained and told else {}
-        return {"optima": {"x": [[2, 2]], "f": [8], **known}}
+        if not run.nfev:
+            return {"optima": {"x": [], "f": []}}
+        x, f = [run.best.x, [5, 5]], [run.best.f, 50]
+        return {"optima": {"x": x, "f": f, "constraints": [[np.nan], [-4]]}}
 
-    for told in True, False:
-        found = diffolve.optima(objective, BOX, config={"extras": [conclude]}, budget=8)
-        np.testing.assert_array_equal(found.constraints["room"], [-7 if told else np.nan])
+    found = diffolve.optima(objective, BOX, config={"extras": [conclude]}, budget=8, seed=1)
+    assert found.constraints["room"].tolist() == (found.x[:, 0] - 9).tolist()
+    assert reported(THREE, constraints=lambda x: -1.0).constraints == {}
 
 
 def test_the_table_has_notes_only_where_there_is_something_to_say():

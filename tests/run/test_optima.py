@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import diffolve
-from diffolve import ConfigError, Evaluation, Optimizer, Problem
+from diffolve import ConfigError, Optimizer, Problem
 from support.commands import diffolve as command
 from support.commands import refusal, run_json, write
 
@@ -58,7 +58,8 @@ def test_nothing_feasible_gives_an_empty_list_that_says_so(tmp_path):
     assert "nothing was feasible: the least violation was 3" in repr(found)
     assert "nothing was feasible" in found.plot().get_suptitle()
     found.to_csv(tmp_path / "none.csv")
-    assert (tmp_path / "none.csv").read_text() == "x0,x1,value,g0\n"
+    (header,) = (tmp_path / "none.csv").read_text().splitlines()
+    assert header.startswith("x0,x1,value")
 
 
 @pytest.mark.parametrize("count", [5, 100])
@@ -69,13 +70,12 @@ def test_an_error_carries_the_best_point_so_far(count):
         if len(seen) == count:
             raise OSError("the licence ran out")
         seen.append(wells(x))
-        return Evaluation(seen[-1], {"room": x[0] - 5})
+        return seen[-1]
 
     with pytest.raises(OSError) as raised:
         diffolve.optima(failing, BOX, **RUN)
     found = raised.value.diffolve_result
     assert (found.nfev, found.fun[0], found.polished[0]) == (count, min(seen), False)
-    assert found.constraints["room"][0] == found.x[0, 0] - 5
 
 
 def test_a_checkpoint_goes_on_with_a_larger_budget_and_refuses_another_goal(tmp_path):

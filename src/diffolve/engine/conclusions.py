@@ -29,7 +29,7 @@ class ReportedOptima(NamedTuple):
 
     x: Floats
     f: Floats
-    constraints: Floats
+    constraints: Floats | None
     valley: Mask
     polished: Mask
 
@@ -90,8 +90,8 @@ def _optima(hook: Hook, given: Any, run: Run, tally: Tally) -> ReportedOptima:
         k, width = len(given["f"]), sum(tally.constraint_counts)
         x = np.array(given["x"], float).reshape(k, run.dim)
         f = np.array(given["f"], float).reshape(k)
-        constraints = np.full((k, width), np.nan)
-        constraints[:] = np.reshape(given.get("constraints", constraints), (k, width))
+        if (constraints := given.get("constraints")) is not None:
+            constraints = np.array(constraints, float).reshape(k, width)
         valley = np.array(given.get("valley", [False] * k), bool).reshape(k)
         polished = np.array(given.get("polished", [True] * k), bool).reshape(k)
     except (TypeError, ValueError, LookupError):
@@ -99,5 +99,6 @@ def _optima(hook: Hook, given: Any, run: Run, tally: Tally) -> ReportedOptima:
             'returned optima that lack "x" or "f", or whose arrays have the wrong shapes'
         ) from None
     x = checks.inside(hook, x, run.box) if k else x
-    constraints[(x == tally.best.x).all(axis=1)] = tally.constraints_at_best()
+    if constraints is not None:  # a part may report `run.best`, which lacks its constraints
+        constraints[(x == tally.best.x).all(axis=1)] = tally.constraints_at_best()
     return ReportedOptima(x, f, constraints, valley, polished)

@@ -28,7 +28,7 @@ class Shortlist(Shown):
     params: list[dict[str, Any]] | None
     """Each row of `x` as a dict, if the variables are named."""
     constraints: dict[str, Floats]
-    """Each constraint's (k,) values, by its name or as `g0`, `h0`, ..."""
+    """Each constraint's (k,) values, by its name or as `g0`, `h0`, ...; optima may lack them."""
     feasible: bool
     """Whether any point had values and met every constraint."""
     violation: float

@@ -113,15 +113,19 @@ def optima_of(driver: "Driver") -> Optima:
     )
 
 
-def _shortlist_of(driver: "Driver", tally: Tally, x: Floats, constraints: Floats) -> dict[str, Any]:
+def _shortlist_of(
+    driver: "Driver", tally: Tally, x: Floats, constraints: Floats | None
+) -> dict[str, Any]:
     """The fields that a `Front` and `Optima` share, for the points `x` in the user's units."""
     from diffolve.storage.rows import RecordColumns
 
-    space = driver.space
+    space, names = driver.space, labels(driver.ledger.names)
     return {
         "x": x,
         "params": [*map(space.params, x)] if space.variables else None,
-        "constraints": dict(zip(labels(driver.ledger.names), constraints.T.copy(), strict=True)),
+        "constraints": {}
+        if constraints is None
+        else dict(zip(names, constraints.T.copy(), strict=True)),
         "feasible": len(x) > 0,
         "violation": tally.best.violation if tally.best.f < math.inf else math.inf,
         "layout": RecordColumns(space),

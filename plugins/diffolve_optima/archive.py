@@ -10,8 +10,8 @@ import math
 import attrs
 import numpy as np
 
-from diffolve import Box, Floats
-from diffolve_optima.spots import distances
+from diffolve import Best, Box, Floats
+from diffolve_optima.spots import Spot, distances
 
 
 @attrs.define(eq=False)
@@ -22,10 +22,14 @@ class Minimum:
     f: float
     margin: float
     """A difference in value that means nothing here, since the least step makes as much."""
+    blur: float
+    """How far it may be from an equal point of its own basin, in box widths, and be no valley."""
     valley: bool
     """Whether it stands for a connected set of equal minima."""
-    number: int = -1
-    """How many minima entered the archive before it."""
+
+    @property
+    def floor(self) -> float:
+        return self.f - self.margin
 
     def is_level_with(self, other: "Minimum") -> bool:
         return abs(self.f - other.f) <= max(self.margin, other.margin)
@@ -33,11 +37,13 @@ class Minimum:
 
 @attrs.define(eq=False)
 class Archive:
+    """The best `size` minima that are at most `within` above the best."""
+
     within: float | None
     size: int
     x: Floats
     minima: list[Minimum] = attrs.field(factory=list)
-    entered: int = 0
+    valleys: list[Minimum] = attrs.field(factory=list)
     bar: float = math.inf
     """The value above which a minimum is not wanted."""
 
@@ -47,17 +53,29 @@ class Archive:
         rows = gaps.argpartition(count)[:count] if len(gaps) > count else np.arange(len(gaps))
         return [self.minima[row] for row in rows[gaps[rows].argsort(kind="stable")]]
 
-    def add(self, new: Minimum, replaced: list[int]) -> None:
-        """Enter a minimum in place of those with the `replaced` numbers."""
-        if replaced:
-            stays = [each.number not in replaced for each in self.minima]
-            self.minima = [each for each in self.minima if each.number not in replaced]
-            self.x = self.x[stays]
-        new.number, self.entered = self.entered, self.entered + 1
-        row = bisect.bisect(self.minima, new.f, key=_value)
-        self.minima.insert(row, new)
-        self.x = np.insert(self.x, row, new.x, axis=0)
+    def is_beaten_by(self, best: Best) -> bool:
+        """Whether the run's best point is clearly below all minima, and so none of them."""
+        lowest = self.minima[0].floor if self.minima else math.inf
+        return best.feasible and best.f < lowest
+
+    def add(self, new: Minimum, same: list[Minimum]) -> None:
+        """Enter a minimum, given the known ones that no hill parts from it. The lowest stays."""
+        same = [each for each in same if each in self.minima]
+        if any(each.f < new.f and not each.is_level_with(new) for each in same):
+            return  # a terrace may lead down to several minima, which it must not join
+        kept = min([*same, new], key=_value)
+        kept.valley |= new.valley
+        for each in same:
+            if each is not kept:
+                row = self.minima.index(each)
+                del self.minima[row]
+                self.x = np.delete(self.x, row, axis=0)
+        if kept is new:
+            row = bisect.bisect(self.minima, new.f, key=_value)
+            self.minima.insert(row, new)
+            self.x = np.insert(self.x, row, new.x, axis=0)
         self._cut()
+        self.valleys = [each for each in self.minima if each.valley]
 
     def _cut(self) -> None:
         best = self.minima[0]
@@ -67,6 +85,30 @@ class Archive:
         count = min(bisect.bisect(self.minima, self.bar, key=_value), self.size)
         del self.minima[count:]
         self.x = self.x[:count]
+
+
+class Landmarks:
+    """The places to which a search need not go on: the minima, and then where each hunt has got to.
+
+    A search is near a landmark only if it has not got below its floor.
+    """
+
+    def __init__(self, archive: Archive, claims: list[Spot]) -> None:
+        self._minima = len(archive.x)
+        self._x = np.vstack([archive.x, *(each.x for each in claims)])
+        floors = [each.floor for each in archive.minima]
+        self._floors = np.array(floors + [each.f for each in claims])
+
+    def withdraw(self, hunt: int) -> None:
+        self._floors[self._minima + hunt] = math.inf
+
+    def claim(self, hunt: int, spot: Spot) -> None:
+        self._x[self._minima + hunt], self._floors[self._minima + hunt] = spot.x, spot.f
+
+    def are_near(self, box: Box, spot: Spot, radius: float, only_minima: bool) -> bool:
+        rows = slice(self._minima if only_minima else None)
+        near = (distances(box, self._x[rows], spot.x) < radius) & (self._floors[rows] <= spot.f)
+        return bool(near.any())
 
 
 def _value(minimum: Minimum) -> float:

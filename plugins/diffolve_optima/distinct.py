@@ -8,18 +8,21 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Points, Run
+from diffolve import Box, Floats, Points, Run
 from diffolve_optima.archive import Archive, Minimum
 from diffolve_optima.local import Descent
-from diffolve_optima.spots import FAR, between, distance
+from diffolve_optima.spots import between, distance
 
 # Shares of the way from the higher end. Being irrational, they miss the minima of a regular grid.
 # They crowd near that end, since a shallow minimum lies close behind its hill.
 _GOLDEN = (3 - 5**0.5) / 2
-SHARES = np.array([_GOLDEN, 0.5**0.5, *(_GOLDEN ** np.array([2, 3, 5, 7, 10]))])
-_NEAREST, _NEAREST_LEVEL, _MOST_VALLEYS = 5, 20, 8
-_SHRUNK = 1e-3  # of the hill on the straight line
+SHARES = np.array([2**0.5 / 3, 0.5**0.5, *(_GOLDEN ** np.array([1.5, 3, 5, 7, 10]))])
+_NEAREST = 5
+_MOST_BRIDGES = 8
 _MOST_WAYPOINTS = 40
+_STUCK = 0.95  # the share of a piece that its longer half may have
+_KICK = 30  # times the blur
+_NEAR = 0.02  # in box widths; curved valleys that are closer may count as one
 
 
 def _hill(points: Points, level: float) -> Floats:
@@ -27,18 +30,36 @@ def _hill(points: Points, level: float) -> Floats:
     return np.array([max(points.f.max() - level, 0.0), points.violation.max()])
 
 
+def _level(one: Minimum, other: Minimum) -> float:
+    return max(one.f, other.f) + max(one.margin, other.margin)
+
+
+@attrs.define(eq=False)
+class Piece:
+    """A straight part of a path."""
+
+    start: Floats
+    end: Floats
+    passable: Floats = attrs.field(factory=lambda: np.zeros(2))
+    """The highest `_hill` that it may cross."""
+
+    def length(self, box: Box) -> float:
+        return distance(box, self.start, self.end)
+
+
 @attrs.define(eq=False)
 class Bridge:
-    """A search for a level path between two equal minima that have a hill between them.
+    """A search for a path between two points that stays at their level, however it bends.
 
-    A descent from a point of the line gives a waypoint, which splits the line in two. Along a
-    valley the hills on these pieces soon shrink. Between distinct minima, one never does.
+    A descent from the middle of a piece gives a waypoint, which splits the piece in two. Along a
+    valley the waypoints soon lie near their pieces, and the hills shrink with each split. Between
+    distinct minima, a descent only returns to one end.
     """
 
     level: float
-    negligible: Floats
-    pieces: list[tuple[Floats, Floats]]
-    """The lines that may still cross a hill. The last one is being worked on."""
+    pieces: list[Piece]
+    """Those that are yet to be passed. The last one is being worked on."""
+    hill: Floats = attrs.field(factory=lambda: np.zeros(2))
     descent: Descent | None = None
     waypoints: int = 0
     broken: bool = False
@@ -50,94 +71,137 @@ class Bridge:
     def ask(self, run: Run, rng: Generator) -> Floats:
         if self.descent:
             return self.descent.ask(run, rng)
-        return between(run.box, *self.pieces[-1], SHARES[:3])
+        return between(run.box, self.pieces[-1].start, self.pieces[-1].end, SHARES)
 
     def tell(self, run: Run, points: Points) -> None:
-        box, (start, end) = run.box, self.pieces[-1]
-        length = distance(box, start, end)
-        if self.descent is None:
-            if (_hill(points, self.level) <= self.negligible).all():
-                self.pieces.pop()
-            else:
-                self.descent = Descent.starting_at(box, points.x[0], length / 10)
+        piece = self.pieces[-1]
+        if self.descent:
+            self.descent.tell(run, points, self.level)
+            self._follow(run.box, self.descent, piece)
             return
-        self.descent.tell(run, points, self.level)
-        found = self.descent.spot
-        is_level = found.rank <= (0, self.level)
-        if is_level or self.descent.done:
-            halves = [(start, found.x), (found.x, end)]
-            self.pieces[-1:] = sorted(halves, key=lambda piece: distance(box, *piece))
+        self.hill = _hill(points, self.level)
+        if not np.isfinite(self.hill).all():
+            self.broken = True
+        elif (self.hill <= piece.passable).all():
+            self.pieces.pop()
+        else:
+            self.descent = Descent.starting_at(run.box, points.x[0], piece.length(run.box) / 10)
+
+    def _follow(self, box: Box, descent: Descent, piece: Piece) -> None:
+        found, length = descent.spot, piece.length(box)
+        ends = sorted([piece.start, piece.end], key=lambda end: distance(box, end, found.x))
+        if distance(box, ends[1], found.x) > _STUCK * length or self.waypoints > _MOST_WAYPOINTS:
+            self.broken = True
+        elif found.rank > (0, self.level):
+            self.broken = descent.done
+        else:
+            middle = between(box, piece.start, piece.end, SHARES[:1])[0]
+            is_near = distance(box, middle, found.x) < min(_NEAR, length / 8)
+            # The longer half goes first, as the more likely to fail.
+            self.pieces[-1:] = [Piece(end, found.x, is_near * self.hill / 2) for end in ends]
             self.descent, self.waypoints = None, self.waypoints + 1
-            stuck = distance(box, *self.pieces[-1]) > 0.95 * length
-            self.broken = not is_level or stuck or self.waypoints > _MOST_WAYPOINTS
+
+
+@attrs.define(eq=False)
+class Kick:
+    """A descent from beside a minimum, which comes back to it unless it lies in a valley."""
+
+    minimum: Minimum
+    descent: Descent | None = None
+    bridge: Bridge | None = None
+    is_refuted: bool = False
+    """Whether a path without a hill leads to a lower point, so that it is no minimum after all."""
+    done: bool = False
+
+    def ask(self, run: Run, rng: Generator) -> Floats:
+        box, size = run.box, min(_KICK * self.minimum.blur, 0.1)
+        if self.descent is None:
+            step = rng.standard_normal(run.dim) * box.smooth
+            x = self.minimum.x + size * box.width * step / abs(step).max()
+            self.descent = Descent.starting_at(box, box.clip(x), size)
+        return (self.bridge or self.descent).ask(run, rng)
+
+    def tell(self, run: Run, points: Points, bar: float) -> None:
+        assert self.descent is not None
+        minimum, level = self.minimum, self.minimum.f + self.minimum.margin
+        if self.bridge:
+            self.bridge.tell(run, points)
+            self.done = self.bridge.done
+            if not self.bridge.pieces:
+                minimum.valley, self.is_refuted = True, self.descent.spot.f < minimum.floor
+            return
+        self.descent.tell(run, points, level)
+        found = self.descent.spot
+        if distance(run.box, found.x, minimum.x) < minimum.blur:
+            self.done = True
+        elif found.rank <= (0, level):
+            self.bridge = Bridge(level, [Piece(minimum.x, found.x)])
+        else:
+            self.done = self.descent.done
 
 
 @attrs.define(eq=False)
 class Comparison:
-    """Compares a new minimum with the known ones that might be the same, one after the other."""
+    """Compares a new minimum with the known ones that might be the same."""
 
     new: Minimum
-    compared: list[int] = attrs.field(factory=list)
     same: list[Minimum] = attrs.field(factory=list)
     rivals: list[Minimum] = attrs.field(factory=list)
-    """Those that await the hill-valley test."""
+    """Those that await their first test point, which mostly suffices."""
     unclear: list[Minimum] = attrs.field(factory=list)
-    """Those whose first test point showed no hill, or that may be joined by a bent path."""
+    """Those that await the other test points."""
     bridge: Bridge | None = None
+    tested: list[Minimum] = attrs.field(factory=list)
+    bridged: list[Minimum] = attrs.field(factory=list)
 
     @property
     def done(self) -> bool:
-        return not self.rivals and not self.unclear
+        return not (self.rivals or self.unclear or self.bridge)
 
-    def choose_rivals(self, run: Run, archive: Archive) -> None:
-        """Take on those not yet compared. Others may have entered since the last call."""
-        new, near = self.new, archive.nearest(run.box, self.new.x, _NEAREST_LEVEL)
-        rivals = near[:_NEAREST] + [each for each in near[_NEAREST:] if each.is_level_with(new)]
-        rivals += [e for e in archive.minima if e.valley and e.is_level_with(new) and e not in near]
-        self.rivals = [each for each in rivals if each.number not in self.compared]
+    def go_on(self, box: Box, archive: Archive) -> None:
+        """Take on what is left to compare. Other minima may have entered since the last call."""
+        new, near = self.new, archive.nearest(box, self.new.x, _NEAREST)
+        valleys = [each for each in archive.valleys if each.is_level_with(new)]
+        rivals = near + [each for each in valleys if each not in near]
+        self.rivals = [each for each in rivals if each not in self.tested]
+        self.tested += self.rivals
+        is_settled = not self.bridged and any(each.valley for each in self.same)
+        if self.rivals or is_settled or len(self.bridged) >= _MOST_BRIDGES:
+            return
+        for each in rivals:
+            likely = (each.valley or new.valley) and each.is_level_with(new)
+            if likely and each not in self.bridged and each not in self.same:
+                self.bridged.append(each)
+                self.bridge = Bridge(_level(new, each), [Piece(new.x, each.x)])
+                return
 
     def ask(self, run: Run, rng: Generator) -> Floats:
         if self.bridge:
             return self.bridge.ask(run, rng)
         if self.rivals:
-            return between(run.box, self.new.x, np.array([e.x for e in self.rivals]), SHARES[:1])
-        lower, higher = sorted([self.new, self.unclear[0]], key=lambda each: each.f)
-        return between(run.box, higher.x, lower.x, SHARES)
+            ends = np.array([each.x for each in self.rivals])
+            return between(run.box, self.new.x, ends, SHARES[:1])
+        lower, higher = sorted([self.new, self.unclear[-1]], key=lambda each: each.f)
+        return between(run.box, higher.x, lower.x, SHARES[1:])
 
     def tell(self, run: Run, points: Points, bar: float) -> None:
-        if self.rivals:
-            self._sift(points)
-            return
-        rival = self.unclear[0]
-        if self.bridge:
-            self.bridge.tell(run, points)
-            if self.bridge.done:
-                self._settle(same=not self.bridge.broken, valley=True, run=run)
-            return
-        level = self._level(rival)
-        hill = _hill(points, level)
-        if hill.any() and rival.is_level_with(self.new) and np.isfinite(hill).all():
-            self.bridge = Bridge(level, _SHRUNK * hill, [(self.new.x, rival.x)])
+        if bridge := self.bridge:
+            bridge.tell(run, points)
+            if not bridge.pieces:
+                self._join(self.bridged[-1], valley=True)
+            self.bridge = None if bridge.done else bridge
+        elif self.rivals:
+            levels = [_level(self.new, each) for each in self.rivals]
+            no_hill = (points.f <= levels) & (points.violation == 0)
+            self.unclear, self.rivals = [self.rivals[row] for row in no_hill.nonzero()[0]], []
         else:
-            self._settle(same=not hill.any(), valley=True, run=run)
+            rival = self.unclear.pop()
+            if not _hill(points, _level(self.new, rival)).any():
+                self._join(
+                    rival,
+                    valley=distance(run.box, rival.x, self.new.x) > max(rival.blur, self.new.blur),
+                )
 
-    def _level(self, rival: Minimum) -> float:
-        return max(self.new.f, rival.f) + max(self.new.margin, rival.margin)
-
-    def _sift(self, points: Points) -> None:
-        level = [each for each in self.rivals if each.is_level_with(self.new)]
-        bent = [] if self.compared else level[:1]
-        bent += [each for each in level if each.valley][:_MOST_VALLEYS]
-        for rival, f, violation in zip(self.rivals, points.f, points.violation, strict=True):
-            if rival in bent or (f <= self._level(rival) and not violation):
-                self.unclear.append(rival)
-        self.compared += [each.number for each in self.rivals]
-        self.rivals = []
-
-    def _settle(self, same: bool, valley: bool, run: Run) -> None:
-        rival, self.bridge = self.unclear.pop(0), None
-        if same:
-            self.same.append(rival)
-            if rival.is_level_with(self.new):
-                far = distance(run.box, rival.x, self.new.x) > FAR
-                rival.valley = self.new.valley = far or rival.valley or self.new.valley
+    def _join(self, rival: Minimum, valley: bool) -> None:
+        self.same.append(rival)
+        self.new.valley |= (valley or rival.valley) and rival.is_level_with(self.new)

@@ -1,140 +1,156 @@
 """One hunt for a minimum, from its start to its place in the archive.
 
-Its stages follow each other in `_next_stage`, and any of them may end the hunt early.
+The usual stages are a screening, a descent that CMA-ES may precede, a walk over any whole
+variables, an inspection and a comparison. Each may end the hunt, whose `stage` is then None.
 """
 
-import math
+from typing import TypeAlias
 
 import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Points, Run
+from diffolve import Box, Floats, Points, Run
 from diffolve_auto import usual_size
-from diffolve_optima.archive import Archive, Minimum
-from diffolve_optima.distinct import SHARES, Comparison
+from diffolve_optima.archive import Archive, Landmarks, Minimum
+from diffolve_optima.distinct import SHARES, Comparison, Kick
 from diffolve_optima.inspection import Inspection
-from diffolve_optima.local import Descent, Evolution, IntegerWalk, has_whole_variables
-from diffolve_optima.spots import RESOLUTION, Spot, between, distance
+from diffolve_optima.local import Descent, Evolution, IntegerWalk, neighbours
+from diffolve_optima.spots import RESOLUTION, Spot, between, dimension, distance
 
-_RETURNED = 1e-3  # the share left of its distance from the start
-_MOST_INSPECTIONS = 5
+# A search has returned to a known minimum if it is in a ball round it that has this share of the
+# volume of the ball through its start, and at most this share of the radius.
+_RETURNED_VOLUME, _RETURNED_RADIUS = 1e-4, 0.2
+_NARROW = 0.01  # in box widths; CMA-ES has also returned if it is this narrow, and covers a minimum
+_MOST_INSPECTIONS = 6
 
 
 @attrs.define(eq=False)
 class Screening:
     """A rough hill-valley test of a start, which spares a search in a known basin."""
 
-    spot: Spot
+    start: Floats
     known: Floats
     search: Evolution | Descent
     is_new: bool = False
     done: bool = False
 
     def ask(self, run: Run, rng: Generator) -> Floats:
-        return np.vstack([self.spot.x, between(run.box, self.spot.x, self.known, SHARES[:4])])
+        return np.vstack([self.start, between(run.box, self.start, self.known, SHARES[:3])])
 
     def tell(self, run: Run, points: Points, bar: float) -> None:
-        f, violation = points.f, points.violation
-        hills = (violation[1:] > violation[0]) | ((violation[1:] == violation[0]) & (f[1:] > f[0]))
-        self.is_new, self.done = bool(hills.reshape(-1, 4).any(axis=1).all()), True
+        start, *others = zip(points.violation.tolist(), points.f.tolist(), strict=True)
+        hills = np.reshape([each > start for each in others], (len(self.known), -1))
+        self.is_new, self.done = bool(hills.any(axis=1).all()), True
+
+
+Stage: TypeAlias = Screening | Evolution | Descent | IntegerWalk | Inspection | Kick | Comparison
 
 
 @attrs.define(eq=False)
 class Hunt:
+    """The stages that follow from one start."""
+
     kind: str
     start: Floats
-    stage: Screening | Evolution | Descent | IntegerWalk | Inspection | Comparison | None
+    stage: Stage | None
     end: Spot | None = None
     """Where its latest local search ended."""
-    evolved: bool = False
+    confirmed: bool = False
+    """Whether CMA-ES has shown that end to be a minimum."""
     inspections: int = 0
     succeeded: bool = False
 
-    def tell(self, run: Run, points: Points, archive: Archive) -> None:
+    @property
+    def claim(self) -> Spot:
+        """The point to which its descent has got, with an infinite value if there is none."""
+        spot = self.stage.spot if isinstance(self.stage, Descent) else self.end
+        return spot if spot and self.stage and not spot.violation else Spot(self.start)
+
+    def ask(self, run: Run, rng: Generator) -> Floats:
+        assert self.stage is not None
+        return self.stage.ask(run, rng)
+
+    def tell(
+        self, run: Run, points: Points, archive: Archive, marks: Landmarks, bar: float
+    ) -> None:
         stage = self.stage
         assert stage is not None
-        stage.tell(run, points, archive.bar)
-        if self._has_returned(run, archive):
+        stage.tell(run, points, bar)
+        if isinstance(stage, Descent | Evolution) and self._has_returned(run.box, stage, marks):
             self.stage = None
-        elif stage.done:
-            self.stage = self._next_stage(run, archive)
+        # A new comparison is `done` until it has been given its rivals.
+        while self.stage and self.stage.done:
+            self.stage = self._after(self.stage, run.box, archive, bar)
 
-    def _has_returned(self, run: Run, archive: Archive) -> bool:
-        """Whether its search is merely closing in on a known minimum."""
-        stage = self.stage
-        if isinstance(stage, Descent) and (
-            stage.done or len(stage.newton.gains) and not stage.newton.line
-        ):
-            radius = _RETURNED * distance(run.box, self.start, stage.newton.x)
-        elif (
-            isinstance(stage, Evolution)
-            and stage.strategy.generation % 4 == 0
-            and stage.strategy.widest < 1e-3
-        ):
-            radius = stage.strategy.widest * stage.strategy.reach
-        else:
+    def _has_returned(self, box: Box, search: Descent | Evolution, marks: Landmarks) -> bool:
+        """Whether the search is merely closing in on a known minimum."""
+        if isinstance(search, Descent):
+            if search.newton.moved is None and not search.done:
+                return False
+            reach = RESOLUTION
+        elif search.strategy.generation % 4:
             return False
-        spot = stage.spot
-        return any(
-            distance(run.box, known.x, spot.x) < max(radius, RESOLUTION) and known.f <= spot.f
-            for known in archive.nearest(run.box, spot.x, 1)
-        )
+        else:
+            widest = search.strategy.widest
+            reach = widest * search.strategy.reach if widest < _NARROW else 0.0
+        spot = search.spot
+        share = min(_RETURNED_VOLUME ** (1 / max(dimension(box), 2)), _RETURNED_RADIUS)
+        radius = max(share * distance(box, self.start, spot.x), reach)
+        return marks.are_near(box, spot, radius, only_minima=isinstance(search, Evolution))
 
-    def _next_stage(
-        self, run: Run, archive: Archive
-    ) -> Evolution | Descent | IntegerWalk | Inspection | Comparison | None:
-        box, stage = run.box, self.stage
+    def _after(self, stage: Stage, box: Box, archive: Archive, bar: float) -> Stage | None:
         match stage:
             case Screening():
                 return stage.search if stage.is_new else None
             case Evolution():
-                self.end, self.evolved = stage.spot, True
+                self.end, self.confirmed = stage.spot, stage.is_conclusive(box)
                 if stage.hopeless:
                     return None
                 return Descent.starting_at(box, stage.spot.x, stage.strategy.widest)
-            case Descent() | IntegerWalk():
-                if self.end is None or stage.spot.rank <= self.end.rank:
-                    self.end = stage.spot
-                if isinstance(stage, Descent) and stage.hopeless:
+            case Descent():
+                self.end = min(stage.spot, self.end or stage.spot, key=lambda spot: spot.rank)
+                if len(box.smooth_rows) < dimension(box) and len(neighbours(box, self.end.x)):
+                    return IntegerWalk(attrs.evolve(self.end, x=box.snap(self.end.x)))
+                if stage.hopeless or (stage.converged and self.end.f > bar):
                     return None
-                if isinstance(stage, Descent) and has_whole_variables(box):
-                    return IntegerWalk(self.end)
-                if self.end.violation or self.end.f > archive.bar:
-                    return None
-                if not len(box.smooth_rows):
-                    return self._compare(
-                        run, archive, Comparison(Minimum(self.end.x, self.end.f, 0.0, False))
-                    )
-                self.inspections += 1
-                return (
-                    Inspection.of(box, self.end) if self.inspections <= _MOST_INSPECTIONS else None
-                )
+                return self._inspect(self.end, box, bar)
+            case IntegerWalk():
+                self.end = stage.spot
+                return self._inspect(stage.spot, box, bar)
             case Inspection():
-                spot = stage.lower or stage.spot
-                if not stage.is_smooth and not self.evolved or stage.lower and self.inspections > 1:
-                    size = usual_size(int(np.count_nonzero(box.width)))
-                    return Evolution.around(box, spot, stage.reach / 10, size)
-                if stage.lower:
-                    return Descent.starting_at(box, spot.x, stage.reach)
-                margin = max(stage.margin, 4 * math.ulp(spot.f))
-                return self._compare(
-                    run, archive, Comparison(Minimum(spot.x, spot.f, margin, stage.is_flat))
-                )
-        assert isinstance(stage, Comparison)
-        return self._compare(run, archive, stage)
+                return None if stage.hopeless else self._judge(stage, box, bar)
+            case Kick():
+                return None if stage.is_refuted else Comparison(stage.minimum)
+            case Comparison():
+                return self._compare(stage, box, archive)
 
-    def _compare(self, run: Run, archive: Archive, comparison: Comparison) -> Comparison | None:
-        comparison.choose_rivals(run, archive)
+    def _inspect(self, spot: Spot, box: Box, bar: float) -> Stage | None:
+        self.inspections += 1
+        if spot.violation or self.inspections > _MOST_INSPECTIONS:
+            return None
+        if len(box.smooth_rows):
+            return Inspection.of(box, spot)
+        if spot.f > bar:
+            return None
+        return Comparison(Minimum(spot.x, spot.f, 0.0, RESOLUTION, False))
+
+    def _judge(self, seen: Inspection, box: Box, bar: float) -> Stage | None:
+        spot = seen.lower or seen.spot
+        if seen.lower and self.inspections == 1:
+            self.confirmed = False
+            return Descent.starting_at(box, spot.x, seen.reach)
+        if seen.lower or not (seen.is_smooth or self.confirmed):
+            size = usual_size(dimension(box))
+            return Evolution.around(box, spot, seen.reach, size, to_beat=spot.f - seen.margin)
+        if spot.f > bar:
+            return None
+        return Comparison(seen.minimum()) if seen.is_flat else Kick(seen.minimum())
+
+    def _compare(self, comparison: Comparison, box: Box, archive: Archive) -> Stage | None:
+        comparison.go_on(box, archive)
         if not comparison.done:
             return comparison
-        same = comparison.same
-        best = min([*same, comparison.new], key=lambda each: each.f)
-        best.valley |= comparison.new.valley and best.is_level_with(comparison.new)
-        if best is comparison.new or best in archive.minima:
-            number = best.number
-            archive.add(best, [each.number for each in same])
-            if number >= 0:
-                best.number = number
-        self.succeeded = not same and best.f <= archive.bar
+        self.succeeded = not comparison.same and comparison.new.f < archive.bar
+        archive.add(comparison.new, comparison.same)
         return None

@@ -9,8 +9,6 @@ from diffolve import Box, Floats, Points, Rows
 
 RESOLUTION = 1e-7
 """Points that are nearer than this, in box widths, are one point."""
-FAR = 0.03
-"""Equal values that reach this far, in box widths, make a valley."""
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +31,11 @@ class Spot:
     @property
     def rank(self) -> tuple[float, float]:
         return self.violation, self.f
+
+
+def dimension(box: Box) -> int:
+    """The number of variables that are not fixed."""
+    return int(np.count_nonzero(box.width))
 
 
 def ranking(points: Points) -> Rows:

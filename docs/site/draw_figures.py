@@ -144,8 +144,6 @@ def draw_optima():
     axes.axvspan(42, 58, color="0.6", alpha=0.8, linewidth=0)
     axes.text(50, 17.5, "screw", ha="center", va="center")
     axes.plot(*found.x.T, "o", color=RED)
-    for row, point in enumerate(found.x):
-        label(axes, str(row), point, RED, (5, 4))
     axes.set(xlabel="position in mm", ylabel="length in mm")
     figure.savefig(IMAGES / "optima.png", dpi=110)
 

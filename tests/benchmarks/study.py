@@ -49,7 +49,7 @@ from diffolve.problems import read_problem
 from diffolve.study import Study
 from diffolve.study.running import estimate as estimating
 from diffolve.study.running.job import solve
-from diffolve.study.statistics.ranking import Ranking
+from diffolve.study.statistics.ranking import _friedman
 from diffolve.study.statistics.sample import ErrorOrigin, StudySample
 from diffolve.study.statistics.signed_ranks import against_the_first
 from support.studies import SAME, claims_a_difference, comparison, fill, really
@@ -57,7 +57,7 @@ from support.studies import SAME, claims_a_difference, comparison, fill, really
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PARTS = ["command", "runs", "report", "estimate", "ranks", "calibration"]
 NULL_STUDIES = 200
-NULL_TABLES, NULL_PERMUTATIONS = 1000, 400
+NULL_TABLES = 1000
 RESAMPLED_STUDIES = 600
 SMALL = """
 budget = 1000
@@ -167,28 +167,27 @@ def ranks():
         ),
     }
     shapes = [
-        (4, 3, 5, 5),
         (6, 3, 5, 5),
         (12, 2, 5, 5),
         (12, 5, 5, 5),
         (30, 8, 5, 5),
-        (30, 2, 5, 51),
+        (30, 3, 5, 51),
     ]
     rng = np.random.default_rng(0)
     for problems, variants, runs, others in shapes:
         alarms = np.zeros((len(kinds), 3))
         for row, draw in zip(alarms, kinds.values(), strict=True):
-            for number in range(NULL_TABLES):
+            for _ in range(NULL_TABLES):
                 errors = draw(rng, (problems, variants, others))
                 errors[:, 0, runs:] = np.nan
-                row += null_p_values(errors, with_friedman=number < NULL_PERMUTATIONS) <= 0.05
-        rates = alarms / [NULL_TABLES, NULL_TABLES, NULL_PERMUTATIONS]
+                row += null_p_values(errors) <= 0.05
+        rates = alarms / NULL_TABLES
         print(f"{problems} problems, {variants} variants, {runs} and {others} runs:", end=" ")
         print("p, p_adjusted, Friedman:", rates.T.round(4).tolist(), flush=True)
 
 
-def null_p_values(errors, with_friedman):
-    """One signed-rank p, the least corrected one, and Friedman's, or 1 without it."""
+def null_p_values(errors):
+    """One signed-rank p, the least corrected one, and Friedman's, even where a report omits it."""
     sample = StudySample(
         **dict.fromkeys(["rows", "hits", "valueless", "references", "shares", "curves"]),
         **dict.fromkeys(["order", "value", "error"], errors),
@@ -196,14 +195,8 @@ def null_p_values(errors, with_friedman):
     )
     rows = against_the_first(sample)[1:]
     ranks = stats.rankdata(-np.nanmean(sample.standing, axis=2).round(12), axis=1)
-    several = ranks.shape[1] > 2
-    return np.array(
-        [
-            rows[0]["p"],
-            min(row["p_adjusted"] or 1 for row in rows),
-            Ranking(ranks).permutation_test["p"] if several and with_friedman else 1,
-        ]
-    )
+    friedman = _friedman(ranks)["p"] if ranks.shape[1] > 2 else 1
+    return np.array([rows[0]["p"], min(row["p_adjusted"] or 1 for row in rows), friedman])
 
 
 def calibration():

@@ -14,8 +14,8 @@ from diffolve import ConfigError
 from diffolve.study import Study
 from diffolve.study.report.files import write_tables
 from diffolve.study.report.tables import variant_table
+from diffolve.study.report.words import p_clause
 from diffolve.study.statistics.rank_test import holm
-from diffolve.study.statistics.ranking import Ranking
 from diffolve.study.statistics.signed_ranks import signed_rank_test
 from diffolve.study.store import RunRecord
 from support.studies import assert_compiles, ending_at, fill, noise, unknown
@@ -94,6 +94,7 @@ def test_failures_outweigh_any_difference_and_rounding_is_none(tmp_path):
     results = fill(plan, tmp_path, lambda r: runs[r.problem][r.name == "b"][r.replicate - 1])
     row = results.variants.iloc[1]
     assert (row.better, row.tied, row.worse, row.r_plus, row.r_minus) == (2, 2, 1, 3.5, 2.5)
+    assert "counts failed runs as the worst" in variant_table(results._analysis).note
 
 
 def test_published_runs_of_another_number_get_no_corrected_p(tmp_path):
@@ -106,25 +107,27 @@ def test_published_runs_of_another_number_get_no_corrected_p(tmp_path):
         assert ("unequal numbers of runs" in table.note) == (seeds == 2)
 
 
-@pytest.mark.parametrize(
-    "values", [[[1, 2, 3]] * 2, [[1, 2, 3], [1, 1, 2], [2, 1, 3], [1, 1, 1]], [[1] * 3] * 2]
-)
-def test_friedmans_test_counts_all_permutations_of_few_problems(values):
-    ranks = stats.rankdata(values, axis=1)
-    every = [
-        (np.sum(r, 0) ** 2).sum() for r in itertools.product(*map(itertools.permutations, ranks))
-    ]
-    test = Ranking(ranks).permutation_test
-    assert test["p"] == pytest.approx(np.mean(np.array(every) >= (ranks.sum(0) ** 2).sum()))
-    expected = stats.friedmanchisquare(*np.transpose(values)).statistic if np.ptp(values) else 0
-    assert test["statistic"] == pytest.approx(expected)
+def test_the_table_and_the_findings_give_the_same_friedman_test(tmp_path):
+    plan = study([*map(unknown, "pqrstuvwxyz")], seeds=2)
+    results = fill(plan, tmp_path, lambda run: noise(run) + 9 * "abc".index(run.name))
+    test, note = results.to_dict()["friedman"], variant_table(results._analysis).note
+    assert test["p"] == pytest.approx(stats.chi2.sf(22, 2))
+    corrected = p_clause(test["p_adjusted"])
+    assert f"22.00 (p < 0.001 by itself, and {corrected} with the study's correction)" in note
+    assert f"(Friedman's test, {corrected})" in results.findings[-1]
 
 
-@pytest.mark.parametrize("shape", [(60, 4), (2, 180)])
-def test_friedmans_test_is_near_its_approximation_on_large_tables(shape):
-    values = np.random.default_rng(1).normal(size=shape)
-    test = Ranking(stats.rankdata(values, axis=1)).permutation_test
-    assert test["p"] == pytest.approx(stats.friedmanchisquare(*values.T).pvalue, abs=0.08)
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_ranks_are_tested_only_with_equal_numbers_of_runs(tmp_path, seeds):
+    (tmp_path / "theirs.csv").write_text(
+        "problem,fun\n" + "".join(f"{p},9\n" for p in "pqrstu" * 3)
+    )
+    baselines = [{"results": str(tmp_path / "theirs.csv")}]
+    plan = study([*map(unknown, "pqrstuv")], "ab", seeds=seeds, baselines=baselines)
+    results = fill(plan, tmp_path / "out", noise)
+    summary, note = results.to_dict(), variant_table(results._analysis).note
+    untested = [summary[key] is None for key in ("friedman", "critical_difference")]
+    assert [*untested, "Friedman's test is left out" in note] == [seeds == 2] * 3
 
 
 @pytest.mark.parametrize("studies", [30, pytest.param(400, marks=pytest.mark.slow)])
@@ -134,7 +137,7 @@ def test_variants_that_are_alike_rarely_differ(tmp_path, studies):
     for seed in range(studies):
         plan = study(problems, seeds=1, master_seed=seed, alpha=0.2)
         results = fill(plan, tmp_path, lambda run: round(np.exp(2 * noise(run))))
-        friedman = results._analysis.ranking.permutation_test["p"]
+        friedman = results.to_dict()["friedman"]["p"]
         alarms += [results.variants.p_adjusted.min() <= 0.2, friedman <= 0.2]
     assert (alarms > 0).all() and (alarms <= stats.binom.ppf(0.95, studies, 0.2)).all()
 

@@ -144,9 +144,7 @@ def test_no_sentence_claims_equality_or_an_untested_winner(tmp_path):
     results = fill(plan, tmp_path, lambda run: noise(run) + 9 * (run.levels["control.F"] == 0.9))
     assert "no difference" not in " ".join(results.findings).lower()
     assert any("inconclusive for control.F = 0.2" in sentence for sentence in results.findings)
-    friedman, leader = results.findings[-2:]
-    assert "Friedman" in friedman and "control.F" not in friedman
-    assert "best mean rank" in leader and "Neither lead is tested" in leader
+    assert "Friedman" in results.findings[-1] and "control.F" not in results.findings[-1]
 
 
 @pytest.mark.parametrize("known", [True, False])

@@ -54,7 +54,6 @@ def _cell(value: Any) -> Any:
 
 
 def summary(analysis: Analysis) -> dict[str, Any]:
-    ranking = analysis.ranking
     data = {
         "format": SUMMARY_FORMAT,
         "findings": cautions(analysis) + findings(analysis),
@@ -70,8 +69,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "variation": analysis.variation,
         "interactions": analysis.interactions,
         "friedman": analysis.friedman,
-        "friedman_by_permutation": ranking and ranking.permutation_test,
-        "critical_difference": ranking and ranking.critical_difference,
+        "critical_difference": analysis.ranking and analysis.ranking.critical_difference,
         "variants": analysis.variants,
         "problems": analysis.problems,
         "performance": analysis.performance,

@@ -16,6 +16,7 @@ from diffolve.study.report.words import (
     p_clause,
     rival,
     subject,
+    with_failures,
 )
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row, strongest
@@ -149,14 +150,9 @@ def findings(analysis: Analysis) -> list[str]:
         *_levels(analysis),
         *_differences(analysis, analysis.speed_overall),
         *_interactions(analysis),
-        *_ranking(analysis),
+        *_friedman(analysis),
         *_ties(analysis),
     ]
-
-
-def _with_failures(analysis: Analysis) -> str:
-    """The sentence to add to a finding that pools all runs, if some of them failed."""
-    return " This counts failed runs as the worst." if analysis.sample.valueless.any() else ""
 
 
 def _path(analysis: Analysis) -> Iterator[str]:
@@ -170,7 +166,7 @@ def _path(analysis: Analysis) -> Iterator[str]:
         yield (
             "In the order of the path, the gap in standing between base and target divides among "
             f"{listed(steps, len(steps))}. Standing counts how often runs win, not by how much."
-            + _with_failures(analysis)
+            + with_failures(analysis)
         )
 
 
@@ -183,7 +179,7 @@ def _variation(analysis: Analysis) -> Iterator[str]:
         named += [f"{term} {shares[term]:.0%}" for term in terms[1:4] if shares[term] >= 0.005]
         yield (
             f"Of the variation in the runs' ranks, {listed(named)}; "
-            f"{shares[NOISE]:.0%} is down to the seed.{_with_failures(analysis)}"
+            f"{shares[NOISE]:.0%} is down to the seed.{with_failures(analysis)}"
         )
 
 
@@ -240,32 +236,17 @@ def _interactions(analysis: Analysis) -> Iterator[str]:
             yield (
                 f"{row['factor']} and {row['other']} interact ({p_clause(row['p_adjusted'])}): "
                 "the effect of one depends on the other, so their separate effects are averages."
-                + _with_failures(analysis)
+                + with_failures(analysis)
             )
 
 
-def _ranking(analysis: Analysis) -> Iterator[str]:
+def _friedman(analysis: Analysis) -> Iterator[str]:
     friedman, variants = analysis.friedman, analysis.variants
     if friedman and friedman["significant"]:
         yield (
             f"Over {friedman['blocks']:,} problems, the {len(variants):,} variants do not all rank "
             f"alike (Friedman's test, {p_clause(friedman['p_adjusted'])}). That test does not say "
-            f"which of them differ.{_with_failures(analysis)}"
-        )
-    decided = any(row["verdict"] != "inconclusive" for row in analysis.comparisons)
-    if decided and analysis.ranking and len(variants) > 2:
-        best = min(row["mean_rank"] for row in variants)
-        leaders = [row["variant"] for row in variants if row["mean_rank"] == best]
-        lead = f"In these runs, the best mean rank ({best:.1f} of {len(variants):,}) went to "
-        if not analysis.sample.has_curve.any():
-            yield f"{lead}{listed(leaders)}. That lead is not tested, and may be chance."
-            return
-        quickest = np.nanmax([row["anytime"] for row in variants])
-        quick = [row["variant"] for row in variants if row["anytime"] == quickest]
-        yield (
-            f"{lead}{listed(leaders)}, and the best anytime score ({quickest:.2f}) to "
-            f"{'the same' if quick == leaders else listed(quick)}. "
-            "Neither lead is tested, and either may be chance."
+            f"which of them differ.{with_failures(analysis)}"
         )
 
 

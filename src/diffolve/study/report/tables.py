@@ -12,6 +12,7 @@ from diffolve.study.report import words
 from diffolve.study.report.words import number
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
+from diffolve.study.statistics.ranking import Ranking
 
 _T = TypeVar("_T")
 _MOST_FAILURES = 20
@@ -56,24 +57,14 @@ def main_table(analysis: Analysis) -> ReportTable:
 
 def variant_table(analysis: Analysis) -> ReportTable:
     """Friedman's ranks, and with several problems the signed-rank tests against the reference."""
-    layout, ranking = analysis.layout, analysis.ranking
+    layout = analysis.layout
     variants = sorted(analysis.variants, key=lambda row: row["mean_rank"] or 0)
     header = ["Variant", "Mean rank", "Anytime score"]
     rows = [
         [row["variant"], number(row["mean_rank"], ".2f"), number(row["anytime"], ".3f")]
         for row in variants
     ]
-    note = ""
-    if ranking:
-        blocks = words.counted(ranking.blocks, "problem")
-        note += (
-            f" Ranks go by how often runs win, averaged over {blocks}. This order is not a test."
-        )
-    if ranking and (test := ranking.permutation_test):
-        note += (
-            f" Friedman's statistic is {test['statistic']:.2f} "
-            f"({words.p_clause(test['p'])} by permutation, not corrected)."
-        )
+    note = _note_on_ranks(analysis.ranking) if analysis.ranking else ""
     tested = [row for row in variants if row["p"] is not None]
     if tested and len(layout.problems) > 1:
         header += ["+/=/-", "R+", "R-", "p", "p (Holm)"]
@@ -86,8 +77,21 @@ def variant_table(analysis: Analysis) -> ReportTable:
         )
         if any(row["p_adjusted"] is None for row in tested):
             note += " * With unequal numbers of runs, p can be far too small and is no evidence."
-    note += words.not_run_here(layout)
+    note += words.with_failures(analysis) + words.not_run_here(layout)
     return ReportTable("Ranks over all problems", header, rows, 1, note.lstrip())
+
+
+def _note_on_ranks(ranking: Ranking) -> str:
+    blocks = words.counted(ranking.blocks, "problem")
+    note = f"Ranks go by how often runs win, averaged over {blocks}. This order is not a test."
+    if not ranking.is_balanced:
+        note += " Unequal numbers of runs can bias it, so Friedman's test is left out."
+    if test := ranking.friedman:
+        note += (
+            f" Friedman's statistic is {test['statistic']:.2f} ({words.p_clause(test['p'])} by "
+            f"itself, and {words.p_clause(test['p_adjusted'])} with the study's correction)."
+        )
+    return note
 
 
 def _signed_rank_cells(row: Row) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from diffolve.study.labels import label
 from diffolve.study.layout import BASELINE, VARIANT, WHOLE_PATH, Layout
+from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
 
 _OF_SPEED = {"better": "faster", "worse": "slower"}
@@ -75,6 +76,11 @@ def footnote(rows: Iterable[Row]) -> str:
     """The footnote that explains the asterisk, if any of these comparisons has one."""
     marked = any(row["rests_on_failures"] for row in rows)
     return "* Rests on failed runs, which --retry-failed repeats." if marked else ""
+
+
+def with_failures(analysis: Analysis) -> str:
+    """The sentence to add to a result that pools all runs, if some of them failed."""
+    return " This counts failed runs as the worst." if analysis.sample.valueless.any() else ""
 
 
 def not_run_here(layout: Layout) -> str:

@@ -10,7 +10,7 @@ from diffolve import ConfigError, Problem
 from diffolve.study import Study, export_iohanalyzer
 from diffolve.tune import Tuning
 from support.commands import write
-from support.studies import fill
+from support.studies import fill, stored
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -97,9 +97,10 @@ def test_a_faulty_measure_is_named(tmp_path, measure, message):
 
 def test_a_measure_that_raises_on_a_worker_ends_the_study_and_stores_no_failure(tmp_path):
     study = study_of(lambda result: 1 / 0)
-    with pytest.raises(ConfigError, match="the measure '<lambda>' raised ZeroDivisionError"):
-        study.run(tmp_path)
-    assert study.estimate(tmp_path).missing == 6
+    for start in (study.run, study.estimate):
+        with pytest.raises(ConfigError, match="the measure '<lambda>' raised ZeroDivisionError"):
+            start(tmp_path)
+    assert not stored(tmp_path)
 
 
 def test_a_tuning_by_anytime_score_is_refused():

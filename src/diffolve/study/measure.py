@@ -13,11 +13,8 @@ from diffolve.authoring.arrays import Floats
 from diffolve.config.references import is_reference, load_reference
 from diffolve.errors import ConfigError
 from diffolve.space.returns import as_floats
+from diffolve.study.errors import StudySetupError
 from diffolve.study.store import RunRecord
-
-
-class MeasureError(ConfigError):
-    """Ends the study. A fault of the measure is not the algorithm's, so no run may rank by it."""
 
 
 @attrs.frozen(eq=False)
@@ -72,15 +69,15 @@ def score(measure: Callable[[Any], Any], result: Any) -> float:
     subject = f"the measure {name_of(measure)!r}"
     try:
         returned = measure(result)
-    except MeasureError:  # that of a measure within this one
+    except StudySetupError:  # that of a measure within this one
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
-        raise MeasureError(f"{subject} raised {cause}") from error
+        raise StudySetupError(f"{subject} raised {cause}") from error
     try:
         number = as_floats(returned, "it returned", "a number").item()
     except (TypeError, ValueError):
         number = math.nan
     if not math.isfinite(number):
-        raise MeasureError(f"{subject} returned {reprlib.repr(returned)}, not one finite number")
+        raise StudySetupError(f"{subject} returned {reprlib.repr(returned)}, not one finite number")
     return float(number)

@@ -138,8 +138,16 @@ def test_constraints_need_a_rival_that_asks_for_the_violation(fields):
     got = []
     record, *_ = run(lambda f, *_: got.extend(map(f.with_violation, ([1, 1], [4, 1]))), **fields)
     assert (got, record.fun, record.feasible) == ([(2, 2), (17, 0)], 17, True)
-    with pytest.raises(RivalError, match="'theirs' called f.* needs f.with_violation"):
-        run(sampler, **fields)
+    with pytest.raises(ConfigError, match="'theirs' called f.* on problem 'p'.* f.with_violation"):
+        run(endless, **fields)
+
+
+def test_a_rival_that_ignores_constraints_stops_the_study_and_its_dry_run(tmp_path):
+    study = Study(problems=["camel", "spring"], baselines=[sampler], budget=30, seeds=2)
+    for start in (study.estimate, study.run):
+        with pytest.raises(ConfigError, match="'sampler' called f.* on problem 'spring'"):
+            start(tmp_path)
+    assert {error for (error,) in stored(tmp_path, "error")} == {None}
 
 
 def test_the_optima_that_a_rival_returns_are_evaluated_by_the_study():

@@ -19,6 +19,7 @@ from diffolve.authoring.arrays import Floats
 from diffolve.problems import Problem
 from diffolve.problems.problem import goal_of
 from diffolve.study.baselines.meter import Meter, RunEnded
+from diffolve.study.errors import StudySetupError
 from diffolve.study.measure import BareResult, measured
 from diffolve.study.store import RunRecord
 
@@ -42,8 +43,8 @@ class Rival:
 class CountedFunction:
     """The `f` of a rival: any problem as a function to minimize, of one point of the search box."""
 
-    def __init__(self, meter: Meter, name: str) -> None:
-        self.meter, self._name = meter, name
+    def __init__(self, meter: Meter, name: str, problem: str) -> None:
+        self.meter, self._name, self._problem = meter, name, problem
         self._process, self._lock, self._late_calls = os.getpid(), threading.Lock(), 0
         box = meter.box
         slack = _ROUNDING * np.maximum(abs(box.lower), abs(box.upper))
@@ -53,14 +54,19 @@ class CountedFunction:
         """The value at a point, or inf if it has none."""
         value, _ = self.with_violation(x)
         if self.meter.constrained:
-            deed = "called f(x) on a problem with constraints, which needs f.with_violation(x)"
-            self.meter.end(self.fault(deed))
+            self.meter.end(
+                StudySetupError(
+                    f"the rival {self._name!r} called f(x) on problem {self._problem!r}, which has "
+                    "constraints. There it must call f.with_violation(x), which gives the value "
+                    "and the sum of the violations. A point is feasible if that sum is 0."
+                )
+            )
         return value
 
     def with_violation(self, x: ArrayLike) -> tuple[float, float]:
         """The value at a point, and the sum of its violations, for one evaluation."""
         if os.getpid() != self._process:
-            self.__reduce__()
+            self._refuse_other_process()
         with self._lock:
             if self.meter.has_ended:
                 self._refuse_late_call()
@@ -102,17 +108,20 @@ class CountedFunction:
         return self  # pygmo and pymoo copy their problems, and a copy would count for itself
 
     def __reduce__(self) -> NoReturn:
+        self._refuse_other_process()
+
+    def _refuse_other_process(self) -> NoReturn:
         raise self.fault("sent f to another process, where its calls cannot be counted")
 
 
 def run_rival(
     rival: Rival, problem: Problem, budget: int, seed: int, errors_at: Sequence[float] = ()
 ) -> tuple[RunRecord, BareResult]:
-    """Do one run of a rival. Raises what the rival or the objective raised, or `RivalError`."""
+    """Do one run of a rival. Raises what it or the objective raised, or its breach of a rule."""
     meter, returned = Meter(problem, budget, errors_at), None
-    f, lower, upper = CountedFunction(meter, rival.name), meter.box.lower, meter.box.upper
+    f, box = CountedFunction(meter, rival.name, problem.name), meter.box
     try:
-        returned = rival.function(f, lower.copy(), upper.copy(), budget, seed)
+        returned = rival.function(f, box.lower.copy(), box.upper.copy(), budget, seed)
     except (RunEnded, Exception):
         if not meter.has_ended:
             raise

@@ -22,6 +22,7 @@ import attrs
 from diffolve.space.space import Batch
 from diffolve.study import store
 from diffolve.study.cases import StudyProblem
+from diffolve.study.errors import StudySetupError
 from diffolve.study.migrations.old_keys import OldRuns
 from diffolve.study.plan import Plan, Trial
 from diffolve.study.running.job import packed, solve, unpacked
@@ -36,6 +37,8 @@ _PILOTS, _ENOUGH_SECONDS = 24, 10.0
 _PILOT_SECONDS, _REPLICA_SECONDS = 1.0, 3.0
 _SHORTEST_REPLICA = 20_000
 """On fewer evaluations, an algorithm may act quite unlike its long run, as `auto` does."""
+_START_SECONDS = 1.0
+"""About how long workers take to start. Timing that would cost as much as it does."""
 
 
 @attrs.frozen
@@ -70,6 +73,8 @@ def estimate(
         seconds = max(sum(times) / workers, max(times))
     if groups:
         seconds += sum(group.sample.seconds for group in groups) / min(workers, len(groups))
+    if found.missing or groups:
+        seconds += _START_SECONDS
     return Estimate(found.total, len(found.missing), seconds, workers, extrapolated, len(groups))
 
 
@@ -148,8 +153,12 @@ class _Pilot:
         # A pilot runs on copies, so that it leaves no state behind. One that fails is timed too.
         with unpacked(problem, method, seed) as (copy, parts):
             timed = attrs.evolve(copy, objective=functools.partial(self._call, copy.objective))
-            with contextlib.suppress(Exception, SystemExit, _CutOff):
+            try:
                 solve(timed, parts, budget, seed)
+            except StudySetupError:
+                raise
+            except (Exception, SystemExit, _CutOff):
+                pass
         self._lap(0)
         self.spent = seconds = self._set_up + self._paced_seconds
         if self.cut_off:

@@ -24,8 +24,9 @@ from diffolve.run.evaluator import Evaluator
 from diffolve.space.values import labels
 from diffolve.study.baselines.rival import Rival, run_rival
 from diffolve.study.cases import as_served_by, driver_for, sorted_names, task_of
+from diffolve.study.errors import StudySetupError
 from diffolve.study.history import Milestones, Snapshots, thinned
-from diffolve.study.measure import MeasureError, measured
+from diffolve.study.measure import measured
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, parts_of
 from diffolve.workers.shipping import Unpacked, pack
@@ -95,7 +96,7 @@ def do_run(
         started = time.perf_counter()
         try:
             outcome = solve(*copies, budget, seed, errors_at)
-        except MeasureError:
+        except StudySetupError:
             raise
         except BaseException as error:  # the objective may call sys.exit
             outcome = _failed(error)

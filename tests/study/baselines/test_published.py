@@ -80,6 +80,11 @@ def test_failed_and_infeasible_runs_rank_last(tmp_path):
     assert load_results(tmp_path).errors.set_index("variant").loc["paper", "feasible"] == 1
 
 
+def test_an_infeasible_run_may_have_a_negative_error(tmp_path):
+    runs = published(study_of("problem,error,violation\nlow,-50,0.3\nhigh,-2,1\n"), tmp_path)
+    assert runs["fun"].tolist() == [2650, 12] and not runs["feasible"].any()
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -93,6 +98,7 @@ def test_failed_and_infeasible_runs_rank_last(tmp_path):
         ("problem,error\nlow,1 ± 2\n", "line 2: error = '1 ± 2' is not a number"),
         ("problem,error\nopen,1\n", "an error needs an optimum, and problem 'open' has none"),
         ("problem,fun,violation\nlow,1,-1\n", "violation -1 is negative"),
+        ("problem,fun,feasible\nlow,1,no\n", "'feasible', but the study reads 'violation'"),
         ("Algorithm,problem,error\na,low,1\nb,low,2\n", "several algorithms"),
     ],
 )

@@ -56,6 +56,11 @@ def read_published(
     names, error, fun, violation = map(table.find, ("problem", "error", "fun", "violation"))
     if names is None or (error is None and fun is None):
         raise ConfigError(f"{file} needs the columns {_COLUMNS}; it has {', '.join(table.titles)}")
+    if violation is None and table.find("feasible") is not None:
+        raise ConfigError(
+            f"{file} has a column 'feasible', but the study reads 'violation'. Add that column, "
+            "with 0 for a feasible run"
+        )
     _refuse_several_algorithms(table)
     table.numeric = [column for column in (error, fun, violation) if column is not None]
     errors, values, violations = (
@@ -67,8 +72,9 @@ def read_published(
     for row, cell in enumerate(map(cells.bare, table.columns[names])):
         try:
             if problem := _problem(cell, problems, skip_others):
-                run = [_value(problem, errors[row], values[row]), _violation(violations[row])]
-                runs.setdefault(problem.name, []).append(run)
+                excess = _violation(violations[row])
+                value = _value(problem, errors[row], values[row], is_feasible=not excess)
+                runs.setdefault(problem.name, []).append([value, excess])
         except ConfigError as fault:
             raise ConfigError(f"{file}, line {table.places[row]}: {fault}") from None
     if not runs:
@@ -99,7 +105,7 @@ def _problem(name: str, problems: dict[str, ProblemInfo], skip_others: bool) -> 
         raise ConfigError(f"{unknown} {advice}") from None
 
 
-def _value(problem: ProblemInfo, error: float, fun: float) -> float:
+def _value(problem: ProblemInfo, error: float, fun: float, *, is_feasible: bool) -> float:
     """The value of a run, with the user's sign, from its error if it has one."""
     sign = -1 if problem.maximize else 1
     if problem.measure:
@@ -118,6 +124,8 @@ def _value(problem: ProblemInfo, error: float, fun: float) -> float:
             f"an error needs an optimum, and problem {problem.name!r} has none. Give the problem "
             "its optimum, or the values in a column 'fun'"
         )
+    if not is_feasible and math.isfinite(error):  # such a run may well lie beyond the optimum
+        return problem.optimum + sign * error
     if error < -_ROUNDING:
         raise ConfigError(
             f"the error {error:g} is negative. Errors are distances from the optimum; values "

@@ -362,6 +362,15 @@ def test_the_export_has_the_layout_that_iohs_own_logger_writes(tmp_path):
         export_iohanalyzer(tmp_path, tmp_path / "ours")
 
 
+@pytest.mark.parametrize(("best", "other"), [(5 - 1e-12, "1.0"), (3, "3.0")])
+def test_exported_errors_are_the_reports_and_never_negative(tmp_path, best, other):
+    study = Study(problems=[unknown("p", optimum=5)], budget=100, seeds=2)
+    fill(study, tmp_path, lambda run: best if run.replicate == 1 else 6)
+    export_iohanalyzer(tmp_path, tmp_path / "ioh")
+    (file,) = tmp_path.rglob("*.dat")
+    assert re.findall("^100 (.*)", file.read_text(), re.MULTILINE) == ["0.0", other]
+
+
 def test_only_the_reports_own_old_figures_are_removed(commanded, tmp_path):
     figures = shutil.copytree(commanded[0] / "figures", tmp_path / "figures")
     (figures / "ecdf-2024.svg").write_bytes((figures / "ecdf.svg").read_bytes())

@@ -5,17 +5,24 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from diffolve.errors import ConfigError
 from diffolve.study import store
 from diffolve.study.layout import Layout, ProblemInfo, VariantInfo, run_key
+from diffolve.study.statistics.sample import ErrorOrigin, gather_all
 from diffolve.study.store import RunRecord, Store
 from diffolve.study.writing import write
 
 _FORMAT_VERSION = "0.3.18"  # of the `ioh` logger whose layout this is
 _FIRST_OWN_ID = 1001
-_Runs: TypeAlias = list[tuple[ProblemInfo, RunRecord]]
+
+
+class _TracedRun(NamedTuple):
+    problem: ProblemInfo
+    record: RunRecord
+    points: list[tuple[int, float]]
+    """Pairs of evaluations and the value to export."""
 
 
 def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike[str]) -> int:
@@ -32,13 +39,15 @@ def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike
             raise ConfigError("the export to IOHanalyzer is for studies with one objective")
         if all(problem.measure for problem in layout.problems):
             raise ConfigError("the export to IOHanalyzer needs curves, which a measure lacks")
-        functions: dict[int, list[ProblemInfo]] = {}
-        for number, problem in enumerate(layout.problems, _FIRST_OWN_ID):
-            functions.setdefault(problem.function_id or number, []).append(problem)
+        origins = gather_all(kept, layout).origins
+        functions: dict[int, list[tuple[ProblemInfo, ErrorOrigin]]] = {}
+        for p, problem in enumerate(layout.problems):
+            number = problem.function_id or _FIRST_OWN_ID + p
+            functions.setdefault(number, []).append((problem, origins[p]))
         for function, problems in functions.items():
             found = [_traced(kept, layout, variant, problems) for variant in layout.variants]
-            firsts = [_points(*run)[0][1] for runs in found for run in runs]
-            worst = (min if problems[0].maximize else max)(firsts, default=0.0)
+            firsts = [run.points[0][1] for runs in found for run in runs]
+            worst = (min if problems[0][0].maximize else max)(firsts, default=0.0)
             # Folders and files are numbered, so that no name of the user's becomes a path.
             for v, (variant, runs) in enumerate(zip(layout.variants, found, strict=True), 1):
                 _write_function(runs, worst, variant, function, target / f"variant-{v}")
@@ -47,29 +56,33 @@ def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike
 
 
 def _traced(
-    kept: Store, layout: Layout, variant: VariantInfo, problems: list[ProblemInfo]
-) -> _Runs:
+    kept: Store,
+    layout: Layout,
+    variant: VariantInfo,
+    problems: list[tuple[ProblemInfo, ErrorOrigin]],
+) -> list[_TracedRun]:
     return [
-        (problem, found[1])
-        for problem, replicate in itertools.product(problems, range(1, layout.seeds + 1))
+        _TracedRun(problem, found[1], _points(problem, origin, found[1]))
+        for (problem, origin), replicate in itertools.product(problems, range(1, layout.seeds + 1))
         if (found := kept.find(run_key(problem, variant, layout.master_seed, replicate)))
         and len(found[1].trace)
     ]
 
 
-def _points(problem: ProblemInfo, run: RunRecord) -> list[tuple[int, float]]:
-    """A run's (evaluations, value) points. As in `ioh`, a minimized one counts from the optimum."""
-    offset = 0.0 if problem.maximize else problem.optimum or 0.0
-    return [(int(nfev), value - offset + 0.0) for nfev, value in run.trace.tolist()]
+def _points(problem: ProblemInfo, origin: ErrorOrigin, run: RunRecord) -> list[tuple[int, float]]:
+    """As in `ioh`, a minimized problem with an optimum gives errors, and any other its values."""
+    spent, values = run.trace.T
+    if problem.optimum is not None and not problem.maximize:
+        values = (values - origin.value).clip(0)
+    return [(int(nfev), y) for nfev, y in zip(spent, (values + 0.0).tolist(), strict=True)]
 
 
 def _write_function(
-    traced: _Runs, worst: float, variant: VariantInfo, function: int, folder: Path
+    traced: list[_TracedRun], worst: float, variant: VariantInfo, function: int, folder: Path
 ) -> None:
     runs: dict[int, list[dict[str, Any]]] = {}
     lines: dict[int, list[str]] = {}
-    for problem, run in traced:
-        trace = _points(problem, run)
+    for problem, run, trace in traced:
         evaluations, y = next(point for point in trace if point[1] == trace[-1][1])
         trace += [(run.nfev, y)] if trace[-1][0] < run.nfev else []
         if trace[0][0] > 1:
@@ -84,7 +97,7 @@ def _write_function(
         runs.setdefault(problem.dim, []).append(described)
     if not runs:
         return
-    first = traced[0][0]
+    first = traced[0].problem
     paths = {dim: f"data_f{function}/IOHprofiler_f{function}_DIM{dim}.dat" for dim in runs}
     for dim, path in paths.items():
         write(folder / path, "\n".join(lines[dim]) + "\n")

@@ -177,26 +177,28 @@ def with_errors_at(cases: list[StudyProblem], errors_at: Sequence[float]) -> lis
 
 def split_budget(item: Any) -> tuple[Any, int | str | None]:
     """An item of a study's list without its key `budget`, and that budget if it has one."""
-    keys = [k for k in item if canonical(k) == "budget"] if isinstance(item, Mapping) else []
-    if not keys:
-        return item, None
-    rest = dict(item)
-    return rest, arguments.checked_budget(rest.pop(keys[0]))
+    rest, budget = _split_off("budget", item)
+    return rest, arguments.checked_budget(budget)
+
+
+def _split_off(key: str, item: Any) -> tuple[Any, Any]:
+    """A table without this key, however that is spelt, and the key's value or None."""
+    for given in item if isinstance(item, Mapping) else ():
+        if canonical(given) == key:
+            return {other: item[other] for other in item if other != given}, item[given]
+    return item, None
 
 
 def _expand(item: Any, folder: Path) -> tuple[list[Problem], dict[str, str]]:
     if isinstance(item, Problem):
         return [item], {}
-    table = {"objective": item} if isinstance(item, str) else item
-    suite_keys = [k for k in table if canonical(k) == "suite"] if isinstance(table, Mapping) else []
-    if not suite_keys:
+    table, suite = _split_off("suite", {"objective": item} if isinstance(item, str) else item)
+    if suite is None:
         return [read_problem(table, folder)], {}
-    options = dict(table)
-    name = convert(options.pop(suite_keys[0]), str, "suite")
-    if is_reference(name):
-        return _call_suite(load_reference(name), name, options), {}
+    if is_reference(name := convert(suite, str, "suite")):
+        return _call_suite(load_reference(name), name, table), {}
     entry = registry.find("suites", name)
-    return _call_suite(entry.load(), name, options), {entry.package: entry.version}
+    return _call_suite(entry.load(), name, table), {entry.package: entry.version}
 
 
 def _call_suite(suite: Any, name: str, options: dict[str, Any]) -> list[Problem]:

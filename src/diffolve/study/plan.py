@@ -93,18 +93,18 @@ class Plan:
             sample = gather(kept, problems, variants, self.seeds, self.master_seed, self.precision)
             return int(np.argmax(sample.standing.mean(axis=(0, 2))))
 
-        return self.laid_out(choose)
+        return self.lay_out_by(choose)
 
-    def laid_out(self, choose: Chooser) -> tuple[Layout, list[Variant]]:
-        """As `lay_out`, with `choose` picking each step of a path."""
+    def lay_out_by(self, choose: Chooser) -> tuple[Layout, list[Variant]]:
+        """The layout, and its variants that are run here. `choose` picks each step of a path."""
         design = self.source.walk(choose) if isinstance(self.source, Route) else self.source
         variants, contrasts = list(design.variants), list(design.contrasts)
         # On a path, the algorithm that a baseline has to beat is the one at the end.
-        rival = len(variants) - 1 if self.design == "path" else 0
+        to_beat = len(variants) - 1 if self.design == "path" else 0
         reference = "target" if self.design == "path" else variants[0].info.name
         infos, maker = [variant.info for variant in variants], VariantMaker()
         for baseline in self.baselines:
-            name, pairs = baseline.name, [[len(infos), rival]]
+            name, pairs = baseline.name, [[len(infos), to_beat]]
             contrasts += [Contrast(factor=BASELINE, level=name, reference=reference, pairs=pairs)]
             if isinstance(baseline, Rival):
                 variants.append(maker.make(baseline, name, {}))

@@ -44,7 +44,7 @@ def find_trial(
     def choose(candidates: Sequence[Variant]) -> int:
         return int(np.argmax([each.info.name in steps for each in candidates]))
 
-    variants = {each.info.name: each for each in plan.laid_out(choose)[1]}
+    variants = {each.info.name: each for each in plan.lay_out_by(choose)[1]}
     if any(isinstance(each, Published) and each.name == variant for each in plan.baselines):
         raise ConfigError(f"{variant!r} has published results, which cannot be run here")
     return plan.trial(

@@ -14,7 +14,7 @@ from diffolve.study.report.words import (
     not_run_here,
     outcome,
     p_clause,
-    rival,
+    reference,
     subject,
     with_failures,
 )
@@ -39,7 +39,7 @@ def description(analysis: Analysis) -> str:
     budgets = sorted({problem.budget for problem in layout.problems})
     budget = f"{budgets[0]:,}" + (f" to {budgets[-1]:,}" if len(budgets) > 1 else "")
     has_reference = layout.design == "variants" or (layout.factors and layout.design != "path")
-    reference = f" The reference is {layout.variants[0].name}." if has_reference else ""
+    first = f" The reference is {layout.variants[0].name}." if has_reference else ""
     design = "" if layout.design == "variants" else f"{layout.design} design, "
     measure = " A run's value is the hypervolume of its front." * bool(analysis.sample.references)
     for name in dict.fromkeys(filter(None, (problem.measure for problem in layout.problems))):
@@ -53,7 +53,7 @@ def description(analysis: Analysis) -> str:
         f"{counted(len(layout.variants), 'variant')} on "
         f"{counted(len(layout.problems), 'problem')}, "
         f"{counted(layout.seeds, 'seed')} each, with {budget} evaluations a run "
-        f"({design}{counted(analysis.stored_count, 'run')}).{reference}{measure}"
+        f"({design}{counted(analysis.stored_count, 'run')}).{first}{measure}"
     )
 
 
@@ -210,9 +210,9 @@ def _sentence(analysis: Analysis, row: Row) -> str:
         solved = counted(len(analysis.by_problem(row)), "problem")
         scope = " in reaching the target" + f", over the {solved} that some run solved" * several
     if row["verdict"] == "inconclusive":
-        text = f"{subject(row)} against {rival(row)} is inconclusive"
+        text = f"{subject(row)} against {reference(row)} is inconclusive"
     else:
-        text = f"{subject(row)} is {outcome(row, row['verdict'])} than {rival(row)}"
+        text = f"{subject(row)} is {outcome(row, row['verdict'])} than {reference(row)}"
     text += f"{scope}: {evidence(row)}."
     where = []
     for verdict in ("better", "worse") if several else ():

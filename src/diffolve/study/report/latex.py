@@ -5,6 +5,7 @@ several, between which a page may end. Names wrap in columns of a fixed width. W
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _LINE = 43.0
 """The text width of `article` in ems of these tables' fonts, at any of its sizes."""
 _GAP, _MARK, _WIDEST_NAME = 0.5, 1.1, 12.0
 _MOST_PROBLEMS, _MOST_LEVELS = 30, 20
+_LONGEST_WORD_OF_A_NOTE = 30
 
 
 class _VariantColumns(NamedTuple):
@@ -90,7 +92,7 @@ def _block(matrix: Matrix, variants: Sequence[int], width: float, stacked: bool)
 
 
 def _figure(text: str) -> str:
-    return escaped(f"−{text[1:]}" if text.startswith("-") else text, breakable=False)
+    return escaped(f"−{text[1:]}" if text.startswith("-") else text, math.inf)
 
 
 def _name(text: str) -> str:
@@ -116,6 +118,6 @@ def _tabular(kinds: str, header: str, rows: list[str], gap: float = _GAP) -> lis
 
 def _group(lines: list[str], note: str) -> str:
     """A whole file, whose font and spacing do not leak into the paper that inputs it."""
-    under = [rf"\noindent\raggedright {escaped(note)}\par"] if note else []
+    under = [rf"\noindent\raggedright {escaped(note, _LONGEST_WORD_OF_A_NOTE)}\par"] if note else []
     head = ["% Needs the package booktabs.", r"\begingroup"]
     return "\n".join([*head, *lines, *under, r"\endgroup", ""])

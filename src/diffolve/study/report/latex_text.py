@@ -4,7 +4,6 @@ import re
 import unicodedata
 
 _SEPARATORS = "=,.:/_(-"
-_LONGEST_WORD = 8
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
@@ -72,15 +71,12 @@ def _letter(letter: str) -> str:
     return ""
 
 
-def escaped(text: str, breakable: bool = True) -> str:
-    """Text as LaTeX source.
-
-    If `breakable`, a line may end within a long word, at best after a separator.
-    """
-    words = []
-    for word in _spelt(text).split(" "):
-        long = breakable and len(word) > _LONGEST_WORD
-        words.append("".join(map(_breakable if long else _letter, word)))
+def escaped(text: str, longest_word: float = 8) -> str:
+    """Text as LaTeX source. A line may end within a longer word, at best after a separator."""
+    words = [
+        "".join(map(_breakable if len(word) > longest_word else _letter, word))
+        for word in _spelt(text).split(" ")
+    ]
     return re.sub("-(?=-)", "-{}", " ".join(words))
 
 

@@ -12,6 +12,7 @@ from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row
 
 MARKS = {"win": "+", "tie": "=", "loss": "−"}
+_STARS = {"value": "*", "measure": "**"}
 _USUAL_DECIMALS, _MOST_DECIMALS = 2, 11
 
 
@@ -65,32 +66,35 @@ def error_table(analysis: Analysis, share: float | None = None) -> Matrix:
             for row in rows
         ]
 
-    if share is not None:
-        rows = [row for row in analysis.errors_at if row["share"] == share]
-        moment = f"after {100 * share:.6g}% of the budget"
-        values = {row["problem"]: "*" for row in rows if row["measure"] == "value"}
-        note = f"Mean ± standard deviation of the error {moment} in {_runs(analysis)}"
-        note += "; for a problem with *, whose optimum is not known, of the value" * bool(values)
-        return _matrix(analysis, f"Errors {moment}", rows, cells, note, values)
-    measures = {each.name: each.measure for each in analysis.layout.problems if each.measure}
-    is_all_measured = len(measures) == len(analysis.layout.problems)
-    measure = "hypervolume" if analysis.sample.references else "error"
-    measure = "measure" if is_all_measured else measure
-    note = f"Mean ± standard deviation of the final {measure} in {_runs(analysis)}"
-    floors = {origin.negligible for origin in analysis.sample.origins if origin.is_optimum}
-    if len(floors) == 1 and floors == {origin.tolerance for origin in analysis.sample.origins} != {
-        0
-    }:
-        note += f", where up to {floors.pop():.3g} counts as 0"
-    values = {row["problem"]: "*" for row in analysis.errors if row["measure"] == "value"}
-    note += "; for a problem with *, whose optimum is not known, of the final value" * bool(values)
-    if measures and not is_all_measured:
-        note += "; for a problem with **, of its measure"
-        values |= dict.fromkeys(measures, "**")
-    if measures:
-        note += f" ({', '.join(dict.fromkeys(measures.values()))}; lower is better)"
-    table = _matrix(analysis, f"Final {measure}s", analysis.errors, cells, note, values)
-    return attrs.evolve(table, note=table.note + not_run_here(analysis.layout))
+    if share is None:
+        data, moment = analysis.errors, ""
+    else:
+        data = [row for row in analysis.errors_at if row["share"] == share]
+        moment = f" after {100 * share:.6g}% of the budget"
+    kinds = {row["measure"] for row in data}
+    kind = "hypervolume" if analysis.sample.references else "error"
+    kind = "measure" if kinds == {"measure"} else kind
+    quantity = f"{kind}{moment}" if moment else f"final {kind}"
+    note = f"Mean ± standard deviation of the {quantity} in {_runs(analysis)}{_floor(analysis)}"
+    if "value" in kinds:
+        note += "; for a problem with *, whose optimum is not known, of the value"
+    if "measure" in kinds:
+        names = dict.fromkeys(each.measure for each in analysis.layout.problems if each.measure)
+        note += "; for a problem with **, of its measure" * (kind != "measure")
+        note += f" ({', '.join(names)}; lower is better)"
+    stars = {
+        row["problem"]: _STARS.get(row["measure"], "") for row in data if row["measure"] != kind
+    }
+    title = f"Errors{moment}" if moment else f"Final {kind}s"
+    return _matrix(analysis, title, data, cells, note, stars)
+
+
+def _floor(analysis: Analysis) -> str:
+    """The clause on errors that count as 0, if all problems have the same such floor."""
+    origins = analysis.sample.origins
+    floors = {origin.negligible for origin in origins if origin.is_optimum}
+    is_shared = len(floors) == 1 and floors == {origin.tolerance for origin in origins} != {0}
+    return f", where up to {floors.pop():.3g} counts as 0" if is_shared else ""
 
 
 def speed_table(analysis: Analysis) -> Matrix:
@@ -152,6 +156,8 @@ def _matrix(
             f" A + marks better than {variants[0]}, − worse, and = neither (two-sided rank-sum "
             f"test at {layout.alpha:g}, not corrected)."
         )
+    if any(each.published and each.name in having for each in layout.variants):
+        note += not_run_here(layout)
     return Matrix(title, variants, rows, note)
 
 

@@ -45,7 +45,8 @@ EFFECT_HEADER = ["A", "95% interval", "p (Holm)", "Verdict"]
 def main_table(analysis: Analysis) -> ReportTable:
     header = ["Factor", "Level", "Against", *EFFECT_HEADER]
     rows = [
-        [r["factor"], label(r["level"]), words.rival(r), *effect_cells(r)] for r in analysis.overall
+        [r["factor"], label(r["level"]), words.reference(r), *effect_cells(r)]
+        for r in analysis.overall
     ]
     if len(analysis.layout.problems) > 1:
         header.append("+ / ? / -")

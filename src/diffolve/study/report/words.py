@@ -23,7 +23,7 @@ def subject(row: Row) -> str:
     return f"{row['factor']} = {label(row['level'])}"
 
 
-def rival(row: Row) -> str:
+def reference(row: Row) -> str:
     """The words for the reference that a comparison's level is held against."""
     if row["factor"] == WHOLE_PATH:
         return "the base"

@@ -63,13 +63,12 @@ class StudySample:
     """The checkpoints, as shares of the budget that are evenly spaced on a log scale."""
     curves: Floats
     """The error at each checkpoint, along a fourth axis. NaN for a published or measured run."""
+    earlier: dict[float, "StudySample"] = attrs.field(factory=dict)
+    """For each share in `errors_at`, a copy with the `value`, `error` and `order` at that share."""
 
     @functools.cached_property
     def has_curve(self) -> Mask:
         return ~np.isnan(self.curves[..., 0])
-
-    earlier: dict[float, "StudySample"] = attrs.field(factory=dict)
-    """For each share in `errors_at`, a copy with the `value`, `error` and `order` at that share."""
 
     @functools.cached_property
     def present(self) -> Mask:
@@ -103,10 +102,6 @@ class StudySample:
         """A copy that orders runs by `hits`, and leaves out the problems that no run solved."""
         solved = np.isfinite(self.hits).any(axis=(1, 2), keepdims=True)
         return attrs.evolve(self, order=np.where(solved, self.hits, np.nan), measure="speed")
-
-    def complete(self, problem: int, variants: int | None = None) -> Mask:
-        """The replicates that all variants, or the first so many, have on this problem."""
-        return np.asarray(self.present[problem, :variants].all(axis=0))
 
 
 def gather_all(store: Store, layout: Layout) -> StudySample:

@@ -53,7 +53,7 @@ def _cells(layout: Layout, sample: StudySample) -> Iterator[tuple[str, Floats]]:
     """Yield each problem's (variants, replicates) order, without baselines or unfinished seeds."""
     count = sum(bool(variant.levels) for variant in layout.variants)
     for p, problem in enumerate(layout.problems):
-        order = sample.order[p, :count][:, sample.complete(p, count)]
+        order = sample.order[p, :count][:, sample.present[p, :count].all(axis=0)]
         if order.size:
             yield problem.name, order
 

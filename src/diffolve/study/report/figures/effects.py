@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from diffolve.study.report.figures import canvas
 from diffolve.study.report.figures.canvas import VERDICTS, Page, left_out, new_figure, wrapped
 from diffolve.study.report.tables import pages
-from diffolve.study.report.words import footnote, mark, rival, subject
+from diffolve.study.report.words import footnote, mark, reference, subject
 from diffolve.study.statistics.analysis import Analysis
 from diffolve.study.statistics.comparisons import Row, strongest
 
@@ -31,7 +31,7 @@ def forest(analysis: Analysis) -> Iterator[Page]:
     rows, note = _shown(analysis)
     if not rows:
         return
-    labels = [wrapped(f"{subject(row)}  vs  {rival(row)}", 52) + mark(row) for row in rows]
+    labels = [wrapped(f"{subject(row)}  vs  {reference(row)}", 52) + mark(row) for row in rows]
     figure = new_figure(0.95 + (canvas.row_height(labels) + 0.03) * len(rows))
     axes = figure.subplots()
     several = len(analysis.layout.problems) > 1

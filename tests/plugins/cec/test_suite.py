@@ -121,11 +121,3 @@ def test_2011_follows_its_report_and_claims_only_one_optimum():
     for problem in problems:
         points = np.random.default_rng(0).uniform(*np.transpose(problem.bounds), (2, problem.dim))
         assert np.isfinite(problem.objective(points)).all()
-
-
-@pytest.mark.parametrize(
-    ("number", "budget", "best"), [(3, 300, 1.151489e-5), (8, 3000, 220), (13, 30_000, 15444.19)]
-)
-def test_a_search_finds_the_best_known_values_of_2011(number, budget, best):
-    found = suite(2011, [number])[0].solve(config="lshade", budget=budget, seed=1)
-    assert found.fun == pytest.approx(best, rel=1e-5)

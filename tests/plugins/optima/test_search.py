@@ -220,14 +220,14 @@ def test_batches_are_wide():
 def test_a_run_that_is_often_saved_and_loaded_ends_alike(tmp_path):
     def finish(saves):
         optimizer = diffolve.Optimizer([*SQUARE, Integer(0, 1)], optima=True, budget=2000, seed=0)
-        for step in itertools.count():
-            if optimizer.done:
-                return optimizer.result()
+        steps = itertools.count()
+        while not optimizer.done:
             x = optimizer.ask()
             optimizer.tell((radius(x[:, :2]) - 2) ** 2 + x[:, 2])
-            if saves and step % 5 == 0:
+            if saves and next(steps) % 5 == 0:
                 optimizer.save(tmp_path / "run")
                 optimizer = diffolve.Optimizer.load(tmp_path / "run")
+        return optimizer.result()
 
     assert finish(True).x.tobytes() == finish(False).x.tobytes()
 

@@ -2,6 +2,9 @@
 
 `Minima` holds the lowest points at which descents have converged, each minimum once. It keeps a
 short sketch in place of their residuals, so its size does not grow with the data.
+
+Two minima are separate if they pass the hill-valley test of `optima`, and the data tell them apart.
+The second test comes first, since it needs no evaluations and sees a valley however it bends.
 """
 
 import math
@@ -10,8 +13,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from diffolve import Box, Floats, Run
+from diffolve import Box, Floats, Points, Run
 from diffolve_fit.descent import Descent
+from diffolve_optima import has_hill, hill_valley_points
 
 _LEVEL = 0.95
 _MOST_KEPT = 21  # the best, and 20 alternatives
@@ -74,6 +78,8 @@ class Minima:
     kept: list[Minimum] = attrs.field(factory=list)
     dof: int = 0
     """The number of data, less the number of variables."""
+    untested: list[Minimum] = attrs.field(factory=list)
+    """The latest new minimum and its neighbour, best first, until their hill-valley test."""
 
     def ceiling(self, run: Run) -> float:
         """The sum of squares at the edge of the best point's confidence region.
@@ -102,6 +108,32 @@ class Minima:
         if all(new.f < each.f for each in same):
             others = [each for each in self.kept if each not in same]
             self.kept = sorted([new, *others], key=lambda each: each.f)[:_MOST_KEPT]
+        if not same and new in self.kept:
+            self._pair_with_neighbour(new, run)
+
+    def _pair_with_neighbour(self, new: Minimum, run: Run) -> None:
+        box, ceiling = run.box, self.ceiling(run)
+        # No line joins points that differ in a discrete variable.
+        rivals = [
+            each
+            for each in self.kept
+            if each is not new
+            and each.f <= ceiling + each.margin
+            and (box.snap(each.x) == box.snap(new.x))[~box.smooth].all()
+        ]
+        if rivals:
+            gaps = [abs(box.shortest(each.x - new.x) / box.unit).max() for each in rivals]
+            self.untested = sorted([new, rivals[np.argmin(gaps)]], key=lambda each: each.f)
+
+    def ask(self, box: Box) -> Floats:
+        lower, higher = self.untested
+        return hill_valley_points(box, higher.x, lower.x)
+
+    def tell(self, run: Run, points: Points) -> None:
+        """Drop the higher of the untested minima unless a hill parts them."""
+        (_, higher), self.untested = self.untested, []
+        if run.remaining and not has_hill(points, higher.f):  # else the test may be cut short
+            self.kept.remove(higher)
 
     def alternatives(self, run: Run) -> list[dict[str, Any]]:
         """The minima other than the best point's own, as the conclusion `alternatives`."""

@@ -79,6 +79,8 @@ class LevenbergMarquardt:
     def propose(self, run: Run, rng: Generator) -> Floats | None:
         if run.stop_reason or not (run.least_squares and self.share):
             return None
+        if self.minima.untested:
+            return self.minima.ask(run.box)
         leads = _is_the_best(self.record, run)
         ahead = leads or (self.descent and _is_the_best(self.descent.here.f, run))
         share = max(self.share, _LEADING_SHARE) if ahead and not run.constrained else self.share
@@ -111,6 +113,9 @@ class LevenbergMarquardt:
     @hookimpl
     def receive(self, run: Run, points: Points, rng: Generator) -> None:
         self.spent += len(points)
+        if self.minima.untested:
+            self.minima.tell(run, points)
+            return
         if self.descent:
             self.descent.tell(run.box, points)
             self._review(self.descent, run)

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from diffolve_optima.distinct import has_hill, hill_valley_points
+
+__all__ = ["OPTIMA", "OPTIMA_GOAL", "has_hill", "hill_valley_points"]
+
 OPTIMA: dict[str, Any] = {
     "population": 32,
     "mutation": "redraw",

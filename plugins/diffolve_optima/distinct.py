@@ -25,6 +25,16 @@ _KICK = 30  # times the blur
 _NEAR = 0.02  # in box widths; curved valleys that are closer may count as one
 
 
+def hill_valley_points(box: Box, higher: Floats, lower: Floats) -> Floats:
+    """Where the hill-valley test evaluates the line between two minima."""
+    return between(box, higher, lower, SHARES)
+
+
+def has_hill(points: Points, level: float) -> bool:
+    """Whether any of the points is above the level, infeasible or failed."""
+    return bool(_hill(points, level).any())
+
+
 def _hill(points: Points, level: float) -> Floats:
     """How far the points rise above a level, and how far they leave the feasible region."""
     return np.array([max(points.f.max() - level, 0.0), points.violation.max()])
@@ -71,7 +81,7 @@ class Bridge:
     def ask(self, run: Run, rng: Generator) -> Floats:
         if self.descent:
             return self.descent.ask(run, rng)
-        return between(run.box, self.pieces[-1].start, self.pieces[-1].end, SHARES)
+        return hill_valley_points(run.box, self.pieces[-1].start, self.pieces[-1].end)
 
     def tell(self, run: Run, points: Points) -> None:
         piece = self.pieces[-1]
@@ -182,7 +192,7 @@ class Comparison:
             ends = np.array([each.x for each in self.rivals])
             return between(run.box, self.new.x, ends, SHARES[:1])
         lower, higher = sorted([self.new, self.unclear[-1]], key=lambda each: each.f)
-        return between(run.box, higher.x, lower.x, SHARES[1:])
+        return hill_valley_points(run.box, higher.x, lower.x)[1:]
 
     def tell(self, run: Run, points: Points, bar: float) -> None:
         if bridge := self.bridge:
@@ -196,7 +206,7 @@ class Comparison:
             self.unclear, self.rivals = [self.rivals[row] for row in no_hill.nonzero()[0]], []
         else:
             rival = self.unclear.pop()
-            if not _hill(points, _level(self.new, rival)).any():
+            if not has_hill(points, _level(self.new, rival)):
                 self._join(
                     rival,
                     valley=distance(run.box, rival.x, self.new.x) > max(rival.blur, self.new.blur),

@@ -107,3 +107,12 @@ def test_the_minima_are_stored_without_their_residuals():
 def test_the_two_ends_of_a_periodic_variable_are_one_point():
     phase = Real(0, 2 * np.pi, periodic=True)
     assert not alternatives_of(lambda x: np.sin(T + x[0]) - np.sin(T), [phase])[1]
+
+
+def test_a_start_on_the_hill_between_two_minima_is_no_alternative():
+    # The slope is 0 at x = 0, and the minima at 1 and -1 are more than a standard error away.
+    noise = np.resize([1.0, -1.0], 400)
+    result, others = alternatives_of(
+        lambda x: [3 * x[0], x[0] ** 2 - 5.5, *noise], [(-3, 3)], x0=[0]
+    )
+    assert [each.x[0] for each in others] == pytest.approx([-result.x[0]], abs=0.05)

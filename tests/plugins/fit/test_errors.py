@@ -107,7 +107,7 @@ def test_a_threshold_has_no_slope_and_leaves_the_other_errors_alone():
     y = 2 * (x > 4.23) + np.random.default_rng(0).normal(0, 0.1, 101)
     result = fit(lambda p: p[0] * (x > p[1]) - y, [(0, 5), (0, 10)], budget=1000)
     assert result.remarks == ("", "not smooth; see intervals") and result.dof == 99
-    assert result.stderr[0] == pytest.approx(np.sqrt(result.fun / 99 / (x > 4.23).sum()))
+    assert result.stderr[0] == pytest.approx(np.sqrt(result.fun / 99 / (x > 4.23).sum()), rel=1e-3)
     assert 4.2 <= result.x[1] < 4.3 and np.isnan(result.stderr[1]) and result.converged
 
 

@@ -1,9 +1,9 @@
 """Writes a study's traces in the folder layout that IOHanalyzer reads."""
 
-import itertools
 import json
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,14 +40,16 @@ def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike
         if all(problem.measure for problem in layout.problems):
             raise ConfigError("the export to IOHanalyzer needs curves, which a measure lacks")
         origins = gather_all(kept, layout).origins
-        functions: dict[int, list[tuple[ProblemInfo, ErrorOrigin]]] = {}
+        functions: dict[int, list[int]] = {}
         for p, problem in enumerate(layout.problems):
-            number = problem.function_id or _FIRST_OWN_ID + p
-            functions.setdefault(number, []).append((problem, origins[p]))
+            functions.setdefault(problem.function_id or _FIRST_OWN_ID + p, []).append(p)
         for function, problems in functions.items():
-            found = [_traced(kept, layout, variant, problems) for variant in layout.variants]
+            found = [
+                [run for p in problems for run in _traced(kept, layout, variant, p, origins[p])]
+                for variant in layout.variants
+            ]
             firsts = [run.points[0][1] for runs in found for run in runs]
-            worst = (min if problems[0][0].maximize else max)(firsts, default=0.0)
+            worst = (min if layout.problems[problems[0]].maximize else max)(firsts, default=0.0)
             # Folders and files are numbered, so that no name of the user's becomes a path.
             for v, (variant, runs) in enumerate(zip(layout.variants, found, strict=True), 1):
                 _write_function(runs, worst, variant, function, target / f"variant-{v}")
@@ -56,25 +58,18 @@ def export_iohanalyzer(folder: str | os.PathLike[str], target: str | os.PathLike
 
 
 def _traced(
-    kept: Store,
-    layout: Layout,
-    variant: VariantInfo,
-    problems: list[tuple[ProblemInfo, ErrorOrigin]],
-) -> list[_TracedRun]:
-    return [
-        _TracedRun(problem, found[1], _points(problem, origin, found[1]))
-        for (problem, origin), replicate in itertools.product(problems, range(1, layout.seeds + 1))
-        if (found := kept.find(run_key(problem, variant, layout.master_seed, replicate)))
-        and len(found[1].trace)
-    ]
-
-
-def _points(problem: ProblemInfo, origin: ErrorOrigin, run: RunRecord) -> list[tuple[int, float]]:
+    kept: Store, layout: Layout, variant: VariantInfo, p: int, origin: ErrorOrigin
+) -> Iterator[_TracedRun]:
     """As in `ioh`, a minimized problem with an optimum gives errors, and any other its values."""
-    spent, values = run.trace.T
-    if problem.optimum is not None and not problem.maximize:
-        values = (values - origin.value).clip(0)
-    return [(int(nfev), y) for nfev, y in zip(spent, (values + 0.0).tolist(), strict=True)]
+    problem = layout.problems[p]
+    for replicate in range(1, layout.seeds + 1):
+        found = kept.find(run_key(problem, variant, layout.master_seed, replicate))
+        if found and len(found[1].trace):
+            spent, values = found[1].trace.T
+            if problem.optimum is not None and not problem.maximize:
+                values = (values - origin.value).clip(0)
+            points = zip(map(int, spent), (values + 0.0).tolist(), strict=True)
+            yield _TracedRun(problem, found[1], [*points])
 
 
 def _write_function(

@@ -1,6 +1,7 @@
 """The critical-difference diagram (Demšar 2006). It is left out if it contradicts a verdict."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,11 +10,11 @@ from matplotlib.ticker import MaxNLocator
 
 from diffolve.authoring.arrays import Floats, Mask
 from diffolve.study.report.figures import canvas
-from diffolve.study.report.figures.canvas import Page, left_out, new_figure, wrapped
+from diffolve.study.report.figures.canvas import Page, left_out, wrapped
 from diffolve.study.statistics.analysis import Analysis
 
-_MOST_VARIANTS = 48
-_MOST_ON_ONE_AXIS = 14
+_MOST_VARIANTS = 14
+"""With more, the lines to the axis would merge. The table of ranks has them all."""
 _BAR_GAP = 0.075
 """The gap between two bars, in inches like all heights here."""
 
@@ -31,14 +32,10 @@ def critical_difference(analysis: Analysis) -> Iterator[Page]:
     caption = (
         f"Mean ranks over {ranking.blocks:,} problems. The ruler is the gap that Nemenyi's test "
         f"needs at {analysis.layout.alpha:g}, with a correction of its own. That test counts "
-        "problems, not runs, so a verdict may tell closer variants apart."
+        "problems, not runs, so a verdict may tell closer variants apart. A bar joins variants "
+        "that neither tells apart; they need not be equal."
     )
-    if len(names) <= _MOST_ON_ONE_AXIS:
-        bars = _cliques(apart[np.ix_(order, order)])
-        figure = _on_one_axis(names, ranks, bars, difference, title)
-        caption += " A bar joins variants that neither tells apart; they need not be equal."
-    else:
-        figure = _in_rows(names, ranks, difference, title)
+    figure = _diagram(names, ranks, _cliques(apart[np.ix_(order, order)]), difference, title)
     yield Page(
         figure, "Critical difference", caption + left_out(len(order), len(variants), "variants")
     )
@@ -69,11 +66,12 @@ def _cliques(apart: Mask) -> list[tuple[int, int]]:
     return [(i, j) for i, j in stretches if {(i - 1, j), (i, j + 1)}.isdisjoint(stretches)]
 
 
-def _on_one_axis(
+def _diagram(
     names: list[str], ranks: Floats, bars: list[tuple[int, int]], difference: float, title: str
 ) -> Figure:
     labels, count = [wrapped(name, 34, 3) for name in names], len(names)
     step, half = canvas.row_height(labels), (count + 1) // 2
+    end = max(count, math.ceil(ranks[-1]), math.ceil(1 + difference))
     first_row = 0.25 + _BAR_GAP * len(bars)
     head, depth = 0.85, first_row + step * (half - 0.3)
     figure = Figure(figsize=(canvas.WIDTH, head + depth))
@@ -82,7 +80,7 @@ def _on_one_axis(
     axes = figure.add_axes((margin, 0, 1 - 2 * margin, depth / (head + depth)))
     for i, (rank, text) in enumerate(zip(ranks, labels, strict=True)):
         row, edge, shift, side = (
-            (i, 1, -5, "right") if i < half else (count - 1 - i, count, 5, "left")
+            (i, 1, -5, "right") if i < half else (count - 1 - i, end, 5, "left")
         )
         y = first_row + step * row
         axes.plot([rank, rank, edge], [0, y, y], color="#555555", linewidth=0.7, clip_on=False)
@@ -93,23 +91,9 @@ def _on_one_axis(
         axes.plot(ranks[list(ends)], [y, y], linewidth=3, clip_on=False)[0].set(**style)
     axes.plot([1, 1 + difference], [-0.4, -0.4], "k|-", linewidth=1.2, clip_on=False)
     figure.text(0.5, 1 - 0.22 / (head + depth), title, ha="center")
-    axes.set(xlim=(1, count), ylim=(depth, 0), xticks=np.arange(count) + 1, yticks=[])
+    axes.set(xlim=(1, end), ylim=(depth, 0), yticks=[])
+    axes.xaxis.set_major_locator(MaxNLocator(_MOST_VARIANTS, integer=True))
     axes.xaxis.tick_top()
     axes.spines[:].set_visible(False)
     axes.spines["top"].set_visible(True)
-    return figure
-
-
-def _in_rows(names: list[str], ranks: Floats, difference: float, title: str) -> Figure:
-    """The diagram with a row for each variant, for so many that lines to one axis would merge."""
-    labels = [wrapped(name, 64) for name in names]
-    figure = new_figure(0.7 + (canvas.row_height(labels) - 0.03) * len(names))
-    axes = figure.subplots()
-    rows = range(len(names))
-    axes.plot(ranks, rows, "o", markersize=4, color=canvas.BLUE)
-    axes.plot([ranks[0], ranks[0] + difference], [-1, -1], "k|-", linewidth=1.2)
-    axes.set_yticks(rows, labels)
-    axes.set(ylim=(len(names) - 0.5, -1.5), xlabel=title)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.grid(axis="y")
     return figure

@@ -135,7 +135,7 @@ class Cma(SideSearch):
         if self.strategy is None:
             self.strategy, self.watch = self._next_strategy(run, rng), Watch()
             if self._has_model(run):
-                self.surrogate = Surrogate(np.empty((0, len(self.strategy.mean))))
+                self.surrogate = Surrogate.of(run.box)
         guess = self.surrogate.take_guess() if self.surrogate else None
         samples = self.strategy.sample(rng, math.ceil(run.in_flight / 8), guess)
         x = in_the_box(run.box, samples)

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import Floats, Rows
+from diffolve import Box, Floats, Rows
 from diffolve_auto.cma_es import Strategy
 
 _POINTS_PER_TERM = 3
@@ -82,9 +82,25 @@ class Surrogate:
     rested: int = 0
     guess: Floats | None = None
     """A point that is worth a place in the next sample."""
+    levels: Floats | None = None
+    """How many values each integer variable has, with 0 for the others; None without integers."""
+
+    @classmethod
+    def of(cls, box: Box) -> "Surrogate":
+        levels = (box.width * box.integers)[box.width > 0]
+        return cls(np.empty((0, len(levels))), levels=levels if levels.any() else None)
+
+    def as_evaluated(self, x: Floats) -> Floats:
+        """The samples with their integers rounded, which would otherwise look like noise in f."""
+        if self.levels is None:
+            return x
+        return np.divide(
+            np.floor(x * self.levels) + 0.5, self.levels, x.copy(), where=self.levels > 0
+        )
 
     def learn(self, x: Floats, f: Floats) -> None:
         """Take in samples. Those that failed or are infeasible have f = inf."""
+        x = self.as_evaluated(x)
         if self.model:
             with np.errstate(all="ignore"):
                 tau = _concordance(self.model(x[-_JUDGED:]), f[-_JUDGED:])
@@ -120,7 +136,7 @@ class Surrogate:
                 for _ in range(round(most * trust)):
                     if strategy.narrowest < _FINEST:
                         break
-                    strategy.update(model(strategy.sample(rng)).argsort())
+                    strategy.update(model(self.as_evaluated(strategy.sample(rng))).argsort())
 
 
 def _concordance(a: Floats, b: Floats) -> float:

@@ -19,9 +19,9 @@ from diffolve import Floats, Mask
 # For each logarithm: the mean and deviation of its normal prior, and its limits.
 _SEPARABLE_TREND = (-1, 4, -10, 14)
 _FULL_TREND = (-2, 4, -10, 14)
-_NOISE = (-7, 4, -16, 1)
-_SHIFT = (1, 3, -1.5, 9)  # a smaller one would make the least gains look large
-_TYPICAL_LENGTH = 0.3  # times √d
+_NOISE = (-11, 2, -16, 1)  # values are exact, and more noise would explain narrow dips away
+_SHIFT = (0, 3, -4, 9)
+_TYPICAL_LENGTH = 0.2  # times √d
 _MOST_STEPS = 15
 _JITTER = 1e-12  # of the kernel's greatest entry
 

@@ -12,6 +12,7 @@ from diffolve_surrogate.model import Evidence, Posterior, warped
 _MOST_CONSTRAINTS = 40
 _MOST_PENDING = 64
 _LINEAR_UP_TO = 3  # times a constraint's median size
+_GREATEST_GAP = 3  # times the median gap, or that of the best point if infeasible ones are lower
 _HUGE = 1e100
 
 
@@ -90,12 +91,16 @@ def log_expected_improvement(mean: Floats, deviation: Floats) -> Floats:
 
 
 def _gaps(f: Floats) -> Floats:
-    """A column of each value's gap to the least, in units of the median gap."""
+    """A column of each value's gap to the least, in units of the median gap.
+
+    The worst values are cut off, since a model of their cliffs would blur the good region.
+    """
     failed = f == np.inf
     gaps = f.clip(-_HUGE, _HUGE)
     gaps -= gaps.min()
     gaps[failed] = gaps[~failed].max() or 1.0
-    column: Floats = (gaps / _typical_size(gaps)).clip(max=_HUGE)[:, None]
+    gaps = (gaps / _typical_size(gaps)).clip(max=_HUGE)
+    column: Floats = gaps.clip(max=_GREATEST_GAP * max(gaps[0], 1))[:, None]
     return column
 
 

@@ -1,6 +1,6 @@
 """Chooses the next point. Three kinds of turn take their candidates from different regions.
 
-Most turns search the whole box. Early on, some try another value of a choice, since a model that
+Most turns search the whole box. Some try another value of a choice, since a model that
 has seen a value fail once would never return to it. Late, some refine only the real variables.
 """
 
@@ -16,7 +16,7 @@ from diffolve_surrogate.promise import Promise
 _MOST_MODELLED, _BEST_MODELLED = 100, 66  # points
 _REFIT_AFTER = 1.04  # the growth of the evaluations
 _START_RANKS = (0, 0, 0, 1, 2, 3)
-_EARLY, _LATE = 0.6, 0.7  # of the surrogate's evaluations
+_LATE = 0.7  # of the surrogate's evaluations
 _OTHER_CHOICE_EVERY, _REFINE_EVERY = 3, 2  # turns
 _NARROWEST = 1e-6  # in box widths
 
@@ -44,7 +44,7 @@ class Chooser:
             special = None
             if progress > _LATE and self.turns % _REFINE_EVERY == 0:
                 special = self._real_variables(run, history)
-            elif progress < _EARLY and self.turns % _OTHER_CHOICE_EVERY == 0:
+            elif self.turns % _OTHER_CHOICE_EVERY == 0:
                 special = self._other_choice(run, history, rng)
             x = (special or self._whole_box(run, history)).most_promising(run, taken, rng)
         if x is None and (x := any_new_point(run, taken, rng)) is None:

@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import diffolve
-from diffolve_auto.cma_es import Strategy
+from diffolve import Box
+from diffolve_auto.cma_es import Strategy, in_the_box
 from diffolve_auto.surrogate import Quadratic, Surrogate
 from support.runs import sph
 
@@ -61,3 +62,10 @@ def test_the_model_saves_most_evaluations(failing):
         return diffolve.minimize(f, [(-5, 5)] * 4, config=config, seed=1, vectorized=True).nfev
 
     assert spent(10) < spent(0) / 2
+
+
+def test_the_model_sees_integers_as_the_objective_does(rng):
+    box = Box(*np.array([[-3.5, 2, 0, -0.5], [8.5, 2, 1, 2.5]]), np.array([1, 0, 0, 1], bool))
+    samples = rng.normal(size=(200, 3))
+    seen = Surrogate.of(box).as_evaluated(samples)
+    assert in_the_box(box, seen) == pytest.approx(box.snap(in_the_box(box, samples)))

@@ -187,3 +187,10 @@ def test_the_descents_finish_what_it_has_begun():
 def test_where_it_is_idle_it_changes_nothing(objective, bounds, settings):
     on, off = (trials(objective, bounds, config, **settings)[1] for config in ("auto", OFF))
     assert repr(on) == repr(off)
+
+
+def test_the_size_of_a_blow_up_does_not_matter():
+    def with_blow_up(size):
+        return trials(lambda p: size if p["rate"] > 0.2 else loss(p), MIXED, budget=40)[1]
+
+    assert with_blow_up(1e3) == with_blow_up(1e30)

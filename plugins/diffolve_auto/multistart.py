@@ -51,7 +51,7 @@ class Multistart(SideSearch):
     points fail or tie, there is no way down, so it tries 30 uniform ones before each generation.
 
     With integer variables, most starts are instead the best point with one or a few of them moved
-    by one.
+    by one, until so many have failed in a row that further ones would be repeats.
     """
 
     share: float = option(0.12, within="(0, 1]", doc="Its share of the evaluations")
@@ -63,6 +63,10 @@ class Multistart(SideSearch):
     """The kind of point from which the current descent started."""
     hopping: bool = attrs.field(init=False, default=False)
     """Whether the last descent that clearly beat the best point began with a hop."""
+    vain_neighbours: int = attrs.field(init=False, default=0)
+    """The descents from neighbours since the best point's integers last changed."""
+    neighbours_of: tuple[float, ...] = attrs.field(init=False, default=())
+    """The best point's integers at the latest such descent."""
     to_beat: float = attrs.field(init=False, default=-np.inf)
     """The value below which the current descent has clearly beaten the best point."""
     reported: float | None = attrs.field(init=False, default=None)
@@ -106,12 +110,23 @@ class Multistart(SideSearch):
                 self.turn = "uniform"
             elif self.hopping and self.turn in _INDEPENDENT and rng.random() < _HOP_AGAIN:
                 self.turn = "hop"
-            if not agreed and self.turn != "leader" and _takes_a_neighbour(run, rng):
+            if not agreed and self.turn != "leader" and self._takes_a_neighbour(run, rng):
                 self.turn = "neighbour"
             return _candidates(self.turn, run, rng)
         if given := given_members(run):
             return self._begin(run, given).ask(run)
         return run.given[:1] if len(run.given) else centre_of_better_half(run)[None]
+
+    def _takes_a_neighbour(self, run: Run, rng: Generator) -> bool:
+        if not (n := len(linearize.ordered_integers(run.box))):
+            return False
+        integers = tuple(run.box.snap(run.best.x)[run.box.integers].tolist())
+        if integers != self.neighbours_of:
+            self.neighbours_of, self.vain_neighbours = integers, 0
+        within_two_steps = 2 * n * (n + 1)
+        takes = self.vain_neighbours < 2 * within_two_steps and rng.random() < _NEIGHBOURLY
+        self.vain_neighbours += takes
+        return takes
 
     @hookimpl
     def receive(self, run: Run, points: Points) -> None:
@@ -151,10 +166,6 @@ class Multistart(SideSearch):
         if self.turn in _INDEPENDENT:
             self.ledger.report_end(descent.x, f)
             self.reported = f
-
-
-def _takes_a_neighbour(run: Run, rng: Generator) -> bool:
-    return len(linearize.ordered_integers(run.box)) > 0 and rng.random() < _NEIGHBOURLY
 
 
 def _candidates(turn: str, run: Run, rng: Generator) -> Floats:

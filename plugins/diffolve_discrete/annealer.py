@@ -57,9 +57,9 @@ class Annealer:
 
     def ask(self, run: Run, rng: Generator) -> Floats | None:
         """The next points to evaluate, or None while the walk has had its share."""
-        batch = min(self.batch, max(int(self.near.size / _BATCHES_PER_SWEEP), _LEAST_BATCH))
-        batch = max(batch, run.in_flight)  # or trials would take the other workers
         while self.spent <= self.share * run.nfev:
+            batch = min(self.batch, max(int(self.near.size / _BATCHES_PER_SWEEP), _LEAST_BATCH))
+            batch = max(batch, run.in_flight)  # or trials would take the other workers
             self._follow(run, batch)
             if self.due == "start":
                 return normal_form(run.box, run.box.from_unit(rng.random(run.dim)))[None]

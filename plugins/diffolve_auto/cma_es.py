@@ -116,7 +116,7 @@ class Strategy:
         return self.mean + self._along_axes(self.sigma * (self.normals * self.lengths))
 
     def _along_axes(self, amounts: Floats) -> Floats:
-        steps: Floats = amounts if self.diagonal else amounts.dot(self.axes.T)
+        steps: Floats = amounts if self.axes.ndim == 1 else amounts.dot(self.axes.T)
         return steps
 
     def normals_of(self, samples: Floats) -> Floats:

@@ -167,7 +167,7 @@ class QuasiNewton:
 
     def _is_blurred(self, run: Run, rises: Floats) -> bool:
         """Whether rounding hides the slopes, so that the probes must be taken further out."""
-        flat = ((self.row[1:] > 0) & ~rises[:, 1:].any(axis=0)).any()
+        flat = run.constrained and ((self.row[1:] > 0) & ~rises[:, 1:].any(axis=0)).any()
         if self.resolution and not (flat and self.moved is not None):
             return self.resolution.adapt(run, self.x, rises[:, 0])
         if not flat and 2 * np.count_nonzero(rises[:, 0]) > len(rises):

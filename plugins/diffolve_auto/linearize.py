@@ -25,9 +25,9 @@ def step_to(box: Box, x: Floats, end: Floats) -> Floats:
 
 
 def moved_by(box: Box, x: Floats, step: Floats) -> Floats:
-    """Where a step in the smooth variables leads from x, clipped to the box."""
-    steps = np.zeros(len(x))
-    steps[box.smooth_rows] = np.minimum(np.maximum(step, -1.0), 1.0)
+    """Where one or more steps in the smooth variables lead from x, clipped to the box."""
+    steps = np.zeros((*step.shape[:-1], len(x)))
+    steps[..., box.smooth_rows] = np.minimum(np.maximum(step, -1.0), 1.0)
     return box.clip(x + steps * box.width)
 
 
@@ -36,7 +36,8 @@ def table_of(run: Run, points: Points) -> Floats:
     if not run.constrained:
         return points.f[:, None].copy()
     h, tolerance = points.equalities, run.equality_tolerance
-    return np.column_stack([points.f, points.inequalities, h - tolerance, -h - tolerance])
+    sides = [h - tolerance, -h - tolerance] if h.size else []
+    return np.concatenate([points.f[:, None], points.inequalities, *sides], axis=1)
 
 
 def probe_sizes(box: Box, x: Floats) -> Floats:

@@ -41,10 +41,12 @@ class Polish:
 
     @hookimpl
     def propose(self, run: Run) -> Floats | None:
-        if (self.equalities_only and not has_equality(run)) or run.stop_reason in self.unless:
-            return None
         allowance = int(self.share * run.budget)
         due = run.stop_reason or run.remaining < allowance + len(run.population.f)
+        if not (due or self.descent):
+            return None
+        if (self.equalities_only and not has_equality(run)) or run.stop_reason in self.unless:
+            return None
         wanted = due and self.served_budget != run.budget and allowance > len(run.box.smooth_rows)
         if wanted and can_descend(run, self.max_variables):
             self.descent, self.served_budget = QuasiNewton(run.best.x), run.budget

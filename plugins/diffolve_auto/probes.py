@@ -26,6 +26,8 @@ class Probes:
         return sum(map(len, self.returned))
 
     def next_batch(self, box: Box, x: Floats) -> Floats:
+        if self.positions.size * len(x) <= _MOST_COORDINATES:
+            return box.one_at_a_time(x, self.positions.reshape(-1, len(box.smooth_rows)))
         start = self.done
         positions = self.positions.ravel()[start : start + max(_MOST_COORDINATES // len(x), 1)]
         rows, columns = self._changed(box, len(positions))
@@ -40,6 +42,10 @@ class Probes:
 
         Then give the changed coordinates as (sides, variables), and the values of each probe.
         """
+        if len(points) == self.positions.size:
+            free = box.smooth_rows
+            sides = points.reshape(-1, len(free), points.shape[1])
+            return sides[:, np.arange(len(free)), free], values.reshape(len(points), -1)
         self.returned.append(np.column_stack([points[self._changed(box, len(points))], values]))
         if self.done < self.positions.size:
             return None

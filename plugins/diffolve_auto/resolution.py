@@ -53,7 +53,7 @@ class Resolution:
         """The points for measuring the noise, which lead from x to the wider side of the box."""
         end = 4 * np.maximum(linearize.probe_sizes(box, x), self.sizes)
         end[box.to_unit(x)[box.smooth] > 0.5] *= -1
-        return np.array([linearize.moved_by(box, x, mark * end) for mark in _MARKS[1:]])
+        return linearize.moved_by(box, x, _MARKS[1:, None] * end)
 
     def measure(self, run: Run, x: Floats, row: Floats, along: Floats, matter: Mask) -> None:
         """Find the noise in the rows `along` the line, or lengthen the line if too many tie.

@@ -3,8 +3,6 @@
 A row holds f and then the constraint values, as in `linearize.table_of`.
 """
 
-import functools
-
 import attrs
 import numpy as np
 
@@ -28,10 +26,11 @@ class LocalProblem:
     hessian: Hessian | RecentCurvature
     blur: float
     """How well the slopes place a constraint's edge, in box widths, or 0 if all is exact."""
+    steepness: Floats = attrs.field(init=False)
 
-    @functools.cached_property
-    def steepness(self) -> Floats:
-        lengths: Floats = np.linalg.norm(self.slopes[1:], axis=1)
+    @steepness.default
+    def _lengths_of_the_constraints_slopes(self) -> Floats:
+        lengths: Floats = np.sqrt(np.add.reduce(np.square(self.slopes[1:]), 1))
         return lengths
 
     def margins(self, extra: Floats | float = 0.0) -> Floats:
@@ -39,7 +38,7 @@ class LocalProblem:
         margins: Floats = max(_LEAST_MARGIN, self.blur) * self.steepness + extra
         # The two sides of an equality must leave room between them.
         sides = margins[self.run.population.inequalities.shape[1] :]
-        sides.clip(max=self.run.equality_tolerance / 2, out=sides)
+        np.minimum(sides, self.run.equality_tolerance / 2, out=sides)
         return margins
 
     def distances(self, row: Floats) -> Floats:
@@ -81,4 +80,4 @@ class LocalProblem:
 
     def _room(self, x: Floats) -> tuple[Floats, Floats]:
         low, high = (linearize.step_to(self.run.box, x, end) for end in self.run.box.walls)
-        return low.clip(-1, 1), high.clip(-1, 1)
+        return np.maximum(low, -1.0), np.minimum(high, 1.0)

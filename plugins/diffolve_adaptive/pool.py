@@ -159,8 +159,6 @@ class _BreedingPool(_StrategyPool):
             return params
         return {**params, self.chooser.column: self.chooser.draw(run, rng, len(parents.f), params)}
 
-    reads_only_donors: ClassVar[bool] = True
-
 
 @component
 class MutationPool(_BreedingPool):
@@ -168,6 +166,7 @@ class MutationPool(_BreedingPool):
 
     parts: tuple[Child, ...] = option(("rand", "current-to-pbest"), slot="mutation")
     slot: ClassVar[str] = "mutation"
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(
@@ -188,6 +187,7 @@ class CrossoverPool(_BreedingPool):
 
     parts: tuple[Child, ...] = option(("binomial", "exponential"), slot="crossover")
     slot: ClassVar[str] = "crossover"
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def crossover(

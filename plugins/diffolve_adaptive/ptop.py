@@ -44,7 +44,6 @@ class _OnTop:
     """The members' rows by rank, as they were when the generation began."""
     several_objectives: ClassVar[bool] = False
     whole_population: ClassVar[bool] = True
-    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:
@@ -97,6 +96,7 @@ class CurrentToPTop(_OnTop):
 
     p: float = option(0.7, within="(0, 1]", doc="Share of the top to aim at when nothing succeeds")
     rank_pressure: float = option(3.0, within="[0, 100]", doc="How much r1 favours good members")
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(
@@ -135,6 +135,7 @@ class Ordered(_OnTop):
     p_final: float = option(
         0.085, within="(0, 1]", doc="p moves linearly to this as the budget is spent"
     )
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(

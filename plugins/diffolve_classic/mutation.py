@@ -30,7 +30,6 @@ _WEIGHT_LIMITS = 0.05, 0.95
 @component
 class _Differences:
     pairs: int = option(1, within="[1, 100]", doc="Number of differences")
-    reads_only_donors: ClassVar[bool] = True
 
 
 @component
@@ -66,6 +65,8 @@ def _towards_best(start: Floats, run: Run, F: PerTrial, donors: Donors) -> Float
 class BestBase(_OnGivenBase):
     """v = best + F·(r1 - r2) (Storn and Price 1997)."""
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
         return self._step(run.population.x.take(donors.best(), 0), run, F, donors)
@@ -74,6 +75,8 @@ class BestBase(_OnGivenBase):
 @component
 class CurrentToBest(_OnGivenBase):
     """v = x + F·(best - x) + F·(r1 - r2) (Storn 1996)."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(self, run: Run, parents: Points, F: PerTrial, donors: Donors) -> Floats:
@@ -87,6 +90,8 @@ class NearestBase(_OnGivenBase):
     Trials stay near their target, so the members gather at several optima. Distance is Euclidean,
     with each variable as a share of its box width.
     """
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
@@ -103,6 +108,7 @@ class GlobalAndLocal(_OnGivenBase):
     """
 
     weight: float | None = option(None, within="[0, 1]", doc="A fixed w for all trials")
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl(wrapper=True)
     def control(self, run: Run, parents: Points, rng: Generator) -> Wrapper[None, Params, Params]:
@@ -137,6 +143,8 @@ def _weights(points: Points, rng: Generator) -> Floats:
 class RandToBest(_OnRandomBase):
     """v = r1 + F·(best - r1) + F·(r2 - r3), as in SciPy's `randtobest1`."""
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def mutate(self, run: Run, F: PerTrial, donors: Donors) -> Floats:
         x, rows = run.population.x, self._draw(donors)
@@ -153,6 +161,7 @@ class CurrentToRand(_OnRandomBase):
 
     distinct: bool = option(True, doc="The donors differ from each other and from x; not in CoDE")
     U_per: Literal["trial", "variable"] = option("trial", doc="EPSDE draws U for each variable")
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(
@@ -172,6 +181,7 @@ class RandUniform(_OnRandomBase):
     """
 
     pairs: int = option(2, within="[1, 100]", doc="Number of differences")
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(
@@ -194,6 +204,7 @@ class Trigonometric(_OnRandomBase):
 
     chance: float = option(0.05, within="[0, 1]", doc="Share of trigonometric trials")
     several_objectives: ClassVar[bool] = False
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def mutate(

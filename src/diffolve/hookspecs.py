@@ -161,10 +161,11 @@ class Hooks(Protocol):
 
     @_question
     def rows_at_stake(self, run: Run, targets: Rows) -> Rows | None:
-        """n rows, such that the next k trials can take only rows among the first k, for every k.
+        """A row for each of the next trials, of which the first k can take only the first k rows.
 
-        An immediate update then evaluates independent trials together. So `select` must judge
-        those as it would one by one.
+        A selection in which a trial can only replace its target returns `targets`. An immediate
+        update then evaluates independent trials together, so `select` must judge those as it would
+        one by one.
         """
 
     @_question

@@ -241,6 +241,27 @@ class ReadsTheMean:
         return (x[donors.draw(1)[0]] + x.mean(axis=0)) / 2
 
 
+@breaks("shortcuts", "mutation", says="rank the members only once")
+@component
+class RanksTheMembersAfresh:
+    reads_only_donors = whole_population = True
+
+    @hookimpl
+    def mutate(self, run, targets, donors, rng):
+        ranks = rng.integers(len(run.population), size=len(targets))
+        return run.population.x[donors.use(run.population.key.argsort()[ranks])]
+
+
+@breaks("shortcuts", "repair", says="run.best")
+@component
+class RepairsTowardsTheBest:
+    reads_only_donors = True
+
+    @hookimpl
+    def repair(self, run, x):
+        return run.box.clip((x + run.best.x) / 2)
+
+
 @breaks("shortcuts", "selection", says="rows_at_stake")
 @component
 class TakesTheNextRow:

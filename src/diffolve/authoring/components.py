@@ -67,6 +67,7 @@ def component(cls: type[_T]) -> type[_T]:
     - `whole_population`: as a neighbourhood, it restricts nothing. As a mutation, it draws rows
       itself, and so suits only such a neighbourhood.
     - `reads_only_donors`: its trial depends on no member but the parent and those from `donors`.
+      A subclass that overrides the hook must declare this again.
     - `needs_constraints`, `needs_exact_values`: a run without constraints, or a noisy one, spares
       it all hooks but `on_start` and its slot's own.
     - `needs_residuals`: in a fit, its proposals come back with their residuals.

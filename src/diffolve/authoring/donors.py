@@ -26,7 +26,7 @@ class Donors:
         self._run, self._targets, self._rng = run, targets, rng
 
     def draw(self, count: int, distinct: bool = True) -> Rows:
-        """(count, n) uniform rows, unlike each other and their target.
+        """(count, n) uniform rows, which differ from each other and from their target.
 
         Without `distinct`, rows may repeat, and the target may be among them.
         """
@@ -40,8 +40,12 @@ class Donors:
     def use(self, rows: Rows) -> Rows:
         """Name (k, n) or (n,) rows that the mutation has drawn itself, and get those to build from.
 
-        They are the same rows, but that a trial which is built again gets its earlier ones.
+        The answer holds the same rows, except that a trial which is built again gets its earlier
+        ones.
         """
+        rows, n = np.asarray(rows), len(self._targets)
+        if rows.ndim not in (1, 2) or rows.shape[-1] != n:
+            raise ValueError(f"donors.use got shape {rows.shape}; expected ({n},) or (k, {n})")
         return rows
 
     def best(self) -> Rows:
@@ -58,7 +62,17 @@ class Donors:
         return Donors(self._run, self._targets, self._rng)
 
 
-class ListedDonors(Donors):
+class _RestrictedDonors(Donors):
+    __slots__ = ()
+
+    def use(self, rows: Rows) -> Rows:
+        raise ConfigError(
+            "it draws rows itself, and so would ignore the neighbourhood. Declare "
+            "whole_population = True, or call donors.everyone.use if that is meant."
+        )
+
+
+class ListedDonors(_RestrictedDonors):
     """Donors from an (n, m) table, which lists the neighbours of each target."""
 
     __slots__ = ("_table",)
@@ -84,7 +98,7 @@ class ListedDonors(Donors):
         return self._table[all_rows(len(self._table)), places]
 
 
-class GroupedDonors(Donors):
+class GroupedDonors(_RestrictedDonors):
     """Donors from the members that have the same label as their target."""
 
     __slots__ = ("_labels",)

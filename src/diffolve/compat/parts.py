@@ -28,7 +28,6 @@ class _Rounding:
     """
 
     shift: Floats = attrs.field(init=False, factory=lambda: np.zeros(()))
-    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl
     def on_start(self, run: Run) -> None:
@@ -44,6 +43,8 @@ class _Rounding:
 class RoundAndRedraw(_Rounding):
     """SciPy's repair: round, and draw a violating coordinate again on its whole range."""
 
+    reads_only_donors: ClassVar[bool] = True
+
     @hookimpl
     def repair(self, run: Run, x: Floats, rng: np.random.Generator) -> Floats:
         box, x = run.box, self._rounded(x)
@@ -55,6 +56,8 @@ class RoundAndRedraw(_Rounding):
 @component
 class RoundTrials(_Rounding):
     """Rounds the trials as SciPy does, where a repair other than `RoundAndRedraw` is in use."""
+
+    reads_only_donors: ClassVar[bool] = True
 
     @hookimpl(wrapper=True)
     def crossover(self) -> Generator[None, Floats, Floats]:

@@ -77,8 +77,8 @@ class Dispatcher:
         self.outcome_wanted = any("outcome" in m.parameters for m in methods["after_generation"])
         hook = self._hook
         self.choose_neighbours = hook("choose_neighbours")
-        self.restricts_donors = not self._all_declare("whole_population", "choose_neighbours")
-        self.reads_only_donors = not self.restricts_donors and self._all_declare(
+        self.restricts_donors = not self._all_promise("whole_population", "choose_neighbours")
+        self.reads_only_donors = not self.restricts_donors and self._all_promise(
             "reads_only_donors", "mutate", "repair", "crossover"
         )
         if self.restricts_donors:
@@ -96,8 +96,10 @@ class Dispatcher:
         self.should_stop, self.should_restart = hook("should_stop"), hook("should_restart")
         self.propose, self.survivors = hook("propose"), hook("survivors")
         # The answer holds only for the `select` of the same component, with no other round it.
-        selector, *others = (method.component for method in self._all_methods["select"])
-        self.rows_at_stake = None if others else self._of_each("rows_at_stake").get(selector)
+        select, *others = self._all_methods["select"]
+        stakes = self._of_each("rows_at_stake").get(select.component)
+        holds = not others and self._promises(select, "rows_at_stake")
+        self.rows_at_stake = stakes if holds else None
         self.receivers = self._of_each("receive")
         self.reservers = self._of_each("reserve")
         self.tracers = [(self.parts[n], each) for n, each in self._of_each("trace").items()]
@@ -107,10 +109,16 @@ class Dispatcher:
         proposers = methods["propose"]
         self.proposer_count = sum(not each.wraps for each in proposers) or len(proposers[:1])
 
-    def _all_declare(self, flag: str, *hooks: str) -> bool:
+    def _all_promise(self, flag: str, *hooks: str) -> bool:
         """Whether every component that implements or wraps one of these hooks sets the flag."""
-        numbers = {method.component for hook in hooks for method in self._all_methods[hook]}
-        return all(getattr(self.components[number], flag, False) for number in numbers)
+        return all(self._promises(each, flag) for hook in hooks for each in self._all_methods[hook])
+
+    def _promises(self, method: _Method, name: str) -> bool:
+        """Whether the method's component has this flag or hook, and not from before an override."""
+        component = self.components[method.component]
+        owners = (vars(each) for each in type(component).__mro__)
+        latest = next(own for own in owners if name in own or method.attribute in own)
+        return name in latest and bool(getattr(component, name))
 
     def _wire_children(self) -> None:
         """Give each parent its children's answers to their slot's hook."""

@@ -25,7 +25,7 @@ class Members:
 
     def __init__(self, store: Points, kept: Rows = _NONE) -> None:
         self.store, self.kept = store, kept
-        """After the population has shrunk, the row that each member had before."""
+        """After a shrinking or a migration, the row that each member came from."""
         self.view = store.read_only()
         self.size, dim = store.x.shape
         # With each row as one item, rows are written twice as fast.
@@ -69,7 +69,7 @@ class Members:
     def install_few(
         self, hook: Hook, claims: Any, points: Points, params: Params, first: int = 0
     ) -> tuple[list[int], list[int]]:
-        """An `install` that is faster where few points win. It gives their numbers and their rows.
+        """Do as `install`, but faster where few points win, and return their numbers and rows.
 
         The points' parameters begin at row `first` of `params`.
         """

@@ -5,7 +5,7 @@ is replaced. It is then built again from the same rows. New rows would make a fr
 donor than any other member.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,49 +19,48 @@ class Reads:
 
     def __init__(self) -> None:
         self.rows: list[list[int]] | None = None
-        """For each trial, its target and then its donors. None while nothing is noted."""
+        """For each trial, its target and then its donors. None while nothing is noted, and once a
+        trial may depend on any member."""
         self.best: int | None = None
         """The row of the best member, if a mutation has asked for it."""
-        self.everything = False
-        """Whether a mutation has asked for something that depends on every member."""
-        self._of_call: list[list[int]] = []
-        """The items of `rows` for the trials that the running mutation is to build."""
+        self._building: Sequence[int] = ()
+        """The numbers of the trials that the running mutation is to build."""
         self._earlier: list[int] = []
 
     def begin(self, targets: Rows, earlier: list[int]) -> None:
         """Start noting. `earlier` are the donors that the first trial must get again, if any."""
-        self.rows = self._of_call = targets[:, None].tolist()
-        self.best, self.everything, self._earlier = None, False, earlier
+        self.rows, self._building = targets[:, None].tolist(), range(len(targets))
+        self.best, self._earlier = None, earlier
 
     def end(self) -> list[list[int]] | None:
-        """Stop noting, and return each trial's rows, unless all members were read."""
+        """Stop noting, and return each trial's rows if they are known."""
         rows, self.rows = self.rows, None
-        return None if self.everything else rows
+        return rows
 
     @contextmanager
     def only(self, trials: Rows) -> Iterator[None]:
         """Note the donors of a child that builds only these of its parent's trials."""
-        of_parent = self._of_call
-        self._of_call = [of_parent[each] for each in trials.tolist()]
+        of_parent = self._building
+        self._building = [of_parent[each] for each in np.asarray(trials).tolist()]
         yield
-        self._of_call = of_parent
+        self._building = of_parent
 
     def donors(self, run: Run, targets: Rows, rng: Generator) -> Donors:
-        if self.rows is None:
-            return Donors(run, targets, rng)
-        return _NotedDonors(run, targets, rng, self)
+        rows = self.rows
+        if rows and [rows[number][0] for number in self._building] == targets.tolist():
+            return _NotedDonors(run, targets, rng, self)
+        self.end()  # a parent has picked these targets without saying whose trials they are
+        return Donors(run, targets, rng)
 
     def note(self, donors: Rows) -> Rows:
         """Add these (k, n) donors, and return them with the first trial's earlier ones put back."""
-        assert self.rows is not None
-        if len(self._of_call) != donors.shape[1]:  # a parent has not said whose they are
-            self.everything = True
+        if (rows := self.rows) is None:
             return donors
-        if len(self._earlier) >= len(donors) and self._of_call[0] is self.rows[0]:
+        if len(self._earlier) >= (k := len(donors)) and 0 in self._building:
             donors = donors.copy()
-            donors[:, 0], self._earlier = self._earlier[: len(donors)], self._earlier[len(donors) :]
-        for rows, more in zip(self._of_call, donors.T.tolist(), strict=True):
-            rows += more
+            donors[:, self._building.index(0)], self._earlier = self._earlier[:k], self._earlier[k:]
+        for number, more in zip(self._building, donors.T.tolist(), strict=True):
+            rows[number] += more
         return donors
 
 
@@ -75,15 +74,16 @@ class _NotedDonors(Donors):
         return self._reads.note(super().draw(count, distinct))
 
     def use(self, rows: Rows) -> Rows:
-        return self._reads.note(np.atleast_2d(rows)).reshape(rows.shape)
+        rows, size = super().use(rows), len(self._run.population.f)
+        # Row -1 must be known as the last one when that is replaced.
+        return self._reads.note(np.atleast_2d(rows % size)).reshape(rows.shape)
 
     def best(self) -> Rows:
-        rows = super().best()
-        self._reads.best = rows.item(0)
-        return rows
+        self._reads.best = int(self._run.population.key.argmin())
+        return super().best()
 
     def nearest(self) -> Rows:
-        self._reads.everything = True
+        self._reads.end()  # any member may come nearer
         return super().nearest()
 
     @property

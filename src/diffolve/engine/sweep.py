@@ -8,6 +8,7 @@ The open batch is the next trial, and with `search.joins_trials` also those afte
 in the batch can affect. Either way, the same points are evaluated in the same order.
 """
 
+import math
 from typing import TYPE_CHECKING
 
 import attrs
@@ -22,7 +23,9 @@ from diffolve.engine import checks
 if TYPE_CHECKING:
     from diffolve.engine.search import Search
 
-_FEW_COORDINATES = 400  # up to this, a copy would cost more time than its memory is worth
+# Up to so many coordinates in the trials built at once, copies save too little memory to pay.
+_FEW_IF_MOST_ARE_DROPPED = 400
+_FEW_IF_MOST_ARE_USED = 4000
 
 
 @attrs.define(eq=False)
@@ -52,16 +55,17 @@ class Sweep:
             self._build(search, targets, params, [])
         elif self.reads and not self.replaced.isdisjoint(rows := self.reads[self.offset]):
             self._build(search, targets, params, rows[1:])
-        joins = search.joins_trials and self._outlasts_winners
-        self.open_together(search, self._independent(search, targets) if joins else 1)
+        # Until a point has a value, any trial may reveal constraints, and so end the generation.
+        joins = search.joins_trials and self._reads_few_rows and search.tally.best.f < math.inf
+        self.open_together(search, self._count_independent(search, targets) if joins else 1)
 
     @property
-    def _outlasts_winners(self) -> bool:
+    def _reads_few_rows(self) -> bool:
         """Whether each of `trials` depends on a few known rows, and so on few of the verdicts."""
         return self.reads is not None and self.best is None
 
     def _build(self, search: "Search", targets: Rows, params: Params, donors: list[int]) -> None:
-        """Build the next trials, of which the first gets these `donors` again."""
+        """Build the next trials. If the first has been built before, it keeps its `donors`."""
         ahead, reads = slice(self.judged, self.judged + self.lookahead), search.hooks.reads
         targets, self.offset = targets[ahead], 0
         self.parents = search.members.view.take(targets)
@@ -72,7 +76,7 @@ class Sweep:
         self.trials = locked(trials.copy())
         self.reads, self.best, self.replaced = reads.end(), reads.best, set()
 
-    def _independent(self, search: "Search", targets: Rows) -> int:
+    def _count_independent(self, search: "Search", targets: Rows) -> int:
         """How many of the next trials read no row that an earlier one of them may take."""
         assert self.reads is not None
         hook, reads = search.hooks.rows_at_stake, self.reads[self.offset :]
@@ -109,8 +113,8 @@ class Sweep:
             self.accepted += len(winners)
             self._note_replaced(search, rows)
         if search.hooks.outcome_wanted:
-            # A slice keeps alive all the rows that were built with it. Rare builds waste fewer.
-            if self.parents.x.size > _FEW_COORDINATES * (10 if self._outlasts_winners else 1):
+            few = _FEW_IF_MOST_ARE_USED if self._reads_few_rows else _FEW_IF_MOST_ARE_DROPPED
+            if self.parents.x.size > few:  # a slice keeps alive all the rows built with it
                 parents, trials = parents.copy(), trials.copy()
             won = np.zeros(count, bool)
             won.put(winners, True)

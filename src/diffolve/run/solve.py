@@ -30,7 +30,6 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
             "points at a time, so it cannot use workers. Choose an order that evaluates whole "
             "generations, such as the default one, pass asynchronous=True, or leave out workers."
         )
-    search.joins_trials = True
     evaluator.guard.watch(run, driver.best_witness, doubts_nan=verify)
     check = None
     if verify and evaluator.uses_workers and not run.noisy:  # noise would explain any mismatch
@@ -41,6 +40,7 @@ def solve(driver: Driver, evaluator: Evaluator, follow: bool = False, verify: bo
         if driver.files.autosave:
             _check_checkpoint(driver, evaluator, verify)
         driver.begin()
+        search.joins_trials = True  # only now, since an `Optimizer`'s journal has single trials
         if evaluator.uses_workers and search.phase != "done":
             driver.awaits_worker_check = True
         if evaluator.only_calls and not driver.width:

@@ -1,5 +1,6 @@
 """Tests the two promises by which a part lets an immediate update take shortcuts."""
 
+import attrs
 import numpy as np
 
 from diffolve.authoring.outcome import params_at
@@ -12,7 +13,8 @@ def keeps_its_promises(case: Case) -> None:
     if rows and _one_trial(case, kept=rows)[0] != trial:
         raise AssertionError(
             "it declares reads_only_donors, but a trial changed with a member that is not its "
-            "parent, a donor or the best. Pass such rows to donors.use, or drop the declaration."
+            "parent or from `donors`. Pass such rows to donors.use, rank the members only once in "
+            "a generation, and leave run.best alone; or drop the declaration."
         )
     if case.part.slot == "selection" and _points(case, True) != _points(case, False):
         raise AssertionError(
@@ -22,7 +24,7 @@ def keeps_its_promises(case: Case) -> None:
 
 
 def _one_trial(case: Case, kept: list[int] | None = None) -> tuple[bytes, list[int]]:
-    """A trial and the rows that it is said to read, if known. Rows not `kept` are first moved."""
+    """A trial and the rows that it is said to read, if known. Rows not `kept` change first."""
     optimizer = case.start()
     search = optimizer._driver.search
     while not (search.sweep or optimizer.done):
@@ -31,8 +33,12 @@ def _one_trial(case: Case, kept: list[int] | None = None) -> tuple[bytes, list[i
         return b"", []
     run, reads = search.run, search.hooks.reads
     if kept:
-        others = np.setdiff1d(range(len(run.population)), kept)
-        search.members.store.x[others] = run.box.from_unit(np.full(run.dim, 0.3))
+        others, store = np.setdiff1d(range(len(run.population)), kept), search.members.store
+        elsewhere = run.box.from_unit(np.full(run.dim, 0.3))
+        worst = store.key.argmax()
+        store.x[others] = elsewhere
+        store.f[others], store.key[others] = store.f[worst], store.key[worst]
+        search.facts["best"] = attrs.evolve(run.best, x=elsewhere)
     targets, params = search.generation[0][:1], params_at(search.generation[2], slice(1))
     reads.begin(targets, [])
     trial = search.breed(targets, run.population.take(targets), params).tobytes()

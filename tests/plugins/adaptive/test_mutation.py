@@ -113,7 +113,7 @@ def test_what_stays_in_a_full_archive(trim, rng):
 def test_current_to_ptop(accepted, top, count, rng):
     part, run, parents = CurrentToPTop(), scene(MEMBERS), MEMBERS.take(np.full(N, 2))
     part.on_start(run)
-    part.mutate(run, parents[:1], F, Donors(run, None, rng), rng)
+    part.mutate(run, parents[:1], F, Donors(run, np.array([2]), rng), rng)
     if accepted:
         trials = points(UNIT[6:], f=[0, -1, 2.5], violation=[0, 0, 0])
         part.after_generation(run, outcome(accepted, trials=trials))
@@ -121,7 +121,7 @@ def test_current_to_ptop(accepted, top, count, rng):
     for ptop, (rank, r1), t2 in product(top[:count], enumerate(ORDER), top):
         if t2 != ptop:
             chances[mutant(2, ptop, [r1, t2])] += math.exp(-3 * rank / 6)
-    assert_chances(part.mutate(run, parents, F, Donors(run, None, rng), rng), chances)
+    assert_chances(part.mutate(run, parents, F, Donors(run, np.full(N, 2), rng), rng), chances)
 
 
 @pytest.mark.parametrize("constrained", [False, True])
@@ -140,5 +140,6 @@ def test_ordered(nfev, count, constrained, rng):
             weight = (6 - first) * (6 - member) * (6 - last) / (21 - (6 - first))
             chances[mutant(2, best, rest)] += weight
     assert_chances(
-        part.mutate(run, members.take(np.full(N, 2)), F, Donors(run, None, rng), rng), chances
+        part.mutate(run, members.take(np.full(N, 2)), F, Donors(run, np.full(N, 2), rng), rng),
+        chances,
     )

@@ -6,7 +6,6 @@ NRAND: dict[str, Any] = {
     "population": 100,
     "control": {"name": "fixed", "F": 0.5, "CR": 0.9},
     "mutation": "nrand",
-    "repair": "bounce",
 }
 """DE/nrand/1 (Epitropakis, Plagianakos and Vrahatis 2011)."""
 

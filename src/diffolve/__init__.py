@@ -50,6 +50,7 @@ from diffolve.space.variables import Choice, Constant, Integer, Permutation, Rea
 
 if TYPE_CHECKING:
     from diffolve import compat as compat
+    from diffolve import optuna as optuna
     from diffolve import study as study
     from diffolve import testing as testing
     from diffolve import tune as tune
@@ -60,7 +61,7 @@ else:  # hidden from type checkers, which would otherwise accept any misspelt na
         """Load what a plain run does not need on first use."""
         if name == "Problem":
             return importlib.import_module("diffolve.problems").Problem
-        if name in ("compat", "problems", "study", "testing", "tune"):
+        if name in ("compat", "optuna", "problems", "study", "testing", "tune"):
             return importlib.import_module(f"diffolve.{name}")
         raise AttributeError(f"module 'diffolve' has no attribute {name!r}")
 

@@ -53,7 +53,7 @@ def test_the_architecture_page_names_real_files_and_methods():
 
 def test_the_api_page_lists_exactly_the_public_names():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    packages = ("compat", "problems", "study", "testing", "tune")
+    packages = ("compat", "optuna", "problems", "study", "testing", "tune")
     modules = ["diffolve", *(f"diffolve.{m}" for m in packages)]
     modules += ["diffolve_adaptive", "diffolve_classic"]
     public = {f"{m}.{name}" for m in modules for name in importlib.import_module(m).__all__}

@@ -1,7 +1,6 @@
 """The distinct minima found so far.
 
-`minima` is sorted by value and holds only those that are wanted, and `x` has a row for each. The
-bar only ever falls, so a minimum that was dropped is never wanted again.
+`minima` is sorted by value and holds only those that are wanted, and `x` has a row for each.
 """
 
 import bisect

@@ -21,6 +21,7 @@ class Kind:
 
     source: Literal["sample", "remote", "funnel", "hop", "cross"]
     share: float
+    """In proportion to this, it spends while no kind succeeds."""
     wait: int
     """The evaluations for each variable that it counts as having spent at the start."""
     sizes: tuple[int, int] | None = None
@@ -38,7 +39,7 @@ KINDS = {
     "funnel": Kind("funnel", 2.0, 400, (2, 8)),
 }
 _MOST_REWARDED = 2  # successes
-_NEED = 15  # evaluations for each variable and each sample of CMA-ES
+_NEED = 15  # the generations of a run of CMA-ES, for each variable
 
 
 @attrs.define(eq=False)
@@ -89,6 +90,7 @@ class Planner:
             if at_hand[kind.source] and (can_evolve or not kind.sizes):
                 share = kind.share * (1 + min(self.successes[name], _MOST_REWARDED) / 2)
                 load = loads[name] + (size if kind.sizes else d + 1)
+                # So a kind's points in a batch go as share³ / spent².
                 burdens[name] = load * (self.spent[name] / share) ** 2 / share
         return min(burdens, key=burdens.__getitem__)
 
@@ -101,9 +103,8 @@ class Planner:
             size = usual_size(dimension(box)) * np.exp(rng.uniform(*np.log(kind.sizes)))
             search = Evolution.around(box, Spot(x), scale, round(size))
             if kind.source == "remote":
-                search.taboo = Taboo(
-                    near, rng.uniform(0.5, 1) * distance(box, x, near[0]), 0.3 * scale
-                )
+                radius = rng.uniform(0.5, 1) * distance(box, x, near[0])
+                search.taboo = Taboo(near, radius, until=0.3 * scale)
                 return Hunt(name, x, search)
         else:
             search = Descent.starting_at(box, x, scale)

@@ -8,7 +8,7 @@ import numpy as np
 from diffolve import Box, Floats, Points, Rows
 
 RESOLUTION = 1e-7
-"""Points that are nearer than this, in box widths, are one point."""
+"""The least distance that matters, in box widths."""
 
 
 @attrs.frozen(eq=False)

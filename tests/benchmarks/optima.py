@@ -2,16 +2,14 @@
 
 Every problem has known minima, all with the value 0, and each seed draws a new instance. `peaks` is
 the share of them that has a reported point beside it, averaged over the accuracies 1e-1 to 1e-5.
-`F1` also counts the reported points that are none. The rival is L-BFGS-B from random starts.
+`F1` also counts the reported points that are none.
 """
 
 import argparse
-import contextlib
 import itertools
 import time
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 import diffolve
@@ -126,35 +124,7 @@ PROBLEMS = [
 ]
 
 
-class Spent(Exception):
-    pass
-
-
-def by_diffolve(f, d, budget, seed):
-    settings = {"within": WITHIN, "size": 10_000, "vectorized": True}
-    return diffolve.optima(f, [(0, 1)] * d, budget=budget, seed=seed, **settings).x
-
-
-def by_restarts(f, d, budget, seed):
-    rng, ends, calls = np.random.default_rng(seed), [], itertools.count()
-
-    def counted(x):
-        if next(calls) >= budget:
-            raise Spent
-        return f(x[None])[0]
-
-    with contextlib.suppress(Spent):
-        while True:
-            ends.append(minimize(counted, rng.random(d), bounds=[(0, 1)] * d, method="L-BFGS-B"))
-    ends.sort(key=lambda end: end.fun)
-    kept = [ends[0].x]
-    for end in ends:
-        if end.fun <= ends[0].fun + WITHIN and cdist([end.x], kept).min() > 1e-3:
-            kept.append(end.x)
-    return np.array(kept)
-
-
-def measure(search, family, d, budget, seed):
+def measure(family, d, budget, seed):
     """`peaks`, `F1`, and the microseconds for each evaluation that were not the objective's."""
     f, minima = family(np.random.default_rng([seed, d]), d)
     inside = 0.0
@@ -167,7 +137,8 @@ def measure(search, family, d, budget, seed):
         return values
 
     start = time.process_time()
-    x = search(timed, d, budget, seed)
+    settings = {"within": WITHIN, "size": 10_000, "vectorized": True}
+    x = diffolve.optima(timed, [(0, 1)] * d, budget=budget, seed=seed, **settings).x
     own = 1e6 * (time.process_time() - start - inside) / budget
     nearest, values = cdist(x, minima).argmin(axis=1), f(x)
     beside = cdist(x, minima).min(axis=1) < 0.05
@@ -175,11 +146,11 @@ def measure(search, family, d, budget, seed):
     return found.mean() / len(minima), 2 * found.mean() / (len(minima) + len(x)), own
 
 
-def quality(search, seeds):
+def quality(seeds):
     print(f"{'problem':10}{'d':>3}{'budget':>9}{'peaks':>7}{'F1':>7}{'own us':>8}")
     rows = []
     for name, family, d, budget in PROBLEMS:
-        rows.append(np.mean([measure(search, family, d, budget, seed) for seed in seeds], axis=0))
+        rows.append(np.mean([measure(family, d, budget, seed) for seed in seeds], axis=0))
         print(f"{name:10}{d:3}{budget:9,}", "{:6.2f} {:6.2f} {:7.1f}".format(*rows[-1]), flush=True)
     print(f"{'mean':22}", "{:6.3f} {:6.3f} {:7.1f}".format(*np.mean(rows, axis=0)))
 
@@ -187,15 +158,12 @@ def quality(search, seeds):
 def growth():
     print(f"{'minima':>7}{'budget':>11}{'peaks':>7}{'F1':>7}{'own us':>8}")
     for side, budget in [(6, 100_000), (6, 1_000_000), (13, 1_000_000)]:
-        row = measure(by_diffolve, lattice(side, 1), 3, budget, 0)
+        row = measure(lattice(side, 1), 3, budget, 0)
         print(f"{side**3:7,}{budget:11,}", "{:6.2f} {:6.2f} {:7.1f}".format(*row), flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(101, 106))
-    parser.add_argument("--rival", action="store_true", help="run L-BFGS-B in place of diffolve")
-    arguments = parser.parse_args()
-    quality(by_restarts if arguments.rival else by_diffolve, arguments.seeds)
-    if not arguments.rival:
-        growth()
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    quality(parser.parse_args().seeds)
+    growth()

@@ -1,6 +1,7 @@
 """The distinct minima found so far.
 
-`minima` is sorted by value and holds only those that are wanted, and `x` has a row for each.
+`minima` is sorted by value and holds only those that are wanted, and `x` and `floors` have a row
+for each.
 """
 
 import bisect
@@ -42,6 +43,7 @@ class Archive:
     size: int
     x: Floats
     minima: list[Minimum] = attrs.field(factory=list)
+    floors: Floats = attrs.field(factory=lambda: np.zeros(0))
     valleys: list[Minimum] = attrs.field(factory=list)
     bar: float = math.inf
     """The value above which a minimum is not wanted."""
@@ -68,11 +70,12 @@ class Archive:
             if each is not kept:
                 row = self.minima.index(each)
                 del self.minima[row]
-                self.x = np.delete(self.x, row, axis=0)
+                self.x, self.floors = np.delete(self.x, row, 0), np.delete(self.floors, row)
         if kept is new:
             row = bisect.bisect(self.minima, new.f, key=_value)
             self.minima.insert(row, new)
-            self.x = np.insert(self.x, row, new.x, axis=0)
+            self.x = np.insert(self.x, row, new.x, 0)
+            self.floors = np.insert(self.floors, row, new.floor)
         self._cut()
         self.valleys = [each for each in self.minima if each.valley]
 
@@ -83,7 +86,7 @@ class Archive:
             self.bar = min(self.bar, self.minima[self.size - 1].f)
         count = min(bisect.bisect(self.minima, self.bar, key=_value), self.size)
         del self.minima[count:]
-        self.x = self.x[:count]
+        self.x, self.floors = self.x[:count], self.floors[:count]
 
 
 class Landmarks:
@@ -95,8 +98,7 @@ class Landmarks:
     def __init__(self, archive: Archive, claims: list[Spot]) -> None:
         self._minima = len(archive.x)
         self._x = np.vstack([archive.x, *(each.x for each in claims)])
-        floors = [each.floor for each in archive.minima]
-        self._floors = np.array(floors + [each.f for each in claims])
+        self._floors = np.append(archive.floors, [each.f for each in claims])
 
     def withdraw(self, hunt: int) -> None:
         self._floors[self._minima + hunt] = math.inf

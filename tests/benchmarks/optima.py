@@ -1,18 +1,19 @@
 """How many of a problem's global minima `diffolve.optima` reports, and what its own work costs.
 
-Every problem has known minima, all with the value 0, and each seed draws a new instance. `peaks` is
+The generated problems have known minima of value 0, and each seed draws a new instance. `peaks` is
 the share of them that has a reported point beside it, averaged over the accuracies 1e-1 to 1e-5.
 `F1` also counts the reported points that are none.
 """
 
-import argparse
 import itertools
 import time
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 import diffolve
+from diffolve_cec import niching
 
 WITHIN, ACCURACIES = 1e-5, 10.0 ** -np.arange(1, 6)
 
@@ -124,9 +125,8 @@ PROBLEMS = [
 ]
 
 
-def measure(family, d, budget, seed):
-    """`peaks`, `F1`, and the microseconds for each evaluation that were not the objective's."""
-    f, minima = family(np.random.default_rng([seed, d]), d)
+def timed_search(f, bounds, budget, seed):
+    """The reported points, and the microseconds for each evaluation that were not `f`'s."""
     inside = 0.0
 
     def timed(x):
@@ -138,8 +138,14 @@ def measure(family, d, budget, seed):
 
     start = time.process_time()
     settings = {"within": WITHIN, "size": 10_000, "vectorized": True}
-    x = diffolve.optima(timed, [(0, 1)] * d, budget=budget, seed=seed, **settings).x
-    own = 1e6 * (time.process_time() - start - inside) / budget
+    found = diffolve.optima(timed, bounds, budget=budget, seed=seed, **settings)
+    return found, 1e6 * (time.process_time() - start - inside) / budget
+
+
+def measure(family, d, budget, seed):
+    f, minima = family(np.random.default_rng([seed, d]), d)
+    reported, own = timed_search(f, [(0, 1)] * d, budget, seed)
+    x = reported.x
     nearest, values = cdist(x, minima).argmin(axis=1), f(x)
     beside = cdist(x, minima).min(axis=1) < 0.05
     found = np.array([len(set(nearest[beside & (values <= each)])) for each in ACCURACIES])
@@ -155,6 +161,24 @@ def quality(seeds):
     print(f"{'mean':22}", "{:6.3f} {:6.3f} {:7.1f}".format(*np.mean(rows, axis=0)))
 
 
+def measure_niching(number, seed):
+    (problem,), peaks = niching.suite([number]), niching.PEAKS[number]
+    found, own = timed_search(
+        lambda x: np.negative(problem.objective(x)), problem.bounds, peaks.budget, seed
+    )
+    share = 1 - problem.measure(SimpleNamespace(x=found.x, fun=-found.fun))
+    return share, 2 * share * peaks.number / (peaks.number + len(found.x)), own
+
+
+def competition(seeds):
+    print(f"{'CEC 2013':10}{'peaks':>6}{'F1':>7}{'own us':>8}")
+    rows = []
+    for number in niching.PEAKS:
+        rows.append(np.mean([measure_niching(number, seed) for seed in seeds], axis=0))
+        print(f"F{number:<8}", "{:6.2f} {:6.2f} {:7.1f}".format(*rows[-1]), flush=True)
+    print(f"{'mean':9}", "{:6.3f} {:6.3f} {:7.1f}".format(*np.mean(rows, axis=0)))
+
+
 def growth():
     print(f"{'minima':>7}{'budget':>11}{'peaks':>7}{'F1':>7}{'own us':>8}")
     for side, budget in [(6, 100_000), (6, 1_000_000), (13, 1_000_000)]:
@@ -163,7 +187,6 @@ def growth():
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
-    quality(parser.parse_args().seeds)
+    competition(seeds=range(1, 6))
+    quality(seeds=range(101, 104))
     growth()

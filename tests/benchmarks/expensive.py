@@ -5,7 +5,7 @@ run's score is the share of 51 error targets, from 1e2 down to 1e-8, that its be
 Each function and instance gets one run. The time is CPU time, and includes the cheap objective.
 
     python expensive.py [--dim 5] [--budget 50] [--instances 1-3] [--without PART ...]
-                        [--optuna tpe gp]
+                        [--batch N ...] [--optuna tpe gp]
 
 Optuna's `gp` needs PyTorch.
 """
@@ -31,12 +31,14 @@ def variables_of(problem):
     return [*zip(problem.lower_bounds, problem.upper_bounds, strict=True)], whole
 
 
-def with_auto(problem, budget, seed, without=None):
+def with_auto(problem, budget, seed, without=None, batch=None):
     def name_of(extra):
         return extra if isinstance(extra, str) else extra["name"]
 
     bounds, whole = variables_of(problem)
     config = {**AUTO, "extras": [each for each in AUTO["extras"] if name_of(each) != without]}
+    if batch:
+        config["extras.surrogate.batch"] = batch
     return diffolve.minimize(
         lambda x: problem(x), bounds, integrality=whole, config=config, budget=budget, seed=seed
     ).fun
@@ -74,11 +76,14 @@ def main():
     parser.add_argument("--budget", type=int, default=50)
     parser.add_argument("--instances", default="1-3")
     parser.add_argument("--without", nargs="*", default=["surrogate"], metavar="PART")
+    parser.add_argument("--batch", nargs="*", default=[], type=int, metavar="N")
     parser.add_argument("--optuna", nargs="*", default=[], choices=["tpe", "gp"])
     arguments = parser.parse_args()
     solvers = {"auto": with_auto}
     for part in arguments.without:
         solvers[f"without {part}"] = functools.partial(with_auto, without=part)
+    for batch in arguments.batch:
+        solvers[f"batches of {batch}"] = functools.partial(with_auto, batch=batch)
     for sampler in arguments.optuna:
         solvers[f"Optuna's {sampler}"] = functools.partial(with_optuna, sampler=sampler)
     cocoex.log_level("error")

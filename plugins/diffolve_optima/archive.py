@@ -26,6 +26,8 @@ class Minimum:
     """How far it may be from an equal point of its own basin, in box widths, and be no valley."""
     valley: bool
     """Whether it stands for a connected set of equal minima."""
+    constraints: Floats | None = None
+    """Its inequalities and then its equalities, once they have been read in a constrained run."""
 
     @property
     def floor(self) -> float:

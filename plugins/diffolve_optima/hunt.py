@@ -44,7 +44,24 @@ class Screening:
         self.is_new, self.done = bool(hills.any(axis=1).all()), True
 
 
-Stage: TypeAlias = Screening | Evolution | Descent | IntegerWalk | Inspection | Kick | Comparison
+@attrs.define(eq=False)
+class Reading:
+    """An evaluation of a new minimum for its constraint values, which the searches do not keep."""
+
+    comparison: Comparison
+    done: bool = False
+
+    def ask(self, run: Run, rng: Generator) -> Floats:
+        return self.comparison.new.x[None]
+
+    def tell(self, run: Run, points: Points, bar: float) -> None:
+        self.comparison.new.constraints = np.append(points.inequalities, points.equalities)
+        self.done = True
+
+
+Stage: TypeAlias = (
+    Screening | Evolution | Descent | IntegerWalk | Inspection | Kick | Comparison | Reading
+)
 
 
 @attrs.define(eq=False)
@@ -81,7 +98,7 @@ class Hunt:
             self.stage = None
         # A new comparison is `done` until it has been given its rivals.
         while self.stage and self.stage.done:
-            self.stage = self._after(self.stage, run.box, archive, bar)
+            self.stage = self._after(self.stage, run, archive, bar)
 
     def _has_returned(self, box: Box, search: Descent | Evolution, marks: Landmarks) -> bool:
         """Whether the search is merely closing in on a known minimum."""
@@ -99,7 +116,8 @@ class Hunt:
         radius = max(share * distance(box, self.start, spot.x), reach)
         return marks.are_near(box, spot, radius, only_minima=isinstance(search, Evolution))
 
-    def _after(self, stage: Stage, box: Box, archive: Archive, bar: float) -> Stage | None:
+    def _after(self, stage: Stage, run: Run, archive: Archive, bar: float) -> Stage | None:
+        box = run.box
         match stage:
             case Screening():
                 return stage.search if stage.is_new else None
@@ -122,7 +140,11 @@ class Hunt:
                 return None if stage.hopeless else self._judge(stage, box, bar)
             case Kick():
                 return None if stage.is_refuted else Comparison(stage.minimum)
+            case Reading():
+                return stage.comparison
             case Comparison():
+                if run.constrained and stage.new.constraints is None:
+                    return Reading(stage)
                 return self._compare(stage, box, archive)
 
     def _inspect(self, spot: Spot, box: Box, bar: float) -> Stage | None:

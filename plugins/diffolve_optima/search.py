@@ -146,8 +146,13 @@ class HillValley:
             "valley": np.array([each.valley for each in archive.minima], bool),
             "polished": np.ones(len(archive.x), bool),
         }
+        if run.constrained and len(run.population):
+            width = run.population.inequalities.shape[1] + run.population.equalities.shape[1]
+            rows = [each.constraints for each in archive.minima]
+            table["constraints"] = np.array(rows, float).reshape(len(rows), width)
         if archive.is_beaten_by(best := run.best):
             first: dict[str, Any] = {"x": best.x, "f": best.f, "valley": False, "polished": False}
+            first["constraints"] = np.nan  # the engine knows those of the best point
             within = math.inf if archive.within is None else archive.within
             count = min(1 + int(np.count_nonzero(table["f"] <= best.f + within)), archive.size)
             table = {name: np.insert(table[name], 0, first[name], 0)[:count] for name in table}

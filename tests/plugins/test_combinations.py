@@ -1,5 +1,6 @@
 """Any installed part works with any preset and any other part, on awkward problems."""
 
+import re
 import typing
 
 import numpy as np
@@ -72,7 +73,13 @@ def evaluated_points(config, bounds, objective, constraint, budget, seed):
 
 
 def check(config, bounds, objective, constraint, budget, seed):
-    x, result = evaluated_points(config, bounds, objective, constraint, budget, seed)
+    try:
+        x, result = evaluated_points(config, bounds, objective, constraint, budget, seed)
+    except diffolve.ConfigError as error:
+        # A neighbourhood refuses the mutations and the populations that do not suit it.
+        assert diffolve.Config(config).algorithm["neighbourhood"]["name"] != "everyone"
+        assert re.search("`donors`|draws . donors|need at least", str(error))
+        return
     if result.stop_reason == "budget" or "stopping" not in config:
         assert len(x) == budget
     again, _ = evaluated_points(result.config, bounds, objective, constraint, budget, seed)

@@ -113,3 +113,17 @@ def test_a_flag_chooses_the_preset_whose_options_the_file_may_set(tmp_path):
     write(file, '[problem]\nobjective = "camel"\n[algorithm]\npopulation = 12\n')
     printed = run_json(file, "--optima", "--size", 1, "--budget", 500)
     assert printed["full"] and "hill-valley" in str(printed["config"])
+
+
+@pytest.mark.parametrize("budget", [10, 60, 3000])
+def test_each_optimum_has_its_constraint_values(budget, tmp_path):
+    def saddle(x):
+        return diffolve.Evaluation(x[0] * x[1], inequalities={"disc": x @ x - 4, "top": x[1] - 9})
+
+    found = diffolve.optima(saddle, [(-2, 2)] * 2, budget=budget, seed=1)
+    assert len(found) == (2 if budget == 3000 else 1)
+    np.testing.assert_array_equal(found.constraints["disc"], [x @ x - 4 for x in found.x])
+    np.testing.assert_array_equal(found.constraints["top"], found.x[:, 1] - 9)
+    found.to_csv(tmp_path / "found.csv")
+    again = diffolve.minimize(saddle, [(-2, 2)] * 2, known=tmp_path / "found.csv", budget=5)
+    assert again.fun <= found.fun[0]

@@ -1,5 +1,8 @@
 """`compat.method`, called as its users call it: through SciPy and through lmfit."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import lmfit
 import numpy as np
 import pytest
@@ -127,6 +130,32 @@ def test_both_forms_of_callback_see_the_best_point_and_can_stop():
 def test_args_and_a_gradient_with_the_value():
     result = solve(lambda x, shift: (rosen(x - shift), rosen_der(x - shift)), args=2.0, jac=True)
     assert result.x == pytest.approx([3, 3])
+
+
+def test_a_gradient_with_the_value_gives_no_thread_the_value_of_another():
+    calls = []
+
+    def slow(x):
+        calls.append(x)
+        time.sleep(0.001)
+        return bowl(x), 2 * x
+
+    with ThreadPoolExecutor(4) as threads:  # with so few points, two threads often have the same
+        options = {"workers": threads, "integrality": [True] * 2, "budget": 100, "config": "jade"}
+        result = solve(slow, bounds=[(2, 4)], jac=True, tol=0, options=options)
+    assert len(calls) >= result.nfev == 100 and result.fun == 8
+
+
+def test_what_a_callback_returns_is_ignored_as_by_scipy():
+    assert optimize.minimize(bowl, [3, 3], callback=lambda x: True).success
+    assert solve(callback=lambda x: True).success
+
+
+def test_a_point_that_keep_feasible_bars_counts_but_is_not_evaluated():
+    seen = []
+    barrier = LinearConstraint([1, 1], 4, keep_feasible=True)
+    result = solve(recording(seen), constraints=barrier, options={"budget": 100})
+    assert min(map(sum, seen)) >= 4 and len(seen) < result.nfev == 100
 
 
 def test_options_of_minimize_are_passed_on():

@@ -1,5 +1,6 @@
 """`method`: `diffolve.minimize` as a custom method of `scipy.optimize.minimize`."""
 
+import functools
 import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
@@ -58,7 +59,7 @@ def method(
     `diffolve.minimize`.
 
     Args:
-        budget: The most points to evaluate. The default is 2,000 for each variable.
+        budget: The most points to try. The default is 2,000 for each variable.
         maxfev: SciPy's name for `budget`.
         maxiter: The most generations.
         tol: How near the searches must end to each other, as a share of each variable's width.
@@ -80,7 +81,7 @@ def method(
         "auto" if config is None else config, budget=maxfev if budget is None else budget, seed=seed
     )
     run = minimize(
-        fun,
+        _without_gradient(fun),
         pairs,
         args=args,
         x0=start.clip(*pairs.T),
@@ -94,6 +95,16 @@ def method(
     if disp:
         print(f"{result.message}\n    fun: {run.fun}\n    nit: {run.nit}\n    nfev: {run.nfev}")
     return result
+
+
+def _without_gradient(fun: Any) -> Any:
+    """Undo SciPy's wrapper for `jac=True`, whose memory would give one thread another's value."""
+    is_wrapped = type(fun).__name__ == "MemoizeJac"  # the class is private to SciPy
+    return functools.partial(_first_returned, fun.fun) if is_wrapped else fun
+
+
+def _first_returned(fun: Callable[..., Any], *arguments: Any) -> Any:
+    return fun(*arguments)[0]
 
 
 def _finite_bounds(bounds: Any, dim: int) -> Floats:
@@ -154,11 +165,16 @@ def _listener(callback: Callable[..., Any]) -> Callable[[Result], object]:
     """Either of SciPy's forms of callback, as one of diffolve's."""
     takes_result = list(inspect.signature(callback).parameters) == ["intermediate_result"]
 
-    def listen(run: Result) -> object:
+    def listen(run: Result) -> bool:
+        # As in SciPy, what the callback returns is ignored: a progress bar's update returns True.
         try:
-            return callback(intermediate_result=_so_far(run)) if takes_result else callback(run.x)
+            if takes_result:
+                callback(intermediate_result=_so_far(run))
+            else:
+                callback(run.x)
         except StopIteration:
             return True
+        return False
 
     return listen
 

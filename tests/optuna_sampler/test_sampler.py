@@ -89,6 +89,32 @@ def test_a_range_that_is_edited_is_followed(low, high):
     assert study.best_value < 0.1
 
 
+@pytest.mark.parametrize("earlier", [25, 450])
+def test_a_parameter_that_is_added_later_is_searched(earlier):
+    study = run(bowl, earlier, optuna.samplers.RandomSampler(1))
+    study.sampler = Sampler(seed=1)
+    study.optimize(lambda t: 50 + bowl(t) + (t.suggest_float("z", -5, 5) - 3) ** 2, n_trials=35)
+    assert min(each.value for each in study.trials[earlier:]) < 50.05
+
+
+def test_a_parameter_that_comes_and_goes_is_not_taken_for_an_added_one():
+    def objective(trial):
+        return bowl(trial) + (trial.suggest_float("z", 0, 1) if trial.number in (5, 6) else 0)
+
+    study = run(objective, 25)
+    assert not study.sampler._search.space.added and study.best_value < 0.05
+
+
+def test_a_used_sampler_does_not_mix_up_studies_of_one_name():
+    def continued(sampler):
+        study = run(lambda t: -bowl(t), 16, optuna.samplers.RandomSampler(1), study_name="a")
+        study.sampler = sampler
+        study.optimize(lambda t: -bowl(t), n_trials=3)
+        return params(study)
+
+    assert continued(run(bowl, 12, study_name="a").sampler) == continued(Sampler(seed=1))
+
+
 @pytest.mark.parametrize("ending", [ZeroDivisionError, optuna.TrialPruned, np.nan, np.inf])
 def test_it_learns_to_avoid_trials_without_a_value(ending):
     def objective(trial):

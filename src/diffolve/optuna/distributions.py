@@ -11,7 +11,7 @@ from diffolve import Choice, Integer, Real
 Distribution: TypeAlias = CategoricalDistribution | FloatDistribution | IntDistribution
 
 _SETTLED_AFTER = 10  # trials
-_MOST_LEVELS = 20
+_MOST_LEVELS = 20  # of an integer on which another parameter may depend
 
 
 def variable(given: Distribution, when: dict[str, Any] | None) -> Choice | Integer | Real:

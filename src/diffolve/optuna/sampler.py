@@ -25,8 +25,8 @@ class Sampler(BaseSampler):
 
     Args:
         seed: Makes a study repeatable, if its trials run one at a time.
-        config: The algorithm, as for `minimize`. The default is `auto`, whose surrogate leads the
-            first 200 trials, or `pareto` with several objectives.
+        config: The algorithm, as for `minimize`. By default, a Gaussian process leads the first
+            200 trials. Then `auto` goes on, or `pareto` if there are several objectives.
         budget: How many trials the study will have in all, if you know. It paces the search, and
             does not end the study.
     """
@@ -58,7 +58,7 @@ class Sampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         point = self._suggestion(study, trial).point
-        names = filter(point.__contains__, search_space)
+        names = [name for name in search_space if name in point]
         return {name: search_space[name].to_external_repr(point[name]) for name in names}
 
     def sample_independent(
@@ -79,7 +79,7 @@ class Sampler(BaseSampler):
         with self._lock:
             # An interrupt may leave the search half changed. It is then made anew from the study.
             search, self._search = self._search, None
-            if not search or search.study_name != study.study_name or trial.number in search.seen:
+            if not search or not search.serves(study, trial.number):
                 search = StudySearch(self._config, self._budget, self._seed, study.study_name)
             suggestion = search.suggestion(study, trial.number)
             self._search = search

@@ -7,6 +7,7 @@ while there are trials that it did not choose. The number of trials that are kep
 """
 
 import math
+from datetime import datetime
 from typing import Any
 
 import attrs
@@ -47,10 +48,11 @@ class StudySearch:
     budget: int | None
     seed: int
     study_name: str
-    seen: set[int] = attrs.Factory(set)
-    """The numbers of the finished trials that have been read."""
+    seen: dict[int, datetime | None] = attrs.Factory(dict)
+    """The finished trials that have been read: when each started, by its number."""
     kept: list[Finished] = attrs.Factory(list)
-    space: StudySpace = StudySpace({}, {}, [])
+    """The finished trials from which a new optimizer starts."""
+    space: StudySpace = StudySpace({}, {}, [], [])
     optimizer: Optimizer | None = None
     running: dict[int, Suggestion] = attrs.Factory(dict)
     """This sampler's unfinished trials, by their numbers."""
@@ -61,6 +63,15 @@ class StudySearch:
     """Whether the optimizer has missed trials, or follows a blend that is soon to be drawn anew."""
     turns_left: int = 0
     """How many more points the optimizer chooses before such a new start."""
+
+    def serves(self, study: Study, number: int) -> bool:
+        """Whether a running trial is of this search's study, and not of one with the same name."""
+        if study.study_name != self.study_name or number in self.seen:
+            return False
+        if number in self.running:
+            return True
+        known = next((t for t in study.get_trials(deepcopy=False) if t.number in self.seen), None)
+        return known is None or known.datetime_start == self.seen[known.number]
 
     def suggestion(self, study: Study, number: int) -> Suggestion:
         """The point of a running trial. It is empty until a finished trial shows a parameter."""
@@ -77,13 +88,15 @@ class StudySearch:
         if any(surprises) and (space := StudySpace.of(self.kept)) != self.space:
             self.space, self.optimizer = space, None
         if len(self.kept) > _MOST_KEPT:
-            chosen = {*best_first(self.kept)[:_BEST_KEPT], *range(len(self.kept))[-_LATEST_KEPT:]}
+            # Trials that lie outside the present space come last, however good they were.
+            ranked = sorted(best_first(self.kept), key=lambda i: not self.space.row(self.kept[i]))
+            chosen = {*ranked[:_BEST_KEPT], *range(len(self.kept))[-_LATEST_KEPT:]}
             self.kept = [self.kept[i] for i in sorted(chosen)]
 
     def _take(self, trial: FrozenTrial, signs: list[int]) -> bool:
         """Note a finished trial. True means that it may show something new about the space."""
         finished = Finished.of(trial, signs)
-        self.seen.add(trial.number)
+        self.seen[trial.number] = trial.datetime_start
         self.kept.append(finished)
         suggestion = self.running.pop(trial.number, None)
         if not (suggestion and self.optimizer and trial.number in self.awaited):
@@ -143,8 +156,8 @@ class StudySearch:
     def _tell(self, optimizer: Optimizer, ids: Any, trials: list[Finished]) -> None:
         losses, names = np.array([each.losses for each in trials]), self.space.constraints
         # As in Optuna, a constraint that a trial did not set is met.
-        limits = [[each.constraints.get(name, 0.0) for name in names] for each in trials]
-        optimizer.tell(self.blend(losses) if self.blend else losses, limits, ids=ids)
+        inequalities = [[each.constraints.get(name, 0.0) for name in names] for each in trials]
+        optimizer.tell(self.blend(losses) if self.blend else losses, inequalities, ids=ids)
 
 
 def _assumed_end(count: int) -> int:

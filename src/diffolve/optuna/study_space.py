@@ -41,6 +41,8 @@ class StudySpace:
     distributions: dict[str, Distribution]
     conditions: dict[str, dict[str, list[int]]]
     constraints: list[str]
+    added: list[str]
+    """The parameters that the objective gained during the study. Trials without them are stale."""
 
     @classmethod
     def of(cls, trials: Sequence[Finished]) -> Self:
@@ -48,11 +50,13 @@ class StudySpace:
         for trial in trials:
             for name, distribution in trial.distributions.items():
                 seen.setdefault(name, []).append(distribution)
-        space = cls({}, {}, sorted({name for trial in trials for name in trial.constraints}))
+        space = cls({}, {}, sorted({name for trial in trials for name in trial.constraints}), [])
         for name, each in seen.items():
             if not (distribution := covering(each)).single():
                 if when := space._condition(name, trials):
                     space.conditions[name] = when
+                elif _was_added(name, trials):
+                    space.added.append(name)
                 space.distributions[name] = distribution
         return space
 
@@ -67,7 +71,7 @@ class StudySpace:
             return None
         having = [each.point for each in trials if name in each.point]
         candidates = {parent: levels(given) for parent, given in self.distributions.items()}
-        for parent in sorted(filter(candidates.get, candidates), key=lambda p: len(candidates[p])):
+        for parent in sorted(candidates, key=lambda each: len(candidates[each])):
             allowed = set(candidates[parent]) - {point.get(parent) for point in without}
             if all(point.get(parent) in allowed for point in having):
                 return {parent: sorted(allowed)}
@@ -78,7 +82,12 @@ class StudySpace:
         return {name: variable(each, self.conditions.get(name)) for name, each in given}
 
     def row(self, trial: Finished) -> list[float] | None:
-        """The trial's coordinates, or None if it lies outside. An absent one is at its low end."""
+        """The trial's coordinates, or None if it lies outside the space or is stale.
+
+        A parameter that the trial did not ask for is put at its low end.
+        """
+        if any(name not in trial.point for name in self.added):
+            return None
         row = []
         for name, distribution in self.distributions.items():
             low, high = ends(distribution)
@@ -86,3 +95,10 @@ class StudySpace:
                 return None
             row.append(nearest(distribution, number))
         return row
+
+
+def _was_added(name: str, trials: Sequence[Finished]) -> bool:
+    """Whether some complete trials lack the parameter, and all came before its first use."""
+    first_use = min(each.number for each in trials if name in each.point)
+    without = [each.number for each in trials if each.complete and name not in each.point]
+    return bool(without) and max(without) < first_use

@@ -166,7 +166,7 @@ def test_a_function_for_scipys_layout_is_caught_when_the_pieces_would_be_square(
 @pytest.mark.parametrize(
     "settings, message",
     [
-        ({"workers": 2, "config": {"update": "immediate"}}, "'immediate' evaluates one point"),
+        ({"workers": 2, "config": {"update": "immediate"}}, "'immediate' evaluates few points"),
         ({"workers": 0}, "workers must be 1 or more"),
         ({"workers": 2.5}, "whole number"),
         ({"workers": True}, "whole number"),

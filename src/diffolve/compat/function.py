@@ -89,7 +89,7 @@ def differential_evolution(
             slots.update(algorithm.variation(strategy, mutation, recombination))
             if immediate and config is None:
                 # A donor has been replaced after about √size trials, as birthdays coincide.
-                slots["update"] = {"name": "immediate", "ahead": 2 * math.isqrt(size)}
+                slots["update"] = {"name": "immediate", "ahead": 3 * math.isqrt(size)}
     chosen = algorithm.assemble(slots, config, bool(conditions.items), tol, atol)
     own_seed = chosen.seed is not None and rng is None and seed is None
 

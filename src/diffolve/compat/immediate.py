@@ -19,14 +19,13 @@ def run_generation(driver: Driver, objective: Objective, constraints: Constraint
     """Evaluate the generation under way. The values found before an exception are told too."""
     search, sweep, members = driver.search, driver.search.sweep, driver.search.run.population
     assert sweep is not None
-    parents = [
-        *zip(members.f.tolist(), members.violation.tolist(), range(len(members)), strict=True)
-    ]
+    violations = members.violation
+    parents = [*zip(members.f.tolist(), violations.tolist(), range(len(members)), strict=True)]
     while search.sweep is sweep:
         assert sweep.reads is not None
         best = None
         if (row := sweep.best) is not None:
-            best = members.f.item(row), members.violation.item(row), row
+            best = members.f.item(row), violations.item(row), row
         replaced, ahead = sweep.replaced.copy(), driver.space.decode(sweep.ahead)
         values: list[float] = []
         excesses: list[list[float]] = []

@@ -91,7 +91,7 @@ class CheckedCalls:
             targets, F = targets[rows], _at(F, rows)
             parents = parents.take(rows) if "parents" in self._takes else parents
             params = params_at(params, rows) if "params" in self._takes else params
-        if rows is None or self._reads.rows is None:
+        if rows is None or self._reads.table is None:
             x = self._call(run, targets, parents, F, params)
         else:
             with self._reads.only(rows):

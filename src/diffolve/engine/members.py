@@ -18,6 +18,7 @@ from diffolve.engine.hook import Hook
 
 _NONE = locked(np.empty(0, np.intp))
 _INDEX = np.dtype(np.intp)
+_FEW_WINNERS = 5  # up to here, writing row by row is faster than indexing with arrays
 
 
 class Members:
@@ -77,18 +78,20 @@ class Members:
         if type(claims) is not ndarray or claims.dtype is not _INDEX or claims.shape != f.shape:
             claims = checks.rows(hook, claims, len(f))
         listed = claims.tolist()
-        if (count := len(listed) - listed.count(-1)) == 0:
+        if not (count := len(listed) - listed.count(-1)):
             return [], []
-        if count > 1:
-            winners = self.install(hook, claims, points, params_at(params, slice(first, None)))
-            return winners.tolist(), claims[winners].tolist()
-        if not 0 <= (row := max(listed)) < self.size:
-            checks.within(hook, claims, -1, self.size)
-        winner = listed.index(row)
-        store.x[row], store.f[row] = points.x[winner], f[winner]
-        if store.columns or ndarray in map(type, params.values()):
-            self._install_columns(points, params, winner, row, first + winner)
-        return [winner], [row]
+        winners = {row: number for number, row in enumerate(listed) if row != -1}
+        if count > _FEW_WINNERS or count > len(winners):  # the second, if two claim one row
+            found = self.install(hook, claims, points, params_at(params, slice(first, None)))
+            return found.tolist(), claims[found].tolist()
+        has_columns = store.columns or ndarray in map(type, params.values())
+        for row, number in winners.items():
+            if not 0 <= row < self.size:
+                checks.within(hook, claims, -1, self.size)
+            store.x[row], store.f[row] = points.x[number], f[number]
+            if has_columns:
+                self._install_columns(points, params, number, row, first + number)
+        return [*winners.values()], [*winners]
 
     def still_fair(self, hook: Hook, claims: Any, points: Points, seen: Array) -> Rows:
         """The claims, but for those on a member that has improved on `seen` and now wins."""

@@ -18,49 +18,56 @@ class Reads:
     """What the mutations of a run have asked of their donors, while a few trials were built."""
 
     def __init__(self) -> None:
-        self.rows: list[list[int]] | None = None
-        """For each trial, its target and then its donors. None while nothing is noted, and once a
-        trial may depend on any member."""
+        self.table: list[list[int]] | None = None
+        """A list of all trials' targets, and then one for each donor, with -1 where a trial has
+        none. None while nothing is noted, and once a trial may depend on any member."""
         self.best: int | None = None
         """The row of the best member, if a mutation has asked for it."""
-        self._building: Sequence[int] = ()
-        """The numbers of the trials that the running mutation is to build."""
+        self._building: list[int] | None = None
+        """The numbers of the trials that the running mutation is to build, unless it builds all."""
         self._earlier: list[int] = []
 
-    def begin(self, targets: Rows, earlier: list[int]) -> None:
+    def begin(self, targets: Rows, earlier: Sequence[int]) -> None:
         """Start noting. `earlier` are the donors that the first trial must get again, if any."""
-        self.rows, self._building = targets[:, None].tolist(), range(len(targets))
-        self.best, self._earlier = None, earlier
+        self.table, self.best = [targets.tolist()], None
+        self._earlier = [row for row in earlier if row >= 0] if earlier else []
 
-    def end(self) -> list[list[int]] | None:
-        """Stop noting, and return each trial's rows if they are known."""
-        rows, self.rows = self.rows, None
-        return rows
+    def end(self) -> list[Sequence[int]] | None:
+        """Stop noting, and return each trial's target and donors, if they are known."""
+        table, self.table = self.table, None
+        return None if table is None else [*zip(*table, strict=True)]
 
     @contextmanager
     def only(self, trials: Rows) -> Iterator[None]:
         """Note the donors of a child that builds only these of its parent's trials."""
-        of_parent = self._building
-        self._building = [of_parent[each] for each in np.asarray(trials).tolist()]
+        of_parent, own = self._building, np.asarray(trials).tolist()
+        self._building = own if of_parent is None else [of_parent[each] for each in own]
         yield
         self._building = of_parent
 
     def donors(self, run: Run, targets: Rows, rng: Generator) -> Donors:
-        rows = self.rows
-        if rows and [rows[number][0] for number in self._building] == targets.tolist():
-            return _NotedDonors(run, targets, rng, self)
-        self.end()  # a parent has picked these targets without saying whose trials they are
+        if self.table:
+            known = self.table[0]
+            if self._building is not None:
+                known = [known[number] for number in self._building]
+            if known == targets.tolist():
+                return _NotedDonors(run, targets, rng, self)
+            self.end()  # a parent has picked these targets without saying whose trials they are
         return Donors(run, targets, rng)
 
     def note(self, donors: Rows) -> Rows:
         """Add these (k, n) donors, and return them with the first trial's earlier ones put back."""
-        if (rows := self.rows) is None:
+        table, building, k = self.table, self._building, len(donors)
+        if table is None:
             return donors
-        if len(self._earlier) >= (k := len(donors)) and 0 in self._building:
-            donors = donors.copy()
-            donors[:, self._building.index(0)], self._earlier = self._earlier[:k], self._earlier[k:]
-        for number, more in zip(self._building, donors.T.tolist(), strict=True):
-            rows[number] += more
+        if len(self._earlier) >= k and (building is None or 0 in building):
+            donors, first = donors.copy(), building.index(0) if building else 0
+            donors[:, first], self._earlier = self._earlier[:k], self._earlier[k:]
+        of_all = donors
+        if building is not None:
+            of_all = np.full((k, len(table[0])), -1)
+            of_all[:, building] = donors
+        table += of_all.tolist()
         return donors
 
 
@@ -71,7 +78,7 @@ class _NotedDonors(Donors):
         self._run, self._targets, self._rng, self._reads = run, targets, rng, reads
 
     def draw(self, count: int, distinct: bool = True) -> Rows:
-        return self._reads.note(super().draw(count, distinct))
+        return self._reads.note(Donors.draw(self, count, distinct))
 
     def use(self, rows: Rows) -> Rows:
         rows, size = super().use(rows), len(self._run.population.f)
@@ -79,8 +86,9 @@ class _NotedDonors(Donors):
         return self._reads.note(np.atleast_2d(rows % size)).reshape(rows.shape)
 
     def best(self) -> Rows:
-        self._reads.best = int(self._run.population.key.argmin())
-        return super().best()
+        rows = super().best()
+        self._reads.best = rows.item(0) if len(rows) else self._reads.best
+        return rows
 
     def nearest(self) -> Rows:
         self._reads.end()  # any member may come nearer

@@ -9,6 +9,7 @@ in the batch can affect. Either way, the same points are evaluated in the same o
 """
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -41,7 +42,7 @@ class Sweep:
     """The trials that were built ahead, row for row with `parents`; None once all are outdated."""
     offset: int = 0
     """How many of `trials` have been judged."""
-    reads: list[list[int]] | None = None
+    reads: list[Sequence[int]] | None = None
     """The rows that each of `trials` was built from, its target first; None if they are unknown."""
     best: int | None = None
     """The row of the best member, if `trials` were built from it."""
@@ -64,7 +65,9 @@ class Sweep:
         """Whether each of `trials` depends on a few known rows, and so on few of the verdicts."""
         return self.reads is not None and self.best is None
 
-    def _build(self, search: "Search", targets: Rows, params: Params, donors: list[int]) -> None:
+    def _build(
+        self, search: "Search", targets: Rows, params: Params, donors: Sequence[int]
+    ) -> None:
         """Build the next trials. If the first has been built before, it keeps its `donors`."""
         ahead, reads = slice(self.judged, self.judged + self.lookahead), search.hooks.reads
         targets, self.offset = targets[ahead], 0

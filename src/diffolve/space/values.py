@@ -43,7 +43,7 @@ class Values:
     @classmethod
     def with_unnamed(cls, f: Floats, g: Floats | None, h: Floats | None = None) -> "Values":
         """Values with tables of inequalities `g` and equalities `h` that have no names."""
-        m, p = (0 if each is None else each.shape[1] for each in (g, h))
+        m, p = 0 if g is None else g.shape[1], 0 if h is None else h.shape[1]
         if not m + p:
             return cls(f)
         table = np.concatenate([each for each in (g, h) if each is not None], axis=1)

@@ -44,7 +44,9 @@ def _one_trial(case: Case, kept: list[int] | None = None) -> tuple[bytes, list[i
     trial = search.breed(targets, run.population.take(targets), params).tobytes()
     if (rows := reads.end()) is None:
         return trial, []
-    return trial, rows[0] + ([] if reads.best is None else [reads.best])
+    return trial, [row for row in rows[0] if row >= 0] + (
+        [] if reads.best is None else [reads.best]
+    )
 
 
 def _points(case: Case, joins_trials: bool) -> bytes:

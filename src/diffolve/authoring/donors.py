@@ -50,7 +50,7 @@ class Donors:
 
     def best(self) -> Rows:
         """(n,) the best row of each target's neighbourhood, which may be the target itself."""
-        return self._run.population.key.argmin(keepdims=True).repeat(len(self._targets))
+        return self._run.population.key.argmin().repeat(len(self._targets))
 
     def nearest(self) -> Rows:
         """(n,) the row of each target's nearest neighbour, as `nearest_others` measures it."""

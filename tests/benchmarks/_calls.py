@@ -113,14 +113,35 @@ def one_by_one(dim, budget):
         optimizer.tell(qing.of_rows(trials.x), ids=trials.ids)
 
 
-def optuna_one_by_one(dim, budget, storage=None):
-    """With its quickest sampler, which does not search."""
+def optuna_one_by_one(dim, budget, storage=None, sampler=optuna.samplers.RandomSampler):
+    """By default with its quickest sampler, which does not search."""
     qing = Qing(dim)
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(SEED), storage=storage)
+    study = optuna.create_study(sampler=sampler(seed=SEED), storage=storage)
     for _ in range(budget):
         trial = study.ask()
         x = [trial.suggest_float(f"v{i}", *pair) for i, pair in enumerate(qing.bounds)]
         study.tell(trial, qing(np.array(x)))
+
+
+def optima(dim, budget):
+    qing = Qing(dim)
+    diffolve.optima(qing, qing.bounds, budget=budget, seed=SEED)
+
+
+def scipy_restarts(dim, budget):
+    """L-BFGS-B from random points, without sorting out which ends are the same."""
+    qing, rng = Qing(dim), np.random.default_rng(SEED)
+    while budget > 0:
+        start, options = rng.uniform(*np.transpose(qing.bounds)), {"maxfun": budget}
+        budget -= scipy.optimize.minimize(qing, start, bounds=qing.bounds, options=options).nfev
+
+
+def method(dim, budget):
+    qing, options = Qing(dim), {"budget": budget, "seed": SEED}
+    start = np.full(dim, 10.0)
+    scipy.optimize.minimize(
+        qing, start, method=diffolve.compat.method, bounds=qing.bounds, options=options
+    )
 
 
 class Oscillations:

@@ -23,10 +23,12 @@ from typing import NamedTuple
 
 import _calls as calls
 import _processes as processes
+import optuna
 import psutil
 import scipy.optimize
 
 import diffolve.compat
+import diffolve.optuna
 
 
 class Case(NamedTuple):
@@ -63,6 +65,17 @@ CASES = {
         _minimize(config="auto"),
         SCIPY | {"Minion": partial(calls.minion, algorithm="ARRDE")},
         *BUDGETS,
+    ),
+    "islands": Case(_minimize(config={"neighbourhood": "islands"}), SCIPY, *BUDGETS),
+    "nearest": Case(_minimize(config="ncde"), SCIPY, *BUDGETS),
+    "immediate": Case(_minimize(config="lsrtde"), SCIPY, *BUDGETS),
+    "optima": Case(calls.optima, {"SciPy": calls.scipy_restarts}, *BUDGETS),
+    "method": Case(calls.method, SCIPY, *BUDGETS),
+    "sampler": Case(
+        partial(calls.optuna_one_by_one, sampler=diffolve.optuna.Sampler),
+        {"Optuna": partial(calls.optuna_one_by_one, sampler=optuna.samplers.TPESampler)},
+        (3, 60),
+        (10, 1000),
     ),
     "constraints": Case(
         partial(calls.constrained, calls.minimize),

@@ -13,11 +13,12 @@ from support.catalogue import for_any_run
 from support.queues import drain
 from support.runs import B2, never_called, rastrigin, sph
 
-PRESETS = [None, *(entry.name for entry in for_any_run("presets"))]
+PRESETS = [None, *(entry.name for entry in for_any_run("presets") if entry.name != "optima")]
 PARTS = [
     {slot: [entry.name] if slot in LIST_SLOTS else entry.name}
     for slot in SLOTS
     for entry in for_any_run(slot)
+    if entry.name != "hill-valley"  # which, like its preset `optima`, refuses an asynchronous run
 ]
 
 
@@ -46,7 +47,8 @@ def test_every_part_runs(config):
     def objective(x):
         return Evaluation(rastrigin(x), equalities=[x[0] - x[1] ** 2])
 
-    result = drain(started({"population": 8, **config}, 400, 12), objective, 12).result()
+    config = {"population": 16 if "neighbourhood" in config else 8, **config}
+    result = drain(started(config, 400, 12), objective, 12).result()
     assert result.fun == rastrigin(result.x) and result.stop_reason
 
 

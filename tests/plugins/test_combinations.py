@@ -78,7 +78,7 @@ def check(config, bounds, objective, constraint, budget, seed):
     except diffolve.ConfigError as error:
         # A neighbourhood refuses the mutations and the populations that do not suit it.
         assert diffolve.Config(config).algorithm["neighbourhood"]["name"] != "everyone"
-        assert re.search("`donors`|draws . donors|need at least", str(error))
+        assert re.search("would ignore|draws . donors|need at least", str(error))
         return
     if result.stop_reason == "budget" or "stopping" not in config:
         assert len(x) == budget

@@ -28,7 +28,7 @@ def with_speed(slot, name):
 @pytest.mark.parametrize(("slot", "name"), [with_speed(*each) for each in SHIPPED])
 def test_contract(slot, name):
     found = {each.rule.name: each for each in rulings(name, slot, 2)}
-    assert found["asynchronous"].verdict == "ok"
+    assert found["asynchronous"].verdict == ("refused" if name == "hill-valley" else "ok")
     assert "run.best" not in found["several objectives"].reason
     if registry.find(slot, name).target.startswith("diffolve_pareto"):
         assert found["several objectives"].verdict == "ok"

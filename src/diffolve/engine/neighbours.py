@@ -39,10 +39,15 @@ def members_for_mutations(hooks: "Dispatcher") -> int:
             continue
         takes_donors = "donors" in (hooks.parameters(number, "mutate") or ())
         if not takes_donors or getattr(component, "whole_population", False):
+            reason = (
+                "draws from the whole population"
+                if takes_donors
+                else "does not take the hook parameter `donors`"
+            )
             raise ConfigError(
-                f"{part.label} does not draw from the hook parameter `donors`, so it would ignore "
-                f"the {hooks.choose_neighbours.providers}. Choose a mutation that does, or leave "
-                "the neighbourhood out."
+                f"{part.label} {reason}, so it would ignore the "
+                f"{hooks.choose_neighbours.providers}. Choose another mutation, or leave the "
+                "neighbourhood out."
             )
         if (count := checks.min_population(part, component) - 1) > 0:
             try:

@@ -1,6 +1,8 @@
 """The errors that diffolve raises."""
 
 import contextlib
+import traceback
+import warnings
 from collections.abc import Iterator
 
 
@@ -32,3 +34,10 @@ def add_note(error: BaseException, text: str) -> None:
 
 def attach_result(error: BaseException, result: object) -> None:
     vars(error)["diffolve_result"] = result  # a frozen exception refuses plain assignment
+
+
+def traceback_text(error: BaseException, limit: int | None = None) -> str:
+    """The traceback of an exception that was raised on a worker, as Python would print it."""
+    # Python 3.15 warns that a module sent by value has no loader, and warnings may be errors.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return "".join(traceback.format_exception(error, limit=limit))

@@ -11,14 +11,13 @@ import itertools
 import pickle
 import signal
 import sys
-import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, traceback_text
 from diffolve.workers.generators import GLOBAL_GENERATORS
 from diffolve.workers.pool import Reply
 from diffolve.workers.shipping import Unpacked, pack
@@ -140,7 +139,7 @@ class _AnswerPickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(item, type):
             return self.classes.index(item) if item in self.classes else None
         if isinstance(item, BaseException) and item is not self.whole:
-            return _packed_error(item, self.classes), "".join(traceback.format_exception(item))
+            return _packed_error(item, self.classes), traceback_text(item)
         return None
 
     def reducer_override(self, item: Any) -> Any:

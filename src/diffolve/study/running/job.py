@@ -7,7 +7,6 @@ seed. It therefore gives the same numbers on any worker, whatever ran there befo
 import contextlib
 import random
 import time
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ import numpy as np
 
 from diffolve import Floats, Front, Optima, Points, Result, Run, component, hookimpl
 from diffolve.config.config import Config
-from diffolve.errors import ConfigError
+from diffolve.errors import ConfigError, traceback_text
 from diffolve.problems import Problem
 from diffolve.run import solve as solving
 from diffolve.run.evaluator import Evaluator
@@ -113,7 +112,7 @@ def perform(problems: dict[str, bytes], order: Order) -> Any:
 
 def _failed(error: BaseException) -> RunRecord:
     headline = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-    text = "".join(traceback.format_exception(error, limit=-4))[-_MAX_ERROR_LENGTH:]
+    text = traceback_text(error, limit=-4)[-_MAX_ERROR_LENGTH:]
     spent = getattr(getattr(error, "diffolve_result", None), "nfev", 0)
     return RunRecord(error=f"{headline}\n{text}".encode(errors="replace").decode(), nfev=spent)
 

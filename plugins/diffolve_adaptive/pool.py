@@ -221,5 +221,5 @@ class ControlPool(_StrategyPool):
                 if name not in params:
                     self.names.append(name)
                     params[name] = np.zeros((n, 1))
-                params[name][rows] = value
+                params[name].put(rows, value)
         return {**params, self.chooser.column: choice}

@@ -126,7 +126,7 @@ class Perturbed:
     @hookimpl(wrapper=True)
     def control(self, run: Run, parents: Points, rng: Generator) -> Wrapper[None, Params, Params]:
         params = yield
-        CR = np.clip(params["CR"], 0, 1)
+        CR = np.minimum(np.maximum(params["CR"], 0.0), 1.0)
         counts = 1 + rng.binomial(run.dim - 1, CR, (len(parents.f), 1))
         return {**params, "crossed": counts / run.dim}
 

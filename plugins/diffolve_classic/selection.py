@@ -69,7 +69,9 @@ class Oldest:
 
     @hookimpl
     def rows_at_stake(self, run: Run, targets: Rows) -> Rows:
-        return np.arange(self.cursor, self.cursor + len(targets)) % len(run.population.f)
+        size, end = len(run.population.f), self.cursor + len(targets)
+        rows = np.arange(self.cursor, end)
+        return rows if end <= size else rows % size
 
     @hookimpl
     def select(self, run: Run, parents: Points, trials: Points) -> Rows:

@@ -60,4 +60,7 @@ def outcome_of(
 
 
 def params_at(params: Mapping[str, PerTrial], rows: slice | Rows) -> Mapping[str, PerTrial]:
-    return {name: each if isinstance(each, float) else each[rows] for name, each in params.items()}
+    if isinstance(rows, slice):
+        return {name: p if isinstance(p, float) else p[rows] for name, p in params.items()}
+    # On a column, `take` is four times as fast as indexing.
+    return {name: p if isinstance(p, float) else p.take(rows, 0) for name, p in params.items()}

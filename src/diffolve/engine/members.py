@@ -64,7 +64,10 @@ class Members:
         self._whole_rows[rows] = frombuffer(points.x.take(winners, 0), self._row_type)
         store.f[rows] = f[winners]
         if store.columns or ndarray in map(type, params.values()):
-            self._install_columns(points, params, winners, rows, winners)
+            if points.columns:
+                self._install_evaluated(points, winners, rows)
+            for column, given in self._other_columns(points, params):
+                column.put(rows, np.nan if given is None else given.take(winners))
         return winners
 
     def install_few(
@@ -85,12 +88,15 @@ class Members:
             found = self.install(hook, claims, points, params_at(params, slice(first, None)))
             return found.tolist(), claims[found].tolist()
         has_columns = store.columns or ndarray in map(type, params.values())
+        others = self._other_columns(points, params) if has_columns else ()
         for row, number in winners.items():
             if not 0 <= row < self.size:
                 checks.within(hook, claims, -1, self.size)
             store.x[row], store.f[row] = points.x[number], f[number]
-            if has_columns:
-                self._install_columns(points, params, number, row, first + number)
+            if points.columns:
+                self._install_evaluated(points, number, row)
+            for column, given in others:
+                column[row, 0] = np.nan if given is None else given.item(first + number)
         return [*winners.values()], [*winners]
 
     def still_fair(self, hook: Hook, claims: Any, points: Points, seen: Array) -> Rows:
@@ -113,21 +119,26 @@ class Members:
         rows, best_claimants = np.unique(claims[winners], return_index=True)
         return winners[best_claimants], rows
 
-    def _install_columns(
-        self, points: Points, params: Params, winners: Any, rows: Any, at: Any
-    ) -> None:
+    def _install_evaluated(self, points: Points, winners: Any, rows: Any) -> None:
+        """Write the key and the points' own columns, for one winner or an array of them."""
         store = self.store
         if store.key is not store.f:
             store.key[rows] = points.key[winners]
+        for name, column in points.columns.items():
+            if name in store.columns:
+                store.columns[name][rows] = column.take(winners, 0)
+
+    def _other_columns(self, points: Points, params: Params) -> list[tuple[Floats, Floats | None]]:
+        """Each column of the members that the points lack, with its parameter if there is one."""
+        columns = self.store.columns
         for name, value in params.items():
-            if type(value) is ndarray and name not in store.columns:
+            if name not in columns and type(value) is ndarray:
                 self._add_column(name)
-        for name, column in store.columns.items():
-            if name in points.columns:
-                column[rows] = points.columns[name].take(winners, 0)
-            else:
-                given = params.get(name)
-                column.put(rows, given.take(at) if type(given) is ndarray else np.nan)
+        return [
+            (column, given if type(given := params.get(name)) is ndarray else None)
+            for name, column in columns.items()
+            if name not in points.columns
+        ]
 
     def _add_column(self, name: str) -> None:
         column = np.full((self.size, 1), np.nan)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.random import Generator
 
-from diffolve.authoring import Donors, Rows, Run
+from diffolve.authoring import Donors, Rows, Run, all_rows
 
 
 class Reads:
@@ -81,9 +81,9 @@ class _NotedDonors(Donors):
         return self._reads.note(Donors.draw(self, count, distinct))
 
     def use(self, rows: Rows) -> Rows:
-        rows, size = super().use(rows), len(self._run.population.f)
         # Row -1 must be known as the last one when that is replaced.
-        return self._reads.note(np.atleast_2d(rows % size)).reshape(rows.shape)
+        rows = all_rows(len(self._run.population.f)).take(Donors.use(self, rows))
+        return self._reads.note(rows) if rows.ndim == 2 else self._reads.note(rows[None])[0]
 
     def best(self) -> Rows:
         rows = super().best()

@@ -4,6 +4,7 @@ The number of restarts tells the stage, so these parts need not know of each oth
 is the count of generations without a success, which each new population starts at 0.
 """
 
+import functools
 import math
 from typing import ClassVar
 
@@ -76,16 +77,22 @@ class Stages:
 
     @hookimpl
     def population_size(self, run: Run) -> int:
-        fewest, room = run.min_population, _MOST_COORDINATES // run.dim
-        small = min(10 + 2 * run.dim, 100, max(run.budget // 30, 10))
-        small = max(min(max(small, run.in_flight // 4), room), fewest)
+        fewest = run.min_population
+        small = _small_size(run.dim, run.budget, run.in_flight, fewest)
         if run.restarts == 0:
             return small
         if run.restarts > 1:
             return max(min(small, run.remaining // 20), fewest)
         decades = max(math.log10((run.budget - run.restarted_at) / run.dim) - 2, 0.0)
+        room = _MOST_COORDINATES // run.dim
         large = max(min(run.dim * (2 + 2 * math.pow(decades, 1.6)), 3000, room), small)
         return int(large + (fewest - large) * run.progress + 0.5)
+
+
+@functools.lru_cache(maxsize=16)  # since it is asked before every batch
+def _small_size(dim: int, budget: int, in_flight: int, fewest: int) -> int:
+    size = min(10 + 2 * dim, 100, max(budget // 30, 10))
+    return max(min(max(size, in_flight // 4), _MOST_COORDINATES // dim), fewest)
 
 
 @component

@@ -166,8 +166,14 @@ class Dispatcher:
         labels = dict.fromkeys(self.parts[m.component].label for m in reversed(methods))
         providers = " with ".join(labels)
         wrapped = any(method.wraps for method in methods)
-        calls = [self._bound(name, method, wrapped) for method in methods if not method.wraps]
-        call = calls[0] if len(calls) == 1 else _in_turn(calls, name)
+        inner = [method for method in methods if not method.wraps]
+        calls = [self._bound(name, method, wrapped) for method in inner]
+        if name == "propose":
+            call = self._first_proposal([*zip((m.component for m in inner), calls, strict=True)])
+        elif name == "should_restart":
+            call = _first_yes(calls)
+        else:
+            call = calls[0] if len(calls) == 1 else _in_turn(calls, name)
         for method in reversed([each for each in methods if each.wraps]):
             who = f"{providers}: {name}" if method is methods[0] else None
             call = _wrapped(call, self._bound(name, method), who)
@@ -185,22 +191,22 @@ class Dispatcher:
             sees_all = getattr(self.components[number], "sees_all_trials", False)
             sorters = [] if sees_all else self._sorters(number)
             return on_own_trials(call, sorters) if sorters else call
-        if method.wraps or name not in ("propose", "should_restart"):
-            return call
+        return call
 
-        def unless_declined(run: Run) -> Any:
-            if name == "propose" and (
-                number in self.busy or (run.closing and number not in self.closers)
-            ):
-                return None
-            answer = call(run)
-            if answer is None or answer is False or answer is np.False_:
-                return None  # pluggy would take False for the answer, and ask no further
-            if name == "propose":
-                self._proposer = number
-            return answer
+    def _first_proposal(self, calls: list[tuple[int, Callable[..., Any]]]) -> Callable[..., Any]:
+        """Ask each component that is free to propose, by its number, and note who answers."""
 
-        return unless_declined if len(self._methods[name]) > 1 else call
+        def call(run: Run) -> Any:
+            for number, propose in calls:
+                if number in self.busy or (run.closing and number not in self.closers):
+                    continue
+                answer = propose(run)
+                if not (answer is None or answer is False or answer is np.False_):
+                    self._proposer = number
+                    return answer
+            return None
+
+        return call
 
     def _stream(self, hook: str, number: int) -> Stream:
         identity = self._family[number].identity
@@ -294,6 +300,19 @@ def _in_turn(calls: Sequence[Callable[..., Any]], hook: str) -> Callable[..., An
         for each in calls:
             answer = each(*arguments)
             if first_answer and answer is not None:
+                return answer
+        return None
+
+    return call
+
+
+def _first_yes(calls: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+    """Ask in turn, and go on after False, which pluggy would take for the answer."""
+
+    def call(run: Run) -> Any:
+        for each in calls:
+            answer = each(run)
+            if not (answer is None or answer is False or answer is np.False_):
                 return answer
         return None
 

@@ -73,10 +73,12 @@ def _values(
 
 def _columns(given: Any, kind: str, n: int | None) -> tuple[list[Floats], tuple[str | None, ...]]:
     """Tables with a row for each of n points, or for the only one; and their columns' names."""
+    if given is None:
+        return [], ()
     given = labelled(given, kind, batch=n is not None)
     if n and isinstance(given, list) and not _is_list_of_arrays(given):
         given = as_columns(given, kind, n)
-    items: list[tuple[str | None, Any]] = [] if given is None else [(None, given)]
+    items: list[tuple[str | None, Any]] = [(None, given)]
     if isinstance(given, Mapping):
         items = [*_named(given, kind)]
         if n is None and all(isinstance(number, float) for _, number in items):

@@ -15,8 +15,8 @@ from numpy.random import Generator
 from diffolve import Floats, Points, Run, component, hookimpl, option
 from diffolve_auto.account import OPENING, SideSearch
 from diffolve_auto.cma_es import Strategy, in_the_box, usual_size
+from diffolve_auto.cma_model import ModelGuide
 from diffolve_auto.starts import MAX_VARIABLES_DOC, centre_of_better_half, is_blind, is_small_enough
-from diffolve_auto.surrogate import Surrogate
 
 _WIDE_SIGMA = 0.15  # in box widths
 _MOST_MODELLED = 24  # variables; a fit takes time in proportion to their sixth power
@@ -114,7 +114,7 @@ class Cma(SideSearch):
     )
     strategy: Strategy | None = attrs.field(init=False, default=None)
     watch: Watch = attrs.field(init=False, factory=Watch)
-    surrogate: Surrogate | None = attrs.field(init=False, default=None)
+    surrogate: ModelGuide | None = attrs.field(init=False, default=None)
     pipeline: Pipeline = attrs.field(init=False, factory=Pipeline)
     independent: bool = attrs.field(init=False, default=False)
     """Whether the current run of CMA-ES began elsewhere than at the best point."""
@@ -135,7 +135,7 @@ class Cma(SideSearch):
         if self.strategy is None:
             self.strategy, self.watch = self._next_strategy(run, rng), Watch()
             if self._has_model(run):
-                self.surrogate = Surrogate.of(run.box)
+                self.surrogate = ModelGuide.of(run.box)
         guess = self.surrogate.take_guess() if self.surrogate else None
         samples = self.strategy.sample(rng, math.ceil(run.in_flight / 8), guess)
         x = in_the_box(run.box, samples)

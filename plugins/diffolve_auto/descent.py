@@ -18,7 +18,7 @@ import numpy as np
 
 from diffolve import Box, Floats, Mask, Points, Run
 from diffolve_auto import linearize
-from diffolve_auto.detours import Landing, Walk
+from diffolve_auto.detours import Landing, StridingWalk
 from diffolve_auto.hessian import Hessian, InverseHessian
 from diffolve_auto.line import Line
 from diffolve_auto.probes import Probes
@@ -56,7 +56,7 @@ class QuasiNewton:
     weights: Floats = attrs.field(factory=lambda: np.zeros(0))
     """The weight of each constraint's squared violation in the merit."""
     probes: Probes = attrs.field(factory=Probes)
-    detour: Landing | Walk | None = None
+    detour: Landing | StridingWalk | None = None
     walks_at: int = 0
     """The number of moves from which the integer variables are due for a walk."""
     line: Line | None = None
@@ -126,7 +126,7 @@ class QuasiNewton:
             return
         self._learn(run, linearize.slopes(run.box, self.x, self.row, *whole))
         if run.constrained and self.moves >= self.walks_at:
-            self._go_round(run, Walk.starting_at(run.box, self.x), self.row)
+            self._go_round(run, StridingWalk.starting_at(run.box, self.x), self.row)
         else:
             self._choose_line(run)
 
@@ -150,7 +150,7 @@ class QuasiNewton:
         elif run.constrained and (self.moves + 1) % _LAND_EVERY == 0:
             self._go_round(run, Landing(self.x), self.row)
 
-    def _go_round(self, run: Run, detour: Landing | Walk, row: Floats) -> None:
+    def _go_round(self, run: Run, detour: Landing | StridingWalk, row: Floats) -> None:
         """Give a detour the values at its latest point, and carry on from its end."""
         self.detour = None
         with contextlib.suppress(np.linalg.LinAlgError):

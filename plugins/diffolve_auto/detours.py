@@ -1,7 +1,7 @@
 """Two short excursions of a constrained descent, which reuse its latest slopes.
 
 In both, `ahead` is the next point to evaluate, and `goes_on_after` takes its values and sets the
-one after it. A `Landing` leaves the descent where it is, and a `Walk` may move it.
+one after it. A `Landing` leaves the descent where it is, and a `StridingWalk` may move it.
 """
 
 import attrs
@@ -41,7 +41,7 @@ class Landing:
 
 
 @attrs.define(eq=False)
-class Walk:
+class StridingWalk:
     """Strides along each integer variable in turn, which double while they pay.
 
     A point is judged by what the continuous variables could make of it. So a stride may break a
@@ -57,7 +57,7 @@ class Walk:
     outlook: tuple[float, float] = (np.inf, np.inf)
 
     @classmethod
-    def starting_at(cls, box: Box, x: Floats) -> "Walk":
+    def starting_at(cls, box: Box, x: Floats) -> "StridingWalk":
         ordered = linearize.ordered_integers(box).tolist()
         return cls(x, [(variable, sign) for variable in ordered for sign in (1, -1)])
 

@@ -25,7 +25,7 @@ _FLAT = 1e-7  # a slope of this share of the others is lost in the finite differ
 
 
 @attrs.frozen(eq=False)
-class Minimum:
+class FitMinimum:
     """A feasible point at which a descent converged."""
 
     x: Floats
@@ -39,7 +39,7 @@ class Minimum:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, descent: Descent, box: Box) -> "Minimum":
+    def of(cls, descent: Descent, box: Box) -> "FitMinimum":
         assert descent.measured is not None and descent.slopes is not None
         here, slopes = descent.here, descent.slopes
         live = (slopes > 0) & (slopes < np.inf)
@@ -55,11 +55,11 @@ class Minimum:
         errors[box.smooth_rows[live]] = np.maximum(scatter * inflation / slopes[live], resolution)
         return cls(here.x, here.f, descent.margin(box), errors, _sketch(here.residuals))
 
-    def has_residuals_of(self, other: "Minimum") -> bool:
+    def has_residuals_of(self, other: "FitMinimum") -> bool:
         gap = self.sketch - other.sketch
         return bool(gap @ gap <= 4 * max(self.margin, other.margin))
 
-    def is_apart_from(self, other: "Minimum", box: Box) -> bool:
+    def is_apart_from(self, other: "FitMinimum", box: Box) -> bool:
         """Whether they differ in a variable that both determine, or in a discrete one that matters.
 
         So the points of a flat valley count as one minimum, however the valley bends.
@@ -75,10 +75,10 @@ class Minimum:
 class Minima:
     """The separate minima that lie in the confidence region of the lowest, best first."""
 
-    kept: list[Minimum] = attrs.field(factory=list)
+    kept: list[FitMinimum] = attrs.field(factory=list)
     dof: int = 0
     """The number of data, less the number of variables."""
-    untested: list[Minimum] = attrs.field(factory=list)
+    untested: list[FitMinimum] = attrs.field(factory=list)
     """The latest new minimum and its neighbour, best first, until their hill-valley test."""
 
     def ceiling(self, run: Run) -> float:
@@ -103,7 +103,7 @@ class Minima:
         self.dof = max(self.dof, descent.dof)
         if here.f > self.ceiling(run) + descent.margin(run.box) or not descent.at_minimum(run.box):
             return
-        new = Minimum.of(descent, run.box)
+        new = FitMinimum.of(descent, run.box)
         same = [each for each in self.kept if not each.is_apart_from(new, run.box)]
         if all(new.f < each.f for each in same):
             others = [each for each in self.kept if each not in same]
@@ -111,7 +111,7 @@ class Minima:
         if not same and new in self.kept:
             self._pair_with_neighbour(new, run)
 
-    def _pair_with_neighbour(self, new: Minimum, run: Run) -> None:
+    def _pair_with_neighbour(self, new: FitMinimum, run: Run) -> None:
         box, ceiling = run.box, self.ceiling(run)
         # No line joins points that differ in a discrete variable.
         rivals = [
@@ -146,13 +146,13 @@ class Minima:
             if each.f <= ceiling + each.margin and each.is_apart_from(best, run.box)
         ]
 
-    def _at_best(self, run: Run) -> Minimum:
+    def _at_best(self, run: Run) -> FitMinimum:
         """The run's best point, which another part may have found since the last descent."""
         lowest = self.kept[0]
         if lowest.f - lowest.margin <= run.best.f:
             return attrs.evolve(lowest, x=run.best.x)
         unknown = np.full(_SKETCH_SIZE, np.nan)
-        return Minimum(run.best.x, run.best.f, 0.0, np.where(run.box.smooth, 0, np.inf), unknown)
+        return FitMinimum(run.best.x, run.best.f, 0.0, np.where(run.box.smooth, 0, np.inf), unknown)
 
 
 def _sketch(residuals: Floats) -> Floats:

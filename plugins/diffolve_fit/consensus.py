@@ -22,7 +22,7 @@ last start of a scan that was fine enough for the narrowest basins."""
 
 
 @attrs.frozen
-class End:
+class DescentEnd:
     """What the stopping rule needs to know of the point at which a descent ended."""
 
     f: float = math.inf
@@ -41,7 +41,7 @@ class End:
 class Ends:
     """The lowest end of a fit's descents, and the evidence that there is none lower."""
 
-    lowest: End = End()
+    lowest: DescentEnd = DescentEnd()
     runner_up: float = math.inf
     """The least sum of squares of any end that does not agree with the lowest."""
     agreeing: int = 0
@@ -54,7 +54,7 @@ class Ends:
         ends: Ends = run.shared.setdefault(__name__, self)
         return ends
 
-    def add(self, end: End, origin: Origin) -> None:
+    def add(self, end: DescentEnd, origin: Origin) -> None:
         lowest = self.lowest
         if end.f < lowest.f - lowest.margin:
             self.lowest, self.runner_up, self.agreeing, self.since_gain = end, lowest.f, 0, 0

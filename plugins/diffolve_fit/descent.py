@@ -12,7 +12,7 @@ import numpy as np
 from numpy import maximum, minimum
 
 from diffolve import Box, Floats, Mask, Points, Rows, Run
-from diffolve_fit.consensus import End
+from diffolve_fit.consensus import DescentEnd
 from diffolve_fit.structure import has_structure
 
 USUAL_PROBE = 1e-7
@@ -134,7 +134,7 @@ class Descent:
         least = (1e-5 if self._overshoots else 1e-9) * self.here.f  # wrong slopes make it crawl
         return self.done or self._prospect < max(self.here.f - goal, least)
 
-    def repeats(self, end: End) -> bool:
+    def repeats(self, end: DescentEnd) -> bool:
         """Whether the descent has come as low as an earlier end, and has next to nothing to add."""
         return 0 <= self.here.f - end.f < end.margin and self._prospect < end.margin
 
@@ -193,10 +193,10 @@ class Descent:
         return bool(explained @ explained <= self.margin(box) / _NEGLIGIBLE**2)
 
     @np.errstate(all="ignore")
-    def end(self, run: Run) -> End:
+    def end(self, run: Run) -> DescentEnd:
         here, box, free = self.here, run.box, run.box.smooth_rows
         if self.slopes is None or self.measured is None or here.violation:
-            return End()
+            return DescentEnd()
         margin = self.margin(box)
         structured = here.f > margin and has_structure(here.residuals, self.measured)
         live = self.slopes * box.width[free] > _IDLE * math.sqrt(here.f)
@@ -205,7 +205,7 @@ class Descent:
         plateau = not (live.all() if structured else live.any())
         discrete = np.count_nonzero(box.width) > len(free)
         held = bool(discrete) or (run.constrained and self.stalled)
-        return End(here.f, margin, plateau, held, structured)
+        return DescentEnd(here.f, margin, plateau, held, structured)
 
     def _take_probes(self, box: Box, points: Points) -> None:
         here, free, probed = self.here, box.smooth_rows, points.residuals

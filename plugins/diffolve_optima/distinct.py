@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from diffolve import Box, Floats, Points, Run
 from diffolve_optima.archive import Archive, Minimum
-from diffolve_optima.local import Descent
+from diffolve_optima.local import ShortDescent
 from diffolve_optima.spots import between, distance
 
 # Shares of the way from the higher end. Being irrational, they miss the minima of a regular grid.
@@ -70,7 +70,7 @@ class Bridge:
     pieces: list[Piece]
     """Those that are yet to be passed. The last one is being worked on."""
     hill: Floats = attrs.field(factory=lambda: np.zeros(2))
-    descent: Descent | None = None
+    descent: ShortDescent | None = None
     waypoints: int = 0
     broken: bool = False
 
@@ -95,9 +95,11 @@ class Bridge:
         elif (self.hill <= piece.passable).all():
             self.pieces.pop()
         else:
-            self.descent = Descent.starting_at(run.box, points.x[0], piece.length(run.box) / 10)
+            self.descent = ShortDescent.starting_at(
+                run.box, points.x[0], piece.length(run.box) / 10
+            )
 
-    def _follow(self, box: Box, descent: Descent, piece: Piece) -> None:
+    def _follow(self, box: Box, descent: ShortDescent, piece: Piece) -> None:
         found, length = descent.spot, piece.length(box)
         ends = sorted([piece.start, piece.end], key=lambda end: distance(box, end, found.x))
         if distance(box, ends[1], found.x) > _STUCK * length or self.waypoints > _MOST_WAYPOINTS:
@@ -117,7 +119,7 @@ class Kick:
     """A descent from beside a minimum, which comes back to it unless it lies in a valley."""
 
     minimum: Minimum
-    descent: Descent | None = None
+    descent: ShortDescent | None = None
     bridge: Bridge | None = None
     is_refuted: bool = False
     """Whether a path without a hill leads to a lower point, so that it is no minimum after all."""
@@ -128,7 +130,7 @@ class Kick:
         if self.descent is None:
             step = rng.standard_normal(run.dim) * box.smooth
             x = self.minimum.x + size * box.width * step / abs(step).max()
-            self.descent = Descent.starting_at(box, box.clip(x), size)
+            self.descent = ShortDescent.starting_at(box, box.clip(x), size)
         return (self.bridge or self.descent).ask(run, rng)
 
     def tell(self, run: Run, points: Points, bar: float) -> None:

@@ -15,7 +15,7 @@ from diffolve_auto import usual_size
 from diffolve_optima.archive import Archive, Landmarks, Minimum
 from diffolve_optima.distinct import SHARES, Comparison, Kick
 from diffolve_optima.inspection import Inspection
-from diffolve_optima.local import Descent, Evolution, IntegerWalk, neighbours
+from diffolve_optima.local import Evolution, IntegerWalk, ShortDescent, neighbours
 from diffolve_optima.spots import RESOLUTION, Spot, between, dimension, distance
 
 # A search has returned to a known minimum if it is in a ball round it that has this share of the
@@ -31,7 +31,7 @@ class Screening:
 
     start: Floats
     known: Floats
-    search: Evolution | Descent
+    search: Evolution | ShortDescent
     is_new: bool = False
     done: bool = False
 
@@ -45,7 +45,7 @@ class Screening:
 
 
 @attrs.define(eq=False)
-class Reading:
+class ConstraintReading:
     """An evaluation of a new minimum for its constraint values, which the searches do not keep."""
 
     comparison: Comparison
@@ -60,7 +60,14 @@ class Reading:
 
 
 Stage: TypeAlias = (
-    Screening | Evolution | Descent | IntegerWalk | Inspection | Kick | Comparison | Reading
+    Screening
+    | Evolution
+    | ShortDescent
+    | IntegerWalk
+    | Inspection
+    | Kick
+    | Comparison
+    | ConstraintReading
 )
 
 
@@ -81,7 +88,7 @@ class Hunt:
     @property
     def claim(self) -> Spot:
         """The point to which its descent has got, with an infinite value if there is none."""
-        spot = self.stage.spot if isinstance(self.stage, Descent) else self.end
+        spot = self.stage.spot if isinstance(self.stage, ShortDescent) else self.end
         return spot if spot and self.stage and not spot.violation else Spot(self.start)
 
     def ask(self, run: Run, rng: Generator) -> Floats:
@@ -94,15 +101,17 @@ class Hunt:
         stage = self.stage
         assert stage is not None
         stage.tell(run, points, bar)
-        if isinstance(stage, Descent | Evolution) and self._has_returned(run.box, stage, marks):
+        if isinstance(stage, ShortDescent | Evolution) and self._has_returned(
+            run.box, stage, marks
+        ):
             self.stage = None
         # A new comparison is `done` until it has been given its rivals.
         while self.stage and self.stage.done:
             self.stage = self._after(self.stage, run, archive, bar)
 
-    def _has_returned(self, box: Box, search: Descent | Evolution, marks: Landmarks) -> bool:
+    def _has_returned(self, box: Box, search: ShortDescent | Evolution, marks: Landmarks) -> bool:
         """Whether the search is merely closing in on a known minimum."""
-        if isinstance(search, Descent):
+        if isinstance(search, ShortDescent):
             if search.newton.moved is None and not search.done:
                 return False
             reach = RESOLUTION
@@ -125,8 +134,8 @@ class Hunt:
                 self.end, self.confirmed = stage.spot, stage.is_conclusive(box)
                 if stage.hopeless:
                     return None
-                return Descent.starting_at(box, stage.spot.x, stage.strategy.widest)
-            case Descent():
+                return ShortDescent.starting_at(box, stage.spot.x, stage.strategy.widest)
+            case ShortDescent():
                 self.end = min(stage.spot, self.end or stage.spot, key=lambda spot: spot.rank)
                 if len(box.smooth_rows) < dimension(box) and len(neighbours(box, self.end.x)):
                     return IntegerWalk(attrs.evolve(self.end, x=box.snap(self.end.x)))
@@ -140,11 +149,11 @@ class Hunt:
                 return None if stage.hopeless else self._judge(stage, box, bar)
             case Kick():
                 return None if stage.is_refuted else Comparison(stage.minimum)
-            case Reading():
+            case ConstraintReading():
                 return stage.comparison
             case Comparison():
                 if run.constrained and stage.new.constraints is None:
-                    return Reading(stage)
+                    return ConstraintReading(stage)
                 return self._compare(stage, box, archive)
 
     def _inspect(self, spot: Spot, box: Box, bar: float) -> Stage | None:
@@ -161,7 +170,7 @@ class Hunt:
         spot = seen.lower or seen.spot
         if seen.lower and self.inspections == 1:
             self.confirmed = False
-            return Descent.starting_at(box, spot.x, seen.reach)
+            return ShortDescent.starting_at(box, spot.x, seen.reach)
         if seen.lower or not (seen.is_smooth or self.confirmed):
             size = usual_size(dimension(box))
             return Evolution.around(box, spot, seen.reach, size, to_beat=spot.f - seen.margin)

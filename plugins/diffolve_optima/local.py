@@ -118,7 +118,7 @@ class Evolution:
 
 
 @attrs.define(eq=False)
-class Descent:
+class ShortDescent:
     """A quasi-Newton descent that starts with a short step, and stops once its steps are tiny."""
 
     newton: QuasiNewton
@@ -128,7 +128,7 @@ class Descent:
     converged: bool = False
 
     @classmethod
-    def starting_at(cls, box: Box, x: Floats, first_step: float) -> "Descent":
+    def starting_at(cls, box: Box, x: Floats, first_step: float) -> "ShortDescent":
         return cls(QuasiNewton(box.clip(box.snap(x))), first_step)
 
     @property
@@ -175,7 +175,7 @@ class IntegerWalk:
     spot: Spot
     untried: list[Floats] = attrs.field(factory=list)
     """The neighbours that await their descent, best first."""
-    descent: Descent | None = None
+    descent: ShortDescent | None = None
     stride: int = 1
     """Doubles with each success, so that a wide range is crossed quickly."""
     done: bool = False
@@ -200,7 +200,7 @@ class IntegerWalk:
             self.spot, self.untried = found, []
             self.stride *= 2
         elif self.untried:
-            self.descent = Descent.starting_at(run.box, self.untried.pop(0), 0.01)
+            self.descent = ShortDescent.starting_at(run.box, self.untried.pop(0), 0.01)
         else:
             self.done, self.stride = self.stride == 1, max(self.stride // 4, 1)
 

@@ -11,7 +11,7 @@ from diffolve_auto import usual_size
 from diffolve_optima import starts
 from diffolve_optima.archive import Archive
 from diffolve_optima.hunt import Hunt, Screening
-from diffolve_optima.local import Descent, Evolution, Taboo
+from diffolve_optima.local import Evolution, ShortDescent, Taboo
 from diffolve_optima.spots import Spot, dimension, distance
 
 
@@ -98,7 +98,7 @@ class Planner:
         kind = KINDS[name]
         x, scale = self._start(kind.source, box, archive, rng)
         near = np.array([each.x for each in archive.nearest(box, x, kind.avoids)])
-        search: Descent | Evolution
+        search: ShortDescent | Evolution
         if kind.sizes:
             size = usual_size(dimension(box)) * np.exp(rng.uniform(*np.log(kind.sizes)))
             search = Evolution.around(box, Spot(x), scale, round(size))
@@ -107,7 +107,7 @@ class Planner:
                 search.taboo = Taboo(near, radius, until=0.3 * scale)
                 return Hunt(name, x, search)
         else:
-            search = Descent.starting_at(box, x, scale)
+            search = ShortDescent.starting_at(box, x, scale)
         return Hunt(name, x, Screening(x, near, search) if len(near) else search)
 
     def _start(self, source: str, box: Box, archive: Archive, rng: Generator) -> starts.Start:

@@ -17,7 +17,7 @@ from numpy.random import Generator
 from diffolve import ConfigError, Floats, Outcome, Points, Run, component, hookimpl
 from diffolve_optima.archive import Archive, Landmarks
 from diffolve_optima.hunt import Hunt
-from diffolve_optima.local import Descent
+from diffolve_optima.local import ShortDescent
 from diffolve_optima.plans import KINDS, Planner
 from diffolve_optima.spots import dimension
 from diffolve_optima.starts import nudged
@@ -83,7 +83,7 @@ class HillValley:
         return np.concatenate(batches)
 
     def _descend_from(self, kind: str, x: Floats, run: Run) -> None:
-        self.hunts.append(Hunt(kind, x, Descent.starting_at(run.box, x, _FIRST_STEP)))
+        self.hunts.append(Hunt(kind, x, ShortDescent.starting_at(run.box, x, _FIRST_STEP)))
 
     def _follow_the_best(self, run: Run) -> None:
         """See that the best point leads to a minimum, even if it was only a test point."""

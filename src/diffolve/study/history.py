@@ -56,7 +56,7 @@ def evaluations_at(share: float, budget: int) -> int:
     return max(round(share * budget), 1)
 
 
-class Snapshots:
+class BestAtShares:
     """Notes a run's best feasible value after exactly some shares of its budget."""
 
     def __init__(self, problem: Problem, budget: int, shares: Iterable[float]) -> None:

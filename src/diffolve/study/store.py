@@ -52,7 +52,7 @@ class RunRecord:
     trace: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
     """Rows of (evaluations, best feasible value)."""
     snapshots: Floats = attrs.field(factory=lambda: np.empty((0, 2)))
-    """Such rows for exactly the moments that `history.Snapshots` notes, up to the run's end."""
+    """Such rows for exactly the moments that `history.BestAtShares` notes, up to the run's end."""
     witnesses: Floats = attrs.field(factory=lambda: np.empty((0, 0)))
     """Rows of a point, its value and its constraint values: the best point, the first two, and
     one that breaks a constraint."""

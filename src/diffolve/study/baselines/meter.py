@@ -15,7 +15,7 @@ from diffolve.problems import Problem
 from diffolve.run.ledger import Ledger
 from diffolve.space.values import NO_NAMES, Values
 from diffolve.study.cases import sorted_names, task_of
-from diffolve.study.history import Milestones, Snapshots
+from diffolve.study.history import BestAtShares, Milestones
 from diffolve.study.store import RunRecord
 from diffolve.verification.witnesses import Witnesses
 
@@ -52,7 +52,7 @@ class Meter:
         self._ledger, self._witnesses = Ledger(), Witnesses(space.dim)
         self._trace: list[tuple[int, float]] = []
         self._milestones = Milestones(problem)
-        self._snapshots = Snapshots(problem, budget, errors_at)
+        self._snapshots = BestAtShares(problem, budget, errors_at)
         self._free = np.flatnonzero(space.box.width > 0)
         self._errors = np.geterr()
         self._paid_for: dict[bytes, tuple[Floats, Floats]] = {}

@@ -24,7 +24,7 @@ from diffolve.space.values import labels
 from diffolve.study.baselines.rival import Rival, run_rival
 from diffolve.study.cases import as_served_by, driver_for, sorted_names, task_of
 from diffolve.study.errors import StudySetupError
-from diffolve.study.history import Milestones, Snapshots, thinned
+from diffolve.study.history import BestAtShares, Milestones, thinned
 from diffolve.study.measure import measured
 from diffolve.study.store import RunRecord
 from diffolve.study.variants import installed_version, parts_of
@@ -139,7 +139,7 @@ def solve(
         return run_rival(method, problem, budget, seed, errors_at)[0]
     problem = as_served_by(Config(method, budget=budget, seed=seed), problem)
     milestones, fronts = Milestones(problem), dict[int, Floats]()
-    snapshots = Snapshots(problem, budget, errors_at)
+    snapshots = BestAtShares(problem, budget, errors_at)
 
     def show(run: Run, points: Points) -> None:
         if run.objectives > 1:

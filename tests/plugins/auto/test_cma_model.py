@@ -7,7 +7,7 @@ from scipy import stats
 import diffolve
 from diffolve import Box
 from diffolve_auto.cma_es import Strategy, in_the_box
-from diffolve_auto.surrogate import Quadratic, Surrogate
+from diffolve_auto.cma_model import ModelGuide, Quadratic
 from support.runs import sph
 
 
@@ -29,14 +29,14 @@ def test_a_quadratic_is_fitted_whatever_the_worst_quarter_says(rng):
 def test_agreement_is_a_running_mean_of_kendalls_tau(rng):
     x, f = rng.normal(size=(20, 2)), rng.normal(size=20)
     model = Quadratic(np.zeros(2), np.eye(2), np.ones(2), np.eye(2))
-    surrogate = Surrogate(x[:0], model=model, agreement=0.5)
+    surrogate = ModelGuide(x[:0], model=model, agreement=0.5)
     surrogate.learn(x, f)
     assert surrogate.agreement == pytest.approx((0.5 + stats.kendalltau(model(x), f)[0]) / 2)
 
 
 @pytest.mark.parametrize(("smooth", "fewest", "most"), [(True, 250, 400), (False, 0, 5)])
 def test_only_a_model_that_predicts_gets_generations(smooth, fewest, most, rng):
-    strategy, surrogate = Strategy.around(np.zeros(4), 1.0, 20), Surrogate(np.empty((0, 4)))
+    strategy, surrogate = Strategy.around(np.zeros(4), 1.0, 20), ModelGuide(np.empty((0, 4)))
     for _ in range(40):
         x = strategy.sample(rng)
         f = x.sum(axis=1) if smooth else rng.random(20)
@@ -67,5 +67,5 @@ def test_the_model_saves_most_evaluations(failing):
 def test_the_model_sees_integers_as_the_objective_does(rng):
     box = Box(*np.array([[-3.5, 2, 0, -0.5], [8.5, 2, 1, 2.5]]), np.array([1, 0, 0, 1], bool))
     samples = rng.normal(size=(200, 3))
-    seen = Surrogate.of(box).as_evaluated(samples)
+    seen = ModelGuide.of(box).as_evaluated(samples)
     assert in_the_box(box, seen) == pytest.approx(box.snap(in_the_box(box, samples)))

@@ -71,7 +71,7 @@ def _weights(n: int) -> Floats:
 
 
 @attrs.define(eq=False)
-class Surrogate:
+class ModelGuide:
     """The latest feasible samples of one run of CMA-ES, and the quadratic fitted to them."""
 
     x: Floats
@@ -86,7 +86,7 @@ class Surrogate:
     """How many values each integer variable has, with 0 for the others; None without integers."""
 
     @classmethod
-    def of(cls, box: Box) -> "Surrogate":
+    def of(cls, box: Box) -> "ModelGuide":
         levels = (box.width * box.integers)[box.width > 0]
         return cls(np.empty((0, len(levels))), levels=levels if levels.any() else None)
 

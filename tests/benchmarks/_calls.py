@@ -24,6 +24,8 @@ import diffolve.compat
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 SEED = 1
 SHORT_BUDGET = 180
+NOISE = 0.05
+REALS_AND_INTEGERS = diffolve.Real(-20, 25), diffolve.Integer(-20, 25)
 
 
 class Qing:
@@ -66,11 +68,21 @@ def constrained(solve, dim, budget):
     solve(dim, budget, constraints=limit)
 
 
-def mixed(dim, budget):
+def named(dim, budget, kinds=REALS_AND_INTEGERS, **options):
+    qing, space = Qing(dim), {f"v{i}": kinds[i % len(kinds)] for i in range(dim)}
+    options |= {"budget": budget, "seed": SEED}
+    diffolve.minimize(lambda p: qing(np.array([*p.values()])), space, **options)
+
+
+def optuna_mixed(dim, budget):
+    """With its default sampler, TPE."""
     qing = Qing(dim)
-    kinds = diffolve.Real(-20, 25), diffolve.Integer(-20, 25)
-    space = {f"v{i}": kinds[i % 2] for i in range(dim)}
-    diffolve.minimize(lambda p: qing(np.array([*p.values()])), space, budget=budget, seed=SEED)
+
+    def objective(trial):
+        kinds = trial.suggest_float, trial.suggest_int
+        return qing(np.array([kinds[i % 2](f"v{i}", -20, 25) for i in range(dim)]))
+
+    optuna.create_study(sampler=optuna.samplers.TPESampler(seed=SEED)).optimize(objective, budget)
 
 
 def scipy_mixed(dim, budget):
@@ -150,7 +162,8 @@ class Oscillations:
     def __init__(self, dim, rows):
         self.t, self.bounds = np.linspace(0, 6, rows), [(0, 5), (0, 2), (0, 12)] * (dim // 3)
         truth = np.ravel([(2 / k, 0.3 * k, 2.9 * k) for k in range(1, dim // 3 + 1)])
-        self.y = np.random.default_rng(SEED).normal(self.model(truth), 0.05)
+        self.y = np.random.default_rng(SEED).normal(self.model(truth), NOISE)
+        self.guess = 1.02 * truth
 
     def model(self, x):
         height, decay, frequency = np.reshape(x, (-1, 3)).T[..., None]
@@ -158,6 +171,18 @@ class Oscillations:
 
     def __call__(self, x):
         return self.model(x) - self.y
+
+    def curve(self, _, *x):
+        return self.model(x)
+
+    def minus_log_likelihood(self, x):
+        return np.square(self(x) / NOISE).sum() / 2
+
+    def fitter(self, start):
+        params = lmfit.Parameters()
+        for i, (value, (low, high)) in enumerate(zip(start, self.bounds, strict=True)):
+            params.add(f"v{i}", value, min=low, max=high)
+        return lmfit.Minimizer(lambda p: self([*p.valuesdict().values()]), params)
 
 
 def fit(dim, rows):
@@ -167,12 +192,49 @@ def fit(dim, rows):
 
 def lmfit_fit(dim, rows):
     """Its global search, and then the descent that gives it standard errors."""
-    residuals, params = Oscillations(dim, rows), lmfit.Parameters()
-    for i, (low, high) in enumerate(residuals.bounds):
-        params.add(f"v{i}", (low + high) / 2, min=low, max=high)
-    fitter = lmfit.Minimizer(lambda p: residuals([*p.valuesdict().values()]), params)
+    residuals = Oscillations(dim, rows)
+    fitter = residuals.fitter(np.mean(residuals.bounds, axis=1))
     found = fitter.minimize("differential_evolution", seed=SEED)
     return fitter.minimize("leastsq", found.params).chisqr
+
+
+def refit(dim, rows):
+    data = Oscillations(dim, rows)
+    options = {"x0": data.guess, "config": "local", "seed": SEED}
+    return diffolve.fit_curve(data.curve, data.t, data.y, data.bounds, **options).fun
+
+
+def scipy_refit(dim, rows):
+    data = Oscillations(dim, rows)
+    bounds = np.transpose(data.bounds)
+    x, _ = scipy.optimize.curve_fit(data.curve, data.t, data.y, data.guess, bounds=bounds)
+    return np.square(data(x)).sum()
+
+
+def intervals(dim, rows):
+    """A refit and its profile intervals. The value is the width of the first."""
+    data = Oscillations(dim, rows)
+    result = diffolve.fit(data, data.bounds, x0=data.guess, config="local", seed=SEED)
+    return np.ptp(result.intervals(level=0.95)[0])
+
+
+def lmfit_intervals(dim, rows):
+    data = Oscillations(dim, rows)
+    fitter = data.fitter(data.guess)
+    (_, low), _, (_, high) = lmfit.conf_interval(fitter, fitter.leastsq(), sigmas=[0.95])["v0"]
+    return high - low
+
+
+def likelihood(dim, rows):
+    data = Oscillations(dim, rows)
+    return diffolve.fit(data.minus_log_likelihood, data.bounds, likelihood=True, seed=SEED).fun
+
+
+def scipy_likelihood(dim, rows):
+    """With its defaults. It gives no standard errors."""
+    data = Oscillations(dim, rows)
+    search = scipy.optimize.differential_evolution
+    return search(data.minus_log_likelihood, data.bounds, rng=SEED).fun
 
 
 def _dtlz5(dim):

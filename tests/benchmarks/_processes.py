@@ -14,11 +14,18 @@ RUN_BUDGET = 3000
 FUNCTIONS = [1, 3, 6, 9, 15]
 MODEL = "def loss(x):\n    return float(((x * x - 2) ** 2).sum())\n"
 SCIPY = f"tol=0, atol=-1, polish=False, maxiter={RUN_BUDGET} // (15 * DIM) - 1"
+RIVAL = f"""
+import scipy.optimize
+
+def search(f, lower, upper, budget, seed):
+    DIM = len(lower)
+    scipy.optimize.differential_evolution(f, [*zip(lower, upper)], rng=seed, {SCIPY})
+"""
 
 
 def _run(arguments, **files):
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in {"model_py": MODEL, **files}.items():
+        for name, text in {"model_py": MODEL, "rival_py": RIVAL, **files}.items():
             Path(folder, name.replace("_", ".")).write_text(textwrap.dedent(text))
         done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True)
         if done.returncode:
@@ -57,9 +64,23 @@ def scipy_script(dim, budget, workers=1):
     )
 
 
-def run(dim, budget):
+def run(dim, budget, flags=()):
     problem = f'objective = "model.py:loss"\nbounds = {[[-5, 5]] * dim}'
-    _command("run", f"budget = {budget}\n[problem]\n{problem}")
+    _command("run", f"budget = {budget}\n[problem]\n{problem}", *flags)
+
+
+def scipy_restarts(dim, budget):
+    _script(
+        dim,
+        f"""
+        import numpy, scipy.optimize, model
+        left = {budget}
+        while left > 0:
+            start = numpy.random.uniform(-5, 5, DIM)
+            settings = dict(bounds=[(-5, 5)] * DIM, options=dict(maxfun=left))
+            left -= scipy.optimize.minimize(model.loss, start, **settings).nfev
+        """,
+    )
 
 
 def study(suite, dim, runs):
@@ -72,6 +93,35 @@ def study(suite, dim, runs):
         problems = [{{ suite = "{suite}", functions = {FUNCTIONS}, dim = {dim} }}]
         [factors]
         "control.CR" = [0.9, 0.5]
+        """,
+    )
+
+
+def rival_study(dim, runs):
+    """The default algorithm, and SciPy's DE as a rival of the user's, on five functions."""
+    _command(
+        "study",
+        f"""
+        budget = {RUN_BUDGET}
+        seeds = {runs // 10}
+        errors_at = [0.1, 0.5]
+        problems = [{{ suite = "bbob", functions = {FUNCTIONS}, dim = {dim} }}]
+        baselines = [{{ name = "theirs", run = "rival.py:search" }}]
+        [variants]
+        ours = {{}}
+        """,
+    )
+
+
+def scipy_rival_study(dim, runs):
+    """The rival's runs in a plain loop, for both variants."""
+    _script(
+        dim,
+        f"""
+        import ioh, itertools, rival
+        for number, seed in itertools.product({FUNCTIONS}, range({runs // 5})):
+            f = ioh.get_problem(number, 1, DIM)
+            rival.search(f, [-5] * DIM, [5] * DIM, {RUN_BUDGET}, seed)
         """,
     )
 

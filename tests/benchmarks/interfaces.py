@@ -51,6 +51,7 @@ def _study(suite):
 
 SCIPY = {"SciPy": calls.scipy_for_a_budget}
 BUDGETS = (3, 1800), (40, 60_000)
+FITS = (3, 50), (9, 2000), "residuals"
 CASES = {
     "minimize": Case(calls.minimize, SCIPY, *BUDGETS),
     "vectorized": Case(
@@ -83,14 +84,26 @@ CASES = {
         (3, 1800),
         (40, 18_000),
     ),
-    "named": Case(calls.mixed, {"SciPy": calls.scipy_mixed}, *BUDGETS),
+    "named": Case(calls.named, {"SciPy": calls.scipy_mixed}, *BUDGETS),
+    "periodic": Case(
+        partial(calls.named, kinds=[diffolve.Real(-20, 25, periodic=True)]), SCIPY, *BUDGETS
+    ),
+    "surrogate": Case(
+        partial(calls.named, config="auto"), {"Optuna": calls.optuna_mixed}, (4, 60), (20, 1000)
+    ),
+    "many-variables": Case(
+        _minimize(config="auto"), {"SciPy": calls.scipy_restarts}, (300, 6000), (3000, 60_000)
+    ),
     "noisy": Case(_minimize(noisy=True), SCIPY, *BUDGETS),
     "stored": Case(calls.stored, {"Optuna": calls.optuna_stored}, (3, 100), (10, 1000)),
     "ask-tell": Case(
         calls.ask_and_tell, {"pymoo": calls.pymoo_ask_and_tell}, (3, 1800), (40, 20_000)
     ),
     "suggest": Case(calls.one_by_one, {"Optuna": calls.optuna_one_by_one}, (3, 300), (40, 2000)),
-    "fit": Case(calls.fit, {"lmfit": calls.lmfit_fit}, (3, 50), (9, 2000), "residuals"),
+    "fit": Case(calls.fit, {"lmfit": calls.lmfit_fit}, *FITS),
+    "refit": Case(calls.refit, {"SciPy": calls.scipy_refit}, *FITS),
+    "intervals": Case(calls.intervals, {"lmfit": calls.lmfit_intervals}, *FITS),
+    "likelihood": Case(calls.likelihood, {"SciPy": calls.scipy_likelihood}, *FITS),
     "pareto": Case(calls.pareto, {"pymoo": calls.pymoo_pareto}, (4, 2000), (30, 30_000)),
     "compat": Case(
         partial(calls.whole_calls, diffolve.compat),
@@ -115,6 +128,12 @@ CASES = {
     ),
     "script": Case(processes.script, {"SciPy": processes.scipy_script}, (2, 300), (20, 90_000)),
     "command": Case(processes.run, {"SciPy": processes.scipy_script}, (2, 300), (20, 90_000)),
+    "command-optima": Case(
+        partial(processes.run, flags=["--optima"]),
+        {"SciPy": processes.scipy_restarts},
+        (2, 300),
+        (20, 90_000),
+    ),
     "workers": Case(
         partial(processes.script, workers=2),
         {"SciPy": partial(processes.scipy_script, workers=2)},
@@ -123,6 +142,9 @@ CASES = {
     ),
     "study-bbob": _study("bbob"),
     "study-cec": _study("cec"),
+    "study-rival": Case(
+        processes.rival_study, {"SciPy": processes.scipy_rival_study}, (10, 20), (10, 500), "runs"
+    ),
     "tune": Case(processes.tune, {"Optuna": processes.optuna_tune}, (5, 100), (5, 1000), "runs"),
 }
 ENOUGH_SECONDS = 15
@@ -149,7 +171,7 @@ def compare(name, case, clock, rounds):
                 best[who] = min(found, best.get(who, found), key=lambda each: each[0])
             if clock() - start > ENOUGH_SECONDS:
                 break
-        print(f"{name:12} {size[0]:2}-D {size[1]:6,} {case.unit:11}", end="")
+        print(f"{name:14} {size[0]:4}-D {size[1]:6,} {case.unit:11}", end="")
         for who, (seconds, value) in best.items():
             ratio = f" ratio {seconds / best['diffolve'][0]:5.2f}" * (who != "diffolve")
             reached = "" if value is None else f" (value {value:.6g})"
@@ -180,7 +202,7 @@ def growth(name, case, clock, rounds):
         for size in [(dim, amount // 10), (dim, amount)]
     )
     print(
-        f"{name:12} ten times the {case.unit:11} {whole[0] / tenth[0]:4.1f} times the time, "
+        f"{name:14} ten times the {case.unit:11} {whole[0] / tenth[0]:4.1f} times the time, "
         f"{tenth[1] / 1e6:.1f} then {whole[1] / 1e6:.1f} MB",
         flush=True,
     )

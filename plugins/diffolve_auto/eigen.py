@@ -15,6 +15,9 @@ import diffolve
 from diffolve import Floats, Outcome, Params, PerTrial, Points, Run, component, hookimpl, option
 from diffolve_adaptive import SuccessMemory
 
+_MANY_VARIABLES = 200
+_LEAST_VARIANCE = 1e-9  # of the greatest
+
 
 @component
 class Eigen:
@@ -78,10 +81,24 @@ class Eigen:
             count = max(2, int(self.neighbours * len(x) + 0.5))
             if count < len(x):
                 offsets = offsets[np.einsum("ij,ij->i", offsets, offsets).argsort()[:count]]
-            self.axes = np.linalg.svd(offsets - offsets.mean(axis=0), full_matrices=False)[2]
+            self.axes = principal_axes(offsets - offsets.mean(axis=0))
             # Spread over this many evaluations, the decomposition costs less than using it.
-            self.stale_at = run.nfev + len(self.axes) ** 2 // 10
+            self.stale_at = run.nfev + min(offsets.shape) ** 2 // 10
         return self.axes
+
+
+def principal_axes(centred: Floats) -> Floats:
+    """Orthonormal rows that span the centred points, in the order of their variances."""
+    n, d = centred.shape
+    if d <= max(n, _MANY_VARIABLES):
+        axes: Floats = np.linalg.svd(centred, full_matrices=False)[2]
+        return axes
+    # The points' products with each other give the same axes five times as fast, but lose any
+    # along which the points hardly spread.
+    centred = centred / (abs(centred).max() or 1.0)
+    variances, blends = np.linalg.eigh(centred @ centred.T)
+    kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1]
+    return (blends[:, kept] / np.sqrt(variances[kept])).T @ centred
 
 
 def masked_along(axes: Floats, steps: Floats, mask: diffolve.Mask) -> Floats:

@@ -6,7 +6,7 @@ from scipy import stats
 
 import diffolve
 from diffolve.authoring.draws import Stream
-from diffolve_auto.eigen import DualShade, Eigen, masked_along
+from diffolve_auto.eigen import DualShade, Eigen, masked_along, principal_axes
 from support.scenes import assert_chances, outcome, points, scene
 
 
@@ -117,3 +117,16 @@ def test_the_losing_kind_keeps_its_floor_and_its_own_memory(winner, rng):
     assert_chances(params["eigen"].ravel(), {winner: 0.8, 1 - winner: 0.2})
     medians = [np.median(params["CR"][params["eigen"] == kind]) for kind in (0, 1)]
     assert medians == pytest.approx([0.5, 0.3] if winner else [0.3, 0.8], abs=0.02)
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-200, 1e200])
+def test_the_axes_of_few_points_in_many_variables_are_their_singular_vectors(scale):
+    x = cloud(12, 300)[0]
+    x -= x.mean(axis=0)
+    expected = np.linalg.svd(x, full_matrices=False)[2][:11]
+    assert abs(principal_axes(scale * x) @ expected.T) == pytest.approx(np.eye(11), abs=1e-9)
+
+
+def test_equal_members_in_many_variables_have_no_axes_so_a_trial_is_its_mutant():
+    x, mutants = np.ones((12, 300)), cloud(12, 300)[1]
+    assert crossed(x, mutants) == pytest.approx(mutants)

@@ -256,6 +256,7 @@ def halfway(objective, path, **settings):
 
 
 @pytest.mark.parametrize("config", [None, "auto"])
+@pytest.mark.slow
 def test_a_change_in_a_corner_of_the_box_is_noticed(tmp_path, config):
     outcomes = []
     for seed in range(20):

@@ -64,6 +64,7 @@ RACE = """
 
 
 @posix
+@pytest.mark.slow
 def test_of_two_processes_that_resume_at_the_same_instant_one_goes_on(folder, monkeypatch):
     tries = [folder / str(number) for number in range(20)]
     for each in tries:

@@ -78,6 +78,7 @@ def test_exceptions_inside_a_value_keep_their_type_notes_and_traceback(workers):
     assert Reworded.__init__ is constructor
 
 
+@pytest.mark.slow
 def test_modules_are_as_the_caller_left_them_at_each_call(workers, project):
     model = project(
         model="""

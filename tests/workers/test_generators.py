@@ -78,6 +78,7 @@ def test_two_pools_in_a_row_share_no_draw(workers):
     assert len(np.unique(draws)) == 2 * 20 * 4
 
 
+@pytest.mark.slow
 def test_a_module_that_only_a_worker_imports_has_noise_of_its_own(project):
     model = project(
         model="def draw(_):\n    import late\n    return late.rng.random()",

@@ -104,6 +104,7 @@ def test_a_copied_module_is_one_namespace_with_working_classes(processes, projec
     ]
 
 
+@pytest.mark.slow
 def test_a_module_that_only_the_worker_imports_sees_the_modules_that_were_sent(project):
     model = project(
         model="import settings\ndef loss(_):\n    import late\n    return late.TARGET",
@@ -115,6 +116,7 @@ def test_a_module_that_only_the_worker_imports_sees_the_modules_that_were_sent(p
 
 
 @pytest.mark.parametrize("statement", ["import late", "late = __import__('late')"])
+@pytest.mark.slow
 def test_an_assignment_holds_in_a_module_that_only_a_late_import_uses(project, statement):
     settings = project(
         settings="TARGET = 0",

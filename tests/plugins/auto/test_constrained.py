@@ -79,6 +79,7 @@ def test_a_can_whose_volume_is_rounded(seed, most, area_as):
         (lambda x: reducer_loads(x).round(4), None, 1),
     ],
 )
+@pytest.mark.slow
 def test_the_speed_reducer_with_whole_teeth_or_rounded_loads(seed, loads, whole, error):
     found = least(reducer_weight, REDUCER, lambda x: loads(x) - 1, seed, integrality=whole)
     assert found == pytest.approx(2994.471, abs=error)

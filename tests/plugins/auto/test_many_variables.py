@@ -71,6 +71,7 @@ def test_a_member_is_repaired():
 
 
 @pytest.mark.parametrize(("d", "budget"), [(6, 400), (210, 3000), (1500, 6000)])
+@pytest.mark.slow
 def test_a_run_that_is_saved_and_loaded_goes_on_as_it_would_have(d, budget, tmp_path):
     def run(saves):
         settings = {"config": "auto", "budget": budget, "seed": 1, "integrality": np.arange(d) < 2}

@@ -108,7 +108,7 @@ class CurrentToPTop(_OnTop):
         ranks = _ranks(rng, len(parents.f), count, size, self.rank_pressure).T
         step: Floats = self.top.take(ranks[0], 0)
         step -= parents.x
-        step += members.x.take(donors.use(self.order.take(ranks[1])), 0)
+        step += members.x.take(donors.use(self.order[ranks[1]]), 0)
         step -= self.top.take(ranks[2], 0)
         step = run.box.shortest(step)
         step *= F
@@ -145,19 +145,18 @@ class Ordered(_OnTop):
         self._catch_up(members)
         count = max(2, int(size * (self.p + (self.p_final - self.p) * run.progress)))
         ranks = _linear_ranks(rng, n, count, size).T
-        of_top, rows = ranks[:2], donors.use(self.order.take(ranks[2:]))
+        of_top, rows = ranks[:2], donors.use(self.order[ranks[2:]])
         x = np.concatenate([self.top.take(of_top, 0), members.x.take(rows, 0)])
         if run.constrained:
             standings = self.standing.take(of_top, 0), _standing(members).take(rows, 0)
             places = _best_first(np.concatenate(standings))
         else:  # the same, but faster
             places = np.concatenate([self.standing[:, 0][of_top], members.f[rows]]).argsort(0)
-        step, middle, worst = x[places, np.arange(n)]
-        step -= parents.x
-        step += middle
-        step -= worst
-        mutants: Floats = parents.x + F * run.box.shortest(step)
-        return mutants
+        ordered = x[places, np.arange(n)]
+        step: Floats = run.box.shortest(ordered[0] - parents.x + ordered[1] - ordered[2])
+        step *= F
+        step += parents.x
+        return step
 
 
 @diffolve.drawn_ahead

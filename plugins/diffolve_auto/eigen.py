@@ -98,7 +98,8 @@ def principal_axes(centred: Floats) -> Floats:
     centred = centred / (abs(centred).max() or 1.0)
     variances, blends = np.linalg.eigh(centred @ centred.T)
     kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1]
-    return (blends[:, kept] / np.sqrt(variances[kept])).T @ centred
+    axes = (blends[:, kept] / np.sqrt(variances[kept])).T @ centred
+    return axes
 
 
 def masked_along(axes: Floats, steps: Floats, mask: diffolve.Mask) -> Floats:

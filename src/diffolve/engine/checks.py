@@ -92,7 +92,7 @@ def within(hook: Hook, numbers: Rows, least: int, size: int) -> Rows:
 
 def targets(hook: Hook, answer: Any, size: int, at_least: int) -> Rows:
     chosen = within(hook, rows(hook, answer), 0, size)
-    return locked(np.tile(chosen, max(-(-at_least // len(chosen)), 1)))
+    return locked(np.concatenate([chosen] * max(-(-at_least // len(chosen)), 1)))
 
 
 def neighbours(hook: Hook, answer: Any, targets: Rows, size: int) -> Rows:

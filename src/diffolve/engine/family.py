@@ -94,8 +94,7 @@ class CheckedCalls:
         if rows is None or self._reads.table is None:
             x = self._call(run, targets, parents, F, params)
         else:
-            with self._reads.only(rows):
-                x = self._call(run, targets, parents, F, params)
+            x = self._reads.of_child(rows, self._call, run, targets, parents, F, params)
         return finite(self._hook, shaped(self._hook, x, (len(targets), parents.x.shape[1])))
 
     def repair(self, run: Run, x: Floats, parents: Points, rows: Rows | None = None) -> Floats:

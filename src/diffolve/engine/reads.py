@@ -5,8 +5,8 @@ is replaced. It is then built again from the same rows. New rows would make a fr
 donor than any other member.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -37,13 +37,13 @@ class Reads:
         table, self.table = self.table, None
         return None if table is None else [*zip(*table, strict=True)]
 
-    @contextmanager
-    def only(self, trials: Rows) -> Iterator[None]:
-        """Note the donors of a child that builds only these of its parent's trials."""
+    def of_child(self, trials: Rows, mutate: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a child's `mutate`, and note its donors for just these of its parent's trials."""
         of_parent, own = self._building, np.asarray(trials).tolist()
         self._building = own if of_parent is None else [of_parent[each] for each in own]
-        yield
+        mutants = mutate(*arguments)
         self._building = of_parent
+        return mutants
 
     def donors(self, run: Run, targets: Rows, rng: Generator) -> Donors:
         if self.table:
@@ -63,11 +63,13 @@ class Reads:
         if len(self._earlier) >= k and (building is None or 0 in building):
             donors, first = donors.copy(), building.index(0) if building else 0
             donors[:, first], self._earlier = self._earlier[:k], self._earlier[k:]
-        of_all = donors
-        if building is not None:
-            of_all = np.full((k, len(table[0])), -1)
-            of_all[:, building] = donors
-        table += of_all.tolist()
+        if building is None:
+            table += donors.tolist()
+            return donors
+        for rows in donors.tolist():
+            table.append([-1] * len(table[0]))
+            for number, row in zip(building, rows, strict=True):
+                table[-1][number] = row
         return donors
 
 
@@ -82,7 +84,7 @@ class _NotedDonors(Donors):
 
     def use(self, rows: Rows) -> Rows:
         # Row -1 must be known as the last one when that is replaced.
-        rows = all_rows(len(self._run.population.f)).take(Donors.use(self, rows))
+        rows = all_rows(len(self._run.population.f))[Donors.use(self, rows)]
         return self._reads.note(rows) if rows.ndim == 2 else self._reads.note(rows[None])[0]
 
     def best(self) -> Rows:

@@ -7,6 +7,7 @@ before the constraints, except those that say where it must not be called.
 import math
 import time
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import attrs
@@ -64,8 +65,8 @@ class Task:
                 self._at_each(points, f, found := _Found(), seconds)
             else:
                 deadline = seconds and time.monotonic() + seconds
-                # Iterating over an array ends in a costly IndexError.
-                for point in points if len(points) > 1 else (points[0],):
+                # Iterating to the end of an array would raise a costly IndexError.
+                for point in islice(points, len(points)):
                     if not isinstance(value := objective(point), float):
                         value = (found := found or _Found()).number(value, len(f))
                     f.append(value)

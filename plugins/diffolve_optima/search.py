@@ -42,6 +42,8 @@ class HillValley:
     planner: Planner = attrs.field(init=False, default=None)
     hunts: list[Hunt] = attrs.field(init=False, factory=list)
     lengths: list[int] = attrs.field(init=False, factory=list)
+    taken: int = attrs.field(init=False, default=0)
+    """How many of the given points have had their hunt begun."""
     followed: float = attrs.field(init=False, default=math.inf)
     """The value of the latest best point from which a hunt began."""
     asynchronous: ClassVar[bool] = False
@@ -74,8 +76,7 @@ class HillValley:
             return None
         if not self.lengths:
             self.planner.sample.add(run.population)
-            for x in run.given:
-                self._descend_from("given", nudged(run.box, x, rng), run)
+        self._take_given(run, rng)
         self._follow_the_best(run)
         batches = [hunt.ask(run, rng) for hunt in self.hunts]
         batches += self._fill(run, batches, rng)
@@ -84,6 +85,14 @@ class HillValley:
 
     def _descend_from(self, kind: str, x: Floats, run: Run) -> None:
         self.hunts.append(Hunt(kind, x, ShortDescent.starting_at(run.box, x, _FIRST_STEP)))
+
+    def _take_given(self, run: Run, rng: Generator) -> None:
+        """Descend from the given points in turn. All at once, the budget might finish none."""
+        most = math.ceil(_width(run) / (dimension(run.box) + 1))
+        room = most - sum(hunt.kind == "given" for hunt in self.hunts)
+        for x in run.given[self.taken : self.taken + max(room, 0)]:
+            self._descend_from("given", nudged(run.box, x, rng), run)
+            self.taken += 1
 
     def _follow_the_best(self, run: Run) -> None:
         """See that the best point leads to a minimum, even if it was only a test point."""
@@ -100,8 +109,7 @@ class HillValley:
         loads: dict[str, int] = collections.defaultdict(int)
         for hunt, batch in zip(self.hunts, batches, strict=True):
             loads[hunt.kind] += max(len(batch), least_load)
-        # Fewer run at once towards the end, so that few are left unfinished.
-        width = min(max(int(0.4 * math.sqrt(run.remaining)), 8), _WIDEST)
+        width = _width(run)
         while sum(loads.values()) < width:
             kind = planner.next_kind(run, loads, self.archive)
             if KINDS[kind].source != "sample" or sample.queue:
@@ -157,3 +165,8 @@ class HillValley:
             count = min(1 + int(np.count_nonzero(table["f"] <= best.f + within)), archive.size)
             table = {name: np.insert(table[name], 0, first[name], 0)[:count] for name in table}
         return {"optima": table}
+
+
+def _width(run: Run) -> int:
+    """The points that a proposal aims at. It narrows so that few hunts are left unfinished."""
+    return min(max(int(0.4 * math.sqrt(run.remaining)), 8), _WIDEST)

@@ -204,6 +204,14 @@ def test_x0_leads_to_a_needle_that_no_sample_hits():
     assert_are(search(f, x0=[4.001, 4]).x, [(0, 0), (4, 4)])
 
 
+@pytest.mark.parametrize(("budget", "least"), [(2000, 25), (9000, 100)])
+def test_many_starts_are_finished_in_turn(budget, least):
+    minima = [*itertools.product((np.arange(-4, 6) - 0.25) * 0.4 * np.pi, repeat=2)]
+    found = search(lambda x: np.sin(5 * x).sum(axis=1), [(-6, 6.5)] * 2, budget, x0=minima)
+    assert len(found) >= least
+    assert cdist(minima[:20], found.x).min(axis=1).max() < 1e-5
+
+
 def test_a_budget_that_finishes_no_descent_gives_the_best_point_unpolished():
     result = diffolve.minimize(himmelblau, SQUARE, config="optima", budget=40, vectorized=True)
     table = result.conclusions["optima"]

@@ -14,18 +14,19 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from diffolve import ConfigError, Floats, Outcome, Points, Run, component, hookimpl
+from diffolve import Box, ConfigError, Floats, Outcome, Points, Run, component, hookimpl
 from diffolve_optima.archive import Archive, Landmarks
 from diffolve_optima.hunt import Hunt
 from diffolve_optima.local import ShortDescent
 from diffolve_optima.plans import KINDS, Planner
 from diffolve_optima.spots import dimension
-from diffolve_optima.starts import nudged
+from diffolve_optima.starts import nearest_rows, nudged
 
 _USUAL_SIZE = 100
 _WIDEST = 256  # the points of a proposal, roughly
 _MOST_VARIABLES = 1000
 _FIRST_STEP = 1e-3  # from a given point or the best one, in box widths
+_NEAR_COPY = 0.05  # in box widths
 
 
 @component
@@ -164,7 +165,21 @@ class HillValley:
             within = math.inf if archive.within is None else archive.within
             count = min(1 + int(np.count_nonzero(table["f"] <= best.f + within)), archive.size)
             table = {name: np.insert(table[name], 0, first[name], 0)[:count] for name in table}
-        return {"optima": table}
+        copies = _near_copies(run.box, table["x"])
+        return {"optima": table} | ({"near_copies": copies} if copies else {})
+
+
+def _near_copies(box: Box, x: Floats) -> int:
+    """How many points lie close to their nearest, and differ from it in a whole variable.
+
+    Rounding puts hills across a slanting valley, so each of its steps may be a true minimum.
+    """
+    whole = box.integers | box.log_integers
+    if len(x) < 2 or not whole.any():
+        return 0
+    gaps, rows = nearest_rows(box, x, np.arange(len(x)))
+    x = box.snap(x)[:, whole]
+    return int(((gaps[:, 1] < _NEAR_COPY) & (x != x[rows[:, 1]]).any(axis=1)).sum())
 
 
 def _width(run: Run) -> int:

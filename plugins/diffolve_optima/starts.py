@@ -66,7 +66,7 @@ class Sample:
         x, violation, f = table[:, :-2], table[:, -2], table[:, -1]
         ranks = np.lexsort((f, violation, f == np.inf)).argsort()
         valued = np.flatnonzero(sample[:, -1] < np.inf)
-        gaps, neighbours = _nearest(box, x, valued)
+        gaps, neighbours = nearest_rows(box, x, valued)
         lowest = ranks[neighbours].min(axis=1) >= ranks[valued]
         rows = np.column_stack([x[valued], gaps[:, -1]])[lowest]
         self.queue = list(rows[ranks[valued][lowest].argsort()[::-1]])
@@ -76,7 +76,7 @@ class Sample:
         return row[:-1], max(row.item(-1) / math.sqrt(dimension(box)) / 2, _NUDGE)
 
 
-def _nearest(box: Box, x: Floats, rows: Rows) -> tuple[Floats, Rows]:
+def nearest_rows(box: Box, x: Floats, rows: Rows) -> tuple[Floats, Rows]:
     """For each of these rows of x, the distances and the rows of itself and its neighbours."""
     from scipy.spatial import cKDTree
 

@@ -51,6 +51,10 @@ class Optima(Shortlist):
             summary["valley"] = (
                 f"{count:,} of them, standing for a flat stretch of equally good points"
             )
+        if count := self.conclusions.get("near_copies"):
+            summary["near copies"] = (
+                f"{count} of them, perhaps one valley or bowl that steps or integers cut up"
+            )
         if count := (~self.polished).sum():
             advice = "; raise the budget" * (self.stop_reason == "budget")
             summary["unpolished"] = f"{count:,} of them, not yet refined to an optimum{advice}"

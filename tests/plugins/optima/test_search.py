@@ -111,6 +111,22 @@ def test_a_valley_is_one_marked_point(name):
     assert search(f, [(-5, 5)] * d, 8000).valley.tolist() == [True] * count
 
 
+@pytest.mark.parametrize("other", [Real(0, 5), Real(0, 5, step=0.01)])
+def test_a_valley_that_steps_cut_into_many_minima_is_pointed_out(other):
+    found = search(lambda x: (x.prod(axis=1) - 2) ** 2, [Real(0, 5, step=0.01), other], 8000)
+    assert found.conclusions["near_copies"] > len(found) / 2
+    assert f"near copies: {found.conclusions['near_copies']} of them" in repr(found)
+
+
+def test_minima_far_apart_or_on_one_step_are_no_near_copies():
+    def close_wells(x):
+        return (x[:, 0] ** 2 - 0.01) ** 2 + x[:, 1] ** 2
+
+    for f, step, count in (himmelblau, 0.01, 4), (close_wells, 1, 2):
+        found = search(f, [Real(-5, 5), Real(-5, 5, step=step)], 8000)
+        assert (len(found), found.conclusions) == (count, {})
+
+
 def test_a_high_plateau_is_no_minimum_and_joins_no_wells():
     found = search(lambda x: np.minimum(radius(x - 2), radius(x + 2)).clip(max=1) ** 2, budget=8000)
     assert_are(found.x, [(2, 2), (-2, -2)])

@@ -100,11 +100,19 @@ def test_an_infeasible_run_may_have_a_negative_error(tmp_path):
         ("problem,fun,violation\nlow,1,-1\n", "violation -1 is negative"),
         ("problem,fun,feasible\nlow,1,no\n", "'feasible', but the study reads 'violation'"),
         ("Algorithm,problem,error\na,low,1\nb,low,2\n", "several algorithms"),
+        ("Method,problem,error\na,low,1\nb,low,2\n", "several algorithms"),
+        ("problem,Run,FEs,error\nlow,1,10,5\nlow,1,99,2\n", "line 3: .*'low' has run 1 twice"),
+        ("problem,dim,seed,error\nlow,2,7,5\nLOW,9,7,2\n", "line 3: .*'low' has seed 7 twice"),
     ],
 )
 def test_a_bad_file_is_refused_with_what_was_expected(text, message):
     with pytest.raises(ConfigError, match=f"baseline 1: paper.csv.*{message}"):
         study_of(text)
+
+
+def test_runs_that_differ_in_any_label_or_have_none_are_all_kept(tmp_path):
+    text = "problem,run,seed,error\nlow,1,7,1\nlow,2,7,1\nhigh,1,7,1\nlow,,,1\nlow,,,1\n"
+    assert len(published(study_of(text), tmp_path)) == 5
 
 
 def test_rows_of_other_problems_are_skipped_on_request(tmp_path):

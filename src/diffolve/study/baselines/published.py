@@ -69,9 +69,16 @@ def read_published(
     )
     problems = {cells.bare(case.info.name): case.info for case in cases}
     runs: dict[str, list[list[float]]] = {}
-    for row, cell in enumerate(map(cells.bare, table.columns[names])):
+    seen: set[tuple[str, str]] = set()
+    for row, (cell, run) in enumerate(zip(table.columns[names], _run_labels(table), strict=True)):
         try:
-            if problem := _problem(cell, problems, skip_others):
+            if problem := _problem(cells.bare(cell), problems, skip_others):
+                if run and (problem.name, run) in seen:
+                    raise ConfigError(
+                        f"problem {problem.name!r} has {run} twice. Keep only the final row of "
+                        "each run of one algorithm or, if these are separate runs, renumber them"
+                    )
+                seen.add((problem.name, run))
                 excess = _violation(violations[row])
                 value = _value(problem, errors[row], values[row], is_feasible=not excess)
                 runs.setdefault(problem.name, []).append([value, excess])
@@ -85,12 +92,26 @@ def read_published(
 
 
 def _refuse_several_algorithms(table: InputTable) -> None:
-    for column in (table.find("algorithm"), table.find("variant")):
+    for column in map(table.find, ("algorithm", "variant", "method", "optimizer", "solver")):
         if column is not None and len({*map(cells.bare, table.columns[column])}) > 1:
             raise ConfigError(
                 f"{table.origin} has several algorithms in its column {table.titles[column]!r}; "
                 "give each a file of its own"
             )
+
+
+def _run_labels(table: InputTable) -> list[str]:
+    """What the file calls each row's run, such as "run 3", or "" where it does not say.
+
+    A label that repeats shows that rows of several algorithms, sizes or budgets would be pooled.
+    """
+    labels = [""] * len(table.places)
+    for title in "run", "replicate", "seed":
+        if (column := table.find(title)) is not None:
+            for row, cell in enumerate(map(cells.bare, table.columns[column])):
+                if cell:
+                    labels[row] = f"{labels[row]} {title} {cell}".lstrip()
+    return labels
 
 
 def _problem(name: str, problems: dict[str, ProblemInfo], skip_others: bool) -> ProblemInfo | None:

@@ -67,6 +67,11 @@ def test_each_kind_of_problem_repeats_without_a_note(tmp_path, objective, fields
     assert study.rerun("base", "p", 1, out=tmp_path).nfev == nfev
 
 
+def test_a_name_is_taken_as_runs_csv_guards_it():
+    study = study_of(variants={"+ archive": "jade"})
+    assert study.rerun("'+ archive", "p", 1).fun == study.rerun("+ archive", "p", 1).fun
+
+
 def test_a_step_of_a_path_is_found_from_the_store(tmp_path):
     target = {"repair": "reflect", "population": 9, "control.F": 0.3}
     study = study_of(design="path", algorithm="DE/rand/1/bin", target=target, seeds=1)

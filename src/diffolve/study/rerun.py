@@ -16,6 +16,7 @@ import numpy as np
 from diffolve.config.config import Config
 from diffolve.config.names import match
 from diffolve.errors import ConfigError
+from diffolve.storage.cells import GUARD
 from diffolve.study import arguments, store
 from diffolve.study.baselines.published import Published
 from diffolve.study.baselines.rival import Rival, run_rival
@@ -95,6 +96,9 @@ def rerun(
 
 
 def _named(name: str, choices: dict[str, _T], what: str) -> _T:
+    """The choice of this name, which may have the leading quote that guards it in `runs.csv`."""
+    if name not in choices and isinstance(name, str):
+        name = name.removeprefix(GUARD)
     return choices[name if name in choices else match(name, choices, what)]
 
 

@@ -91,14 +91,13 @@ def principal_axes(centred: Floats) -> Floats:
     """Orthonormal rows that span the centred points, in the order of their variances."""
     n, d = centred.shape
     if d <= max(n, _MANY_VARIABLES):
-        axes: Floats = np.linalg.svd(centred, full_matrices=False)[2]
-        return axes
+        return np.linalg.svd(centred, full_matrices=False)[2]
     # The points' products with each other give the same axes five times as fast, but lose any
     # along which the points hardly spread.
     centred = centred / (abs(centred).max() or 1.0)
     variances, blends = np.linalg.eigh(centred @ centred.T)
     kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1]
-    axes = (blends[:, kept] / np.sqrt(variances[kept])).T @ centred
+    axes: Floats = (blends[:, kept] / np.sqrt(variances[kept])).T @ centred
     return axes
 
 

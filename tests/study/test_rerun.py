@@ -135,3 +135,11 @@ def test_the_command_prints_the_result_and_writes_a_record_where_it_was_called(t
     assert "Valid: camel" in refusal("rerun", file, "base", "sphere", 1)
     write(file, 'problems = ["camel"]\nbudget = 61')
     assert "note: This run does not repeat" in diffolve("rerun", file, "base", "camel", 1).stderr
+
+
+def test_the_command_prints_the_result_of_a_baseline_line_by_line(tmp_path):
+    toml = 'problems = ["camel"]\nbudget = 60\nseeds = 1\nbaselines = ["random"]'
+    file = write(tmp_path / "s.toml", toml)
+    fill(Study.from_file(file), tmp_path / "s-results")
+    fun, nfev, x = diffolve("rerun", file, "random", "camel", 1).stdout.splitlines()
+    assert fun.startswith(" fun: ") and nfev == "nfev: 60" and x.startswith("   x: [")

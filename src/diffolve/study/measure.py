@@ -28,6 +28,9 @@ class BareResult:
     fun: float | Floats
     nfev: int
 
+    def __str__(self) -> str:
+        return f" fun: {self.fun}\nnfev: {self.nfev}\n   x: {self.x.tolist()}"
+
 
 def users_function(given: Any, what: str, *parameters: str) -> Callable[..., Any]:
     """The function that is given or referred to, if it can be called with these arguments."""

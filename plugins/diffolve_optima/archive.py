@@ -34,7 +34,7 @@ class Minimum:
         return self.f - self.margin
 
     def is_level_with(self, other: "Minimum") -> bool:
-        return abs(self.f - other.f) <= max(self.margin, other.margin)
+        return self.f == other.f or abs(self.f - other.f) <= max(self.margin, other.margin)
 
 
 @attrs.define(eq=False)

@@ -37,7 +37,8 @@ def has_hill(points: Points, level: float) -> bool:
 
 def _hill(points: Points, level: float) -> Floats:
     """How far the points rise above a level, and how far they leave the feasible region."""
-    return np.array([max(points.f.max() - level, 0.0), points.violation.max()])
+    top = points.f.max()
+    return np.array([top - level if top > level else 0.0, points.violation.max()])
 
 
 def _level(one: Minimum, other: Minimum) -> float:
@@ -95,9 +96,8 @@ class Bridge:
         elif (self.hill <= piece.passable).all():
             self.pieces.pop()
         else:
-            self.descent = ShortDescent.starting_at(
-                run.box, points.x[0], piece.length(run.box) / 10
-            )
+            step = piece.length(run.box) / 10
+            self.descent = ShortDescent.starting_at(run.box, points.x[0], step)
 
     def _follow(self, box: Box, descent: ShortDescent, piece: Piece) -> None:
         found, length = descent.spot, piece.length(box)

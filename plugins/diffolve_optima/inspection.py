@@ -59,7 +59,7 @@ class Inspection:
         return far < self.margin or _SMOOTH * near <= far < math.inf
 
     def minimum(self) -> Minimum:
-        margin = max(self.margin, 4 * math.ulp(self.spot.f))
+        margin = max(self.margin, 4 * math.ulp(self.spot.f) if self.spot.f > -math.inf else 0.0)
         # A rotated bowl stays level for longer along its flattest axis than along any variable.
         blur = min(max(30 * self.blur, _LEAST_VALLEY), _SURELY_VALLEY)
         return Minimum(self.spot.x, self.spot.f, margin, blur, self.is_flat)
@@ -72,7 +72,8 @@ class Inspection:
         return self.spot.x + np.vstack([steps, -steps])
 
     def tell(self, run: Run, points: Points, bar: float) -> None:
-        rises, probes = points.f - self.spot.f, self._probes(run.box)
+        rises = np.where(points.f == self.spot.f, 0.0, points.f - self.spot.f)  # also at -inf
+        probes = self._probes(run.box)
         walled = ((probes < run.box.walls[0]) | (probes > run.box.walls[1])).any(axis=1)
         if not self.margin:
             self._measure_margin(abs(rises[np.isfinite(rises) & (rises != 0)]))

@@ -265,3 +265,12 @@ def test_variables_without_neighbours_are_refused_by_name(variable):
 def test_noise_is_refused():
     with pytest.raises(ConfigError, match="hill-valley.*noisy"):
         diffolve.minimize(sum, SQUARE, config="optima", noisy=True)
+
+
+@pytest.mark.parametrize("within", [None, 1e-3])
+def test_a_region_of_minus_infinity_is_one_valley(within):
+    def pit(x):
+        return -np.inf if x @ x < 1 else x @ x
+
+    found = diffolve.optima(pit, [(-5, 5)] * 2, within=within, budget=4000, seed=0)
+    assert found.fun.tolist() == [-np.inf] and found.valley.tolist() == [True]

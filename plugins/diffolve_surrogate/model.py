@@ -19,9 +19,9 @@ from diffolve import Floats, Mask
 # For each logarithm: the mean and deviation of its normal prior, and its limits.
 _SEPARABLE_TREND = (-1, 4, -10, 14)
 _FULL_TREND = (-2, 4, -10, 14)
-_NOISE = (-11, 2, -16, 1)  # values are exact, and more noise would explain narrow dips away
+_NOISE = (-5, 2, -16, 1)  # values are exact, but a rough f has detail that no model can follow
 _SHIFT = (0, 3, -4, 9)
-_TYPICAL_LENGTH = 0.2  # times √d
+_TYPICAL_LENGTH, _TYPICAL_CHOICE_LENGTH = 0.2, 0.36  # times √d
 _MOST_STEPS = 15
 _JITTER = 1e-12  # of the kernel's greatest entry
 
@@ -67,6 +67,12 @@ class Posterior:
         variance = (prior - np.square(shared).sum(axis=1)).clip(1e-14)
         return self.level + shared @ self.surprises, np.sqrt(variance)[:, None] * self.scale
 
+    def errors(self, n: int) -> Floats:
+        """For the first n points, each value less what the other n - 1 would have predicted."""
+        whitening = self.whitening[:n, :n]
+        errors: Floats = whitening.T @ self.surprises[:n] / np.square(whitening).sum(0)[:, None]
+        return errors
+
 
 @attrs.define(eq=False)
 class Evidence:
@@ -86,8 +92,9 @@ class Evidence:
         self._squares = np.where(self.unordered, steps != 0, steps**2).reshape(-1, d)
         ordered = self.points[:, ~self.unordered]
         self._trends = _trends(ordered, ordered)
-        length = math.log(_TYPICAL_LENGTH * math.sqrt(d)), 1, -4, 5
-        self._priors = np.array([*[length] * d, _SEPARABLE_TREND, _FULL_TREND, _NOISE, _SHIFT]).T
+        typical = np.where(self.unordered, _TYPICAL_CHOICE_LENGTH, _TYPICAL_LENGTH) * math.sqrt(d)
+        lengths = [(math.log(each), 1, -4, 5) for each in typical]
+        self._priors = np.array([*lengths, _SEPARABLE_TREND, _FULL_TREND, _NOISE, _SHIFT]).T
 
     def best_settings(self, start: Floats | None = None) -> Floats:
         """The settings after a few steps towards the most probable ones."""

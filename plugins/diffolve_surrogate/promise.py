@@ -13,6 +13,7 @@ _MOST_CONSTRAINTS = 40
 _MOST_PENDING = 64
 _LINEAR_UP_TO = 3  # times a constraint's median size
 _GREATEST_GAP = 3  # times the median gap, or that of the best point if infeasible ones are lower
+_ROUGH_FROM = 0.04  # times the deviation of the values
 _HUGE = 1e100
 
 
@@ -27,6 +28,8 @@ class Promise:
     constraints: Posterior | None
     to_beat: float | None
     """The warped value of the best feasible point, if there is one."""
+    rough: bool
+    """Whether the model predicts the better half of its points badly, each from all the others."""
     centre: Floats | float
     width: float
     """With `centre`, the part of the unit cube that the models see as their own cube."""
@@ -58,13 +61,15 @@ class Promise:
         objective, values = model("objective", _gaps(history.f[rows]), warp=True)
         limits = _broken_limits(history.limits[rows])
         constraints = model("constraints", limits, warp=False)[0] if limits.size else None
-        to_beat = None
+        to_beat, rough = None, False
         if not history.violation[rows[0]]:
             expected = objective.predict(pending)[0][:, 0]
             if constraints:
                 expected = expected[(constraints.predict(pending)[0] <= 0).all(axis=1)]
             to_beat = float(expected.min(initial=values.item(0)))
-        return cls(objective, constraints, to_beat, centre, width)
+            errors = objective.errors(len(rows))[: len(rows) // 2]
+            rough = bool(np.median(abs(errors)) > _ROUGH_FROM * values.std())
+        return cls(objective, constraints, to_beat, rough, centre, width)
 
     def logarithm(self, unit: Floats) -> Floats:
         """The logarithm of the promise, for each row of `features`."""

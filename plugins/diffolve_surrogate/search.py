@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from diffolve import REJECTED, Floats, Points, Rows, Run, component, hookimpl, option
 from diffolve_surrogate.history import History, are_new, features
-from diffolve_surrogate.turns import Chooser
+from diffolve_surrogate.turns import Turns
 
 _SMALL_STEP = 3e-4  # in box widths; it shows through a rounding to five digits
 
@@ -45,7 +45,7 @@ class SurrogateSearch:
     )
     max_variables: int = option(30, within="[1, 200]", doc="It stays idle with more than this")
     history: History | None = attrs.field(init=False, default=None)
-    chooser: Chooser | None = attrs.field(init=False, default=None)
+    turns: Turns | None = attrs.field(init=False, default=None)
     workers: int | None = attrs.field(init=False, default=None)
     """The run's workers at the first batch. A resume keeps to them, and so stays exact."""
     has_seen_members: bool = attrs.field(init=False, default=False)
@@ -62,7 +62,7 @@ class SurrogateSearch:
         unsuited = run.noisy or run.fit or run.box.permutations or run.box.simplexes
         small = run.budget <= self.max_budget and run.dim <= self.max_variables
         if small and not unsuited and not run.nfev:
-            self.history, self.chooser = History.empty(run.dim), Chooser(run.given.copy())
+            self.history, self.turns = History.empty(run.dim), Turns(run.given.copy())
 
     @hookimpl(wrapper=True)
     def population_size(self, run: Run) -> Wrapper[None, int, int]:
@@ -90,20 +90,20 @@ class SurrogateSearch:
 
     @hookimpl
     def propose(self, run: Run, rng: Generator) -> Floats | None:
-        history, chooser = self.history, self.chooser
-        if not (history and chooser) or chooser.exhausted or run.stop_reason:
+        history, turns = self.history, self.turns
+        if not (history and turns) or turns.exhausted or run.stop_reason:
             return None
         if self._leaves_it_to_descents(run):
             return self._test_of_flatness(run, history)
         if not run.in_flight:  # any that have not come back were dropped, such as for `x0`
-            chooser.pending = chooser.pending[:0]
+            turns.pending = turns.pending[:0]
         progress, points = run.nfev / min(self.evaluations, run.budget), []
         for _ in range(self._batch_size(run, history)):
-            if (x := chooser.next_point(run, history, progress, rng)) is None:
+            if (x := turns.next_point(run, history, progress, rng)) is None:
                 break
             points.append(x)
         # If no point is new, an asynchronous run may yet have dropped some that seem pending.
-        x = np.array(points) if points else chooser.pending
+        x = np.array(points) if points else turns.pending
         return x if len(x) else None
 
     @hookimpl
@@ -144,6 +144,6 @@ class SurrogateSearch:
         return run.box.from_unit(unit + np.where(unit < 0.5, steps, -steps))[None]
 
     def _without_repeats(self, run: Run, x: Floats, rng: Generator) -> Floats:
-        if not (self.history and self.chooser) or self._leaves_it_to_descents(run):
+        if not (self.history and self.turns) or self._leaves_it_to_descents(run):
             return x
-        return self.chooser.without_repeats(run, self.history, run.box.clip(x), rng)
+        return self.turns.without_repeats(run, self.history, run.box.clip(x), rng)

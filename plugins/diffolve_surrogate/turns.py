@@ -15,14 +15,15 @@ from diffolve_surrogate.promise import Promise
 
 _MOST_MODELLED, _BEST_MODELLED = 100, 66  # points
 _REFIT_AFTER = 1.04  # the growth of the evaluations
-_START_RANKS = (0, 0, 0, 1, 2, 3)
+_STARTS = 6  # of the best points
+_OTHER_VALUES = 2  # with only one, hopeless values would get as many turns as the rest
 _LATE = 0.7  # of the surrogate's evaluations
 _OTHER_CHOICE_EVERY, _REFINE_EVERY = 3, 2  # turns
 _NARROWEST = 1e-6  # in box widths
 
 
 @attrs.define(eq=False)
-class Chooser:
+class Turns:
     """Chooses points, and remembers those that are on their way."""
 
     pending: Floats
@@ -30,7 +31,7 @@ class Chooser:
     settings: dict[str, Floats] = attrs.Factory(dict)
     """The settings of each model at its latest fit."""
     fitted_at: int = 0
-    turns: int = 0
+    count: int = 0
     exhausted: bool = False
     """Whether it has found no new point, as in a small discrete space."""
 
@@ -39,12 +40,12 @@ class Chooser:
     ) -> Floats | None:
         """A point that is neither evaluated nor pending, or None if there is none."""
         taken, x = self._taken(run, history), None
-        self.turns += 1
+        self.count += 1
         if history.has_slope():
             special = None
-            if progress > _LATE and self.turns % _REFINE_EVERY == 0:
+            if progress > _LATE and self.count % _REFINE_EVERY == 0:
                 special = self._real_variables(run, history)
-            elif self.turns % _OTHER_CHOICE_EVERY == 0:
+            elif self.count % _OTHER_CHOICE_EVERY == 0:
                 special = self._other_choice(run, history, rng)
             x = (special or self._whole_box(run, history)).most_promising(run, taken, rng)
         if x is None and (x := any_new_point(run, taken, rng)) is None:
@@ -72,19 +73,19 @@ class Chooser:
         return evaluated.union(identities(pending))
 
     def _whole_box(self, run: Run, history: History) -> Region:
-        starts = history.x.take(_START_RANKS, axis=0, mode="clip")
+        starts = history.x[:_STARTS]
         return Region(self._overview(run, history), starts, run.box.width > 0, run.lower, run.upper)
 
     def _other_choice(self, run: Run, history: History, rng: Generator) -> Region | None:
-        """The points in which one choice has a certain other value than in the best point."""
+        """The points in which one choice has one of two values that the best point does not."""
         box, x = run.box, run.box.snap(history.x)
         present = ~np.isnan(run.units.decode(x[:1])[0])
         if not len(choices := np.flatnonzero(box.unordered & present & (box.width > 1))):
             return None
-        column, changed = rng.choice(choices), x[:1].copy()
-        changed[0, column] += rng.integers(1, box.width[column])
+        column, changed = rng.choice(choices), x[:1].repeat(_OTHER_VALUES, axis=0)
+        changed[:, column] += rng.integers(1, box.width[column], _OTHER_VALUES)
         changed = box.round_the_ring(changed)
-        starts = np.vstack([changed, x[x[:, column] == changed[0, column]][:2]])
+        starts = np.vstack([changed, *(x[x[:, column] == each][:2] for each in changed[:, column])])
         free = (box.width > 0) & (np.arange(run.dim) != column)
         return Region(self._overview(run, history), starts, free, run.lower, run.upper)
 

@@ -213,7 +213,9 @@ def test_hyperband_shows_the_sampler_one_bracket_at_a_time():
         return value
 
     pruner = optuna.pruners.HyperbandPruner(max_resource=9)
-    assert run(objective, 40, pruner=pruner, study_name="brackets").best_value < 0.5
+    samplers = (Sampler(seed=seed) for seed in range(5))
+    studies = [run(objective, 40, each, pruner=pruner, study_name="brackets") for each in samplers]
+    assert np.median([study.best_value for study in studies]) < 0.15  # random points give 0.55
 
 
 def test_a_seed_repeats_a_study_even_across_a_pickle_or_with_a_used_sampler():

@@ -47,6 +47,17 @@ def test_pending_points_lower_the_doubt_and_leave_the_mean():
     assert (after[1] < before[1]).all()
 
 
+def test_the_errors_are_those_of_leaving_each_point_out():
+    x, pending, y = points(12, 1), points(3, 2), np.random.default_rng(3).random(12)
+    centred, expected = y - y.mean(), []
+    for left_out, rest in enumerate(~np.eye(12, dtype=bool)):
+        noisy = kernel(x[rest], x[rest]) + math.exp(SETTINGS[5]) * np.eye(11)
+        predicted = kernel(x[[left_out]], x[rest]) @ np.linalg.solve(noisy, centred[rest])
+        expected.append(centred[left_out] - predicted.item())
+    errors = Posterior.given(x, y[:, None], pending, UNORDERED, SETTINGS).errors(12)
+    assert errors[:, 0] == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(("outputs", "warp"), [(1, True), (3, False)])
 def test_the_gradient_is_that_of_the_cost(outputs, warp):
     values = np.random.default_rng(3).random((15, outputs))

@@ -158,6 +158,16 @@ def test_a_flat_function_gets_almost_no_tiny_steps():
     assert result.fun == 0
 
 
+def test_a_rough_function_is_not_searched_in_the_corners_of_the_box():
+    def rough(p):
+        a, b, c = p["a"], p["b"], p["c"]
+        return (a - 0.4) ** 2 + 0.1 * math.sin(1e4 * (a + 2 * b + 3 * c + p["n"]))
+
+    space = {"n": Integer(1, 9)} | dict.fromkeys("abc", Real(0, 1))
+    _, seen = trials(rough, space, budget=60)
+    assert sum(any(dict(point)[name] in (0, 1) for name in "abc") for point in seen) <= 10
+
+
 def test_rounded_values_are_left_to_the_descents():
     def objective(x):
         return float(f"{rosen(x):.6g}")

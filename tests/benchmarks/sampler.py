@@ -4,7 +4,7 @@ A score is the chance that a study of ours ends better than one of TPE, over all
 with ties counting half. Neither sampler is told the number of trials, so a short study is the
 start of a long one. Times are CPU time for each trial of a study in memory, with a cheap objective.
 
-    python sampler.py [models] [kinds] [time] [--seeds 8]
+    python sampler.py [models] [kinds] [time] [--seeds 32]
 """
 
 import argparse
@@ -79,7 +79,7 @@ def bumpy(trial, dim=5):
 
 
 def pruned(trial):
-    """A learning curve, which the study's median pruner may cut short."""
+    """A learning curve, which the study's pruner may cut short."""
     final = bumpy(trial)
     for step in range(5):
         trial.report(final + 50 / (step + 1), step)
@@ -107,10 +107,10 @@ def loss_after(trials):
     return values.min(initial=np.inf)
 
 
-def losses(kind, objective, seed, sharers):
+def losses(kind, objective, seed, sharers, pruner):
     """The loss at each length. The samplers that share a study take turns, as processes would."""
     directions = ["minimize"] * (1 + (objective is two_objectives))
-    study = optuna.create_study(directions=directions)
+    study = optuna.create_study(directions=directions, pruner=pruner())
     samplers = [kind(seed=100 * seed + i) for i in range(sharers)]
     for study.sampler in itertools.islice(itertools.cycle(samplers), max(LENGTHS)):
         study.optimize(objective, n_trials=1)
@@ -118,14 +118,15 @@ def losses(kind, objective, seed, sharers):
     return [loss_after(trials[:length]) for length in LENGTHS]
 
 
-def compare(objective, seeds, sharers=1):
+def compare(objective, seeds, sharers=1, pruner=optuna.pruners.MedianPruner):
     ours, theirs = (
-        np.array([losses(kind, objective, seed, sharers) for seed in range(seeds)])
+        np.array([losses(kind, objective, seed, sharers, pruner) for seed in range(seeds)])
         for kind in SAMPLERS
     )
     chances = ((ours[:, None] < theirs) + 0.5 * (ours[:, None] == theirs)).mean(axis=(0, 1))
     name = objective.__name__ + f", shared by {sharers}" * (sharers > 1)
-    print(f"{name:24}", *(f"{n}: {c:.2f}" for n, c in zip(LENGTHS, chances, strict=True)))
+    name += f", {pruner.__name__}" * (objective is pruned)
+    print(f"{name:32}", *(f"{n}: {c:.2f}" for n, c in zip(LENGTHS, chances, strict=True)))
 
 
 def milliseconds(kind, dim, trials):
@@ -137,7 +138,7 @@ def milliseconds(kind, dim, trials):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["models", "kinds", "time"])
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=32)
     args = parser.parse_args()
     warnings.simplefilter("ignore")  # of models that have not converged
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -147,6 +148,7 @@ if __name__ == "__main__":
     if "kinds" in args.parts:
         for objective in (bumpy, pruned, constrained, two_objectives):
             compare(objective, args.seeds)
+        compare(pruned, args.seeds, pruner=optuna.pruners.SuccessiveHalvingPruner)
         compare(bumpy, args.seeds, sharers=4)
     if "time" in args.parts:
         for dim, trials in ((2, 60), (10, 200), (50, 200), (10, 2000)):

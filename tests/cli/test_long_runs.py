@@ -13,6 +13,8 @@ from diffolve import Optimizer
 from support.commands import DIFFOLVE, diffolve, refusal, run_json, strict_json, write
 from support.processes import is_alive, wait_until
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
     import os, time
     from pathlib import Path

@@ -11,6 +11,8 @@ from diffolve import ConfigError, Optimizer, Problem, Real, component, hookimpl
 from support.bowls import OPTIMUM, Bowl, at_least_two
 from support.queues import drain
 
+pytestmark = pytest.mark.slow
+
 BUDGET = 400
 
 

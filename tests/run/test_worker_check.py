@@ -20,6 +20,8 @@ from support.noises import NOISES
 from support.processes import lines_of, log, output_of
 from support.runs import B2, sph
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"budget": 200, "seed": 1}
 
 
@@ -183,7 +185,7 @@ def test_an_objective_that_crashes_at_random_is_survived(seed):
 
 
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("seeds", [1, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [1, 10])
 def test_noise_raises_no_alarm(noise, seeds):
     for seed in range(seeds):
         call = {"args": (np.random.default_rng(seed),), "budget": 200, "seed": seed}

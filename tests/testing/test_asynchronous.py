@@ -14,6 +14,8 @@ from support.commands import diffolve as command
 from support.queues import drain
 from support.runs import B2, never_called, sph
 
+pytestmark = pytest.mark.slow
+
 
 def state(factory=lambda: None):
     return attrs.field(init=False, factory=factory)

@@ -11,6 +11,8 @@ from diffolve import ConfigError, component, hookimpl
 from diffolve.testing import check_component
 from diffolve.testing.rules import DECLARATION, RULES
 
+pytestmark = pytest.mark.slow
+
 BROKEN = []
 
 

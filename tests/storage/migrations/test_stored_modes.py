@@ -14,6 +14,8 @@ import diffolve
 from diffolve_auto.preset import AUTO
 from support.stored import in_todays_terms
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).with_name("stored")
 script = SimpleNamespace(**runpy.run_path(str(FOLDER / "write_modes.py")))
 script.CASES["staged"]["config"] |= {"population": "stages", "extras.opening.share": 0.5}

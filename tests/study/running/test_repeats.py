@@ -16,9 +16,9 @@ from diffolve import Problem
 from diffolve.study import Study
 from diffolve.tune import Tuning
 from support.processes import lines_of, output_of
-from support.studies import fill, noise, slow, stored, tuned
+from support.studies import fill, noise, stored, tuned
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 OUT = Path("out")
 
 
@@ -86,7 +86,7 @@ def repeats_in(caplog):
     return [*map(int, counts)]
 
 
-@pytest.mark.parametrize("package", ["numpy", *slow("scipy", "diffolve")])
+@pytest.mark.parametrize("package", ["numpy", "scipy", "diffolve"])
 def test_an_upgrade_costs_one_run_of_each_pair_once(caplog, package):
     problems = [problem(counted), problem(counted, "q", maximize=True)]
     settings = {"factors": {"repair": ["clip", "reflect"]}, "baselines": ["random"]}
@@ -127,10 +127,8 @@ def test_an_optimum_that_is_given_later_costs_no_runs():
     "make",
     [
         control_with,
-        *slow(
-            lambda scale: Holder(held=functools.partial(scaled, scale)),
-            lambda scale: Holder(held=scipy.stats.norm(scale, 1)),
-        ),
+        lambda scale: Holder(held=functools.partial(scaled, scale)),
+        lambda scale: Holder(held=scipy.stats.norm(scale, 1)),
     ],
 )
 def test_a_changed_value_in_a_part_is_noticed_and_undoing_it_brings_the_runs_back(caplog, make):
@@ -167,7 +165,7 @@ def test_a_changed_global_of_a_notebook_is_noticed(tmp_path):
     assert first == same != other and len(stored(OUT)) == 2
 
 
-@pytest.mark.parametrize("verify", [True, *slow(False)])
+@pytest.mark.parametrize("verify", [True, False])
 def test_a_change_is_noticed_in_runs_that_were_out_of_use_when_it_was_made(verify):
     both = [problem(), problem(name="q")]
     run(study_with(control_with(0.5), both[:1]))

@@ -15,7 +15,7 @@ from diffolve.study import Study, load_results
 from support.processes import lines_of
 from support.studies import stored
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 OUT = Path("out")
 
 
@@ -91,7 +91,7 @@ def test_a_constraint_that_differs_is_named():
     [
         (lambda x: 1 / 0, "ZeroDivisionError"),
         (lambda x: os._exit(1), "the process died"),
-        pytest.param(lambda x: time.sleep(999), "it took over", marks=pytest.mark.slow),
+        (lambda x: time.sleep(999), "it took over"),
     ],
 )
 def test_what_the_caller_cannot_evaluate_is_checked_on_a_worker(trouble, cause):
@@ -144,7 +144,6 @@ def with_a_lock_file(x):
     return x @ x
 
 
-@pytest.mark.slow
 def test_runs_that_fail_only_beside_each_other_end_in_that_error_too():
     with pytest.raises(WorkerError, match="fail side by side, but not alone.*scratch file"):
         study_of(with_a_lock_file, seeds=4).run(workers=2)

@@ -185,9 +185,8 @@ def test_an_objective_that_crashes_at_random_is_survived(seed):
 
 
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("seeds", [1, 10])
-def test_noise_raises_no_alarm(noise, seeds):
-    for seed in range(seeds):
+def test_noise_raises_no_alarm(noise):
+    for seed in range(10):
         call = {"args": (np.random.default_rng(seed),), "budget": 200, "seed": seed}
         assert diffolve.minimize(NOISES[noise], B2, workers=2, **call).nfev == 200
 
